@@ -1,0 +1,44 @@
+"""Fast, differentiable models of when and why animals should play.
+
+Names load on first use, so that importing playjax, or asking its command for help, loads no JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from playjax._version import __version__ as __version__
+
+_NAMES_BY_MODULE = {
+    "analysis.life": ["Life", "load"],
+    "analysis.running": ["lifetime_bounds", "play_bounds", "run"],
+    "dp": [
+        *("Action", "Axis", "Event", "Model", "parameter", "size"),
+        *("Priority", "Smooth", "SplitTies"),
+        *("Cohort", "Solution", "lifetime_share", "propagate", "solve"),
+    ],
+    "models.catalogue": ["load_model"],
+    "models.play": ["PlayModel", "paper_model", "play_fraction"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+if TYPE_CHECKING:
+    from playjax.analysis.life import Life as Life
+    from playjax.analysis.life import load as load
+    from playjax.analysis.running import lifetime_bounds as lifetime_bounds
+    from playjax.analysis.running import play_bounds as play_bounds
+    from playjax.analysis.running import run as run
+    from playjax.dp import *  # noqa: F403
+    from playjax.models.catalogue import load_model as load_model
+    from playjax.models.play import PlayModel as PlayModel
+    from playjax.models.play import paper_model as paper_model
+    from playjax.models.play import play_fraction as play_fraction
+else:
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'playjax' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"playjax.{_MODULE_OF[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from playjax.cli import main
+
+main()

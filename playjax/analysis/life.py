@@ -1,0 +1,204 @@
+"""The result of a run."""
+
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+import xarray as xr
+
+from playjax.analysis import report
+from playjax.analysis.record import (
+    Record,
+    coordinate,
+    provenance,
+    read_record,
+    read_rule,
+    write_record,
+)
+from playjax.dp import Model, Solution, solve
+from playjax.dp.choice import ChoiceRule
+from playjax.dp.model import build
+from playjax.dp.plan import NO_PAYOFF
+from playjax.errors import InputError
+from playjax.files import PathLike
+from playjax.models.catalogue import FAMILIES
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FILE_NAME = "life.nc"
+
+
+class Life:
+    """A solved model, and the life of a cohort that follows it. `run` and `load` make one.
+
+    Shares are of the starting cohort. Arrays over every state and age are worked out on first use.
+
+    Attributes:
+        model: The model that was run.
+        choice: Its choice rule.
+        value: The expected payoff from the start.
+        budget: The share doing each action, and with `no_payoff`, at each age `t`. They sum to 1.
+        no_payoff: The `no_payoff` share at each age, split by cause.
+        distributions: For each axis, the share that is at each point and still has a choice, at
+            the ages 0 … T.
+        ties: The share whose best actions are tied, at each age.
+        bounds: The least and most lifetime share of the model's `focus` over all optimal policies.
+        notices: What a reader of these results should know, one line each.
+    """
+
+    def __init__(
+        self, model: Model, choice: ChoiceRule, record: Record, solution: Solution | None = None
+    ) -> None:
+        self.model = model
+        self.choice = choice
+        self.value = record.value
+        self.budget = record.budget
+        self.no_payoff = record.losses.isel(t=slice(-1))
+        self.distributions = record.distributions
+        self.ties = record.ties
+        self.bounds = record.bounds
+        self.notices = record.notices
+        self._record = record
+        self._solution = solution
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        """The actions' names, in the model's order."""
+        return tuple(str(name) for name in self.budget if name != NO_PAYOFF)
+
+    @property
+    def lifetime(self) -> dict[str, float]:
+        """The budget's mean over age."""
+        return _means(self.budget)
+
+    @property
+    def conditional_budget(self) -> xr.Dataset:
+        """The budget among animals that still have a choice; NaN at ages when none has."""
+        actions = self.budget.drop_vars(NO_PAYOFF)
+        choosing = actions.to_dataarray().sum("variable")
+        return actions / choosing.where(choosing > 0)
+
+    @property
+    def fate(self) -> dict[str, float]:
+        """The share lost to each cause by age T."""
+        return _means(self._record.losses.isel(t=[-1]))
+
+    @property
+    def tie_share(self) -> float:
+        """The share of the cohort's time that is spent where the best actions are tied."""
+        return float(self.ties.mean())
+
+    @functools.cached_property
+    def values(self) -> xr.DataArray:
+        """Each state's value at the ages 0 … T."""
+        return self._over_states(Solution.values)
+
+    @functools.cached_property
+    def action_values(self) -> xr.Dataset:
+        """Each action's value: zero without a choice, and −inf where it is not allowed."""
+        return self._over_states(Solution.action_values)
+
+    @functools.cached_property
+    def policy(self) -> xr.Dataset:
+        """The chance of taking each action. All are zero in dead and hopeless states."""
+        return self._over_states(Solution.policy)
+
+    @functools.cached_property
+    def best_actions(self) -> xr.Dataset:
+        """Where each action is the best, or tied for best. None is in dead and hopeless states."""
+        return self._over_states(Solution.best_actions)
+
+    @functools.cached_property
+    def lead(self) -> xr.DataArray:
+        """The best action's value minus the runner-up's; NaN in dead and hopeless states."""
+        return self._over_states(Solution.lead)
+
+    def summary(self) -> dict[str, Any]:
+        """The headline figures and their provenance, as `playjax run --json` prints them."""
+        return {
+            "value": self.value,
+            "lifetime": self.lifetime,
+            **{f"{name}_bounds": list(bounds) for name, bounds in self.bounds.items()},
+            "no_payoff_by_cause": _means(self.no_payoff),
+            "fate": self.fate,
+            "tie_share": self.tie_share,
+            "notices": list(self.notices),
+        } | provenance(self.model, self.choice, self._record)
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw policy maps, the budget and the densities; and save them, if given a `path`."""
+        from playjax.plots.figure import plot_life  # matplotlib is slow to import
+
+        return plot_life(self, path)
+
+    def save(self, path: PathLike) -> Path:
+        """Write a NetCDF file that `load` reads; if `path` is a folder, as `life.nc` in it."""
+        file = _file(path)
+        write_record(file, self.model, self.choice, self._record)
+        return file
+
+    def __repr__(self) -> str:
+        return report.as_text(self.model.title(), str(self.choice), self.summary())
+
+    def _repr_html_(self) -> str:
+        return report.as_html(self.model.title(), str(self.choice), self.summary())
+
+    def _over_states(self, read: Callable[[Solution], Any]) -> Any:
+        with jax.enable_x64(True):
+            fields = jax.device_get(read(self._solved()))
+        points = {name: coordinate(name, axis) for name, axis in self.model.axes().items()}
+
+        def labelled(field: np.ndarray) -> xr.DataArray:
+            return xr.DataArray(field, {"t": np.arange(len(field))} | points, ("t", *points))
+
+        if isinstance(fields, dict):
+            return xr.Dataset({name: labelled(field) for name, field in fields.items()})
+        return labelled(fields).rename(read.__name__)
+
+    def _solved(self) -> Solution:
+        if self._solution is None:
+            solution = solve(self.model, self.choice)
+            if not math.isclose(solution.value, self.value, rel_tol=1e-9):
+                raise InputError(
+                    f"Replaying this run gives the value {float(solution.value):.12g}, not the "
+                    f"saved {self.value:.12g}, so the model has changed. Run it again, or use "
+                    f"the model's original code with playjax {self._record.version}."
+                )
+            self._solution = solution
+        return self._solution
+
+
+def load(path: PathLike, model: Model | type[Model] | None = None) -> Life:
+    """Read a run that `Life.save` or `playjax run --out` wrote.
+
+    Its summaries are read as stored. Its values and policy are solved again on first use, and
+    refused if that does not give the stored value.
+
+    Args:
+        path: The file, or the folder that holds `life.nc`.
+        model: For a model of your own, its class or an instance. Files never run code.
+    """
+    file = _file(path)
+    header, record = read_record(file)
+    name, fields = header["model"]["class"], {"preset": header["model"]["preset"]}
+    if isinstance(model, Model):
+        rebuilt = model.replace(**fields, **header["parameters"])
+    elif family := model or FAMILIES.get(name):
+        rebuilt = build(family, fields | header["parameters"])
+    else:
+        raise InputError(f"{file} is a run of your own model. Pass it: load(path, model={name}).")
+    return Life(rebuilt, read_rule(header["choice"]), record)
+
+
+def _file(path: PathLike) -> Path:
+    path = Path(path).expanduser()
+    return path / FILE_NAME if path.is_dir() else path
+
+
+def _means(table: xr.Dataset) -> dict[str, float]:
+    return {str(name): float(np.mean(share.values)) for name, share in table.items()}

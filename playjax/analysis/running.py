@@ -1,0 +1,115 @@
+"""Running a model: backward induction, then a cohort's life."""
+
+import warnings
+
+import jax
+import numpy as np
+import xarray as xr
+
+from playjax.analysis.life import Life
+from playjax.analysis.record import Record, coordinate
+from playjax.dp import Cohort, Model, Smooth, propagate, solve
+from playjax.dp.backward import underflows
+from playjax.dp.choice import DEFAULT_TOLERANCE, ChoiceRule, choose_rule
+from playjax.dp.model import require_model
+from playjax.dp.parameters import is_traced
+from playjax.dp.plan import HOPELESS, NO_PAYOFF
+from playjax.dp.totals import share_bounds
+from playjax.errors import InputError
+
+# Ties earn a notice once they cover this share of the cohort's time.
+_NOTABLE_TIE_SHARE = 0.01
+
+
+def run(
+    model: Model, choice: ChoiceRule | None = None, *, temperature: float | None = None
+) -> Life:
+    """Solve a model and follow a cohort from its start, in float64 whatever JAX is set to.
+
+    Args:
+        model: The model.
+        choice: A choice rule; `SplitTies()` if not given.
+        temperature: Short for `choice=Smooth(temperature)`.
+    """
+    model, rule = _validated(model), choose_rule(choice, temperature)
+    with jax.enable_x64(True):
+        solution = solve(model, rule)
+        cohort = jax.device_get(propagate(model, solution))
+        underflow = underflows(solution)
+    value, notices = float(solution.value), []
+    if underflow:
+        notices.append(
+            "Some values are too small for float64, so states with a slight hope count as "
+            "hopeless. Lower the risks or shorten the horizon."
+        )
+        warnings.warn(notices[-1], RuntimeWarning, stacklevel=2)
+    elif model.zero_is_hopeless and value == 0:
+        notices.append("No animal can reach a payoff from this start, so none has a choice.")
+    bounds = {}
+    if model.focus:
+        tolerance = rule.tie_tolerance()
+        bounds[model.focus] = lifetime_bounds(model, activity=model.focus, tolerance=tolerance)
+        notices += _tie_notices(model.focus, float(cohort.ties_with[model.focus].mean()), rule)
+    record = Record(value, bounds, tuple(notices), *_tables(model, solution.actions, cohort))
+    return Life(model, rule, record, solution)
+
+
+def lifetime_bounds(
+    model: Model, *, activity: str, tolerance: float = DEFAULT_TOLERANCE
+) -> tuple[float, float]:
+    """The least and the most lifetime share of `activity` over all optimal policies.
+
+    They come from a second induction, over only the actions tied for best within `tolerance`.
+    """
+    with jax.enable_x64(True):
+        bounds = share_bounds(_validated(model), activity=activity, tolerance=tolerance)
+    least, most = np.asarray(bounds).tolist()
+    return least + 0.0, most  # the sum turns -0.0 into 0.0
+
+
+def play_bounds(model: Model, *, tolerance: float = DEFAULT_TOLERANCE) -> tuple[float, float]:
+    """The least and the most lifetime play: `lifetime_bounds` for the activity `"play"`."""
+    return lifetime_bounds(model, activity="play", tolerance=tolerance)
+
+
+def _validated(model: Model) -> Model:
+    """Check the parameters again, since JAX's tree functions can change them unchecked."""
+    if any(map(is_traced, jax.tree.leaves(require_model(model)))):
+        raise InputError(
+            "This function returns plain numbers, so it cannot run under jit, vmap or grad. "
+            "Use solve, propagate, lifetime_share or play_fraction there."
+        )
+    return model.replace()
+
+
+def _tie_notices(activity: str, share: float, rule: ChoiceRule) -> list[str]:
+    if share < _NOTABLE_TIE_SHARE:
+        return []
+    settled_by = "smooth choice" if isinstance(rule, Smooth) else "the rule for ties"
+    return [
+        f"Ties leave the timing of {activity} open: it is tied for best over {share:.0%} of the "
+        f"cohort's time, so its curve by age reflects {settled_by}."
+    ]
+
+
+def _tables(
+    model: Model, actions: tuple[str, ...], cohort: Cohort
+) -> tuple[xr.Dataset, xr.Dataset, xr.DataArray, dict[str, xr.DataArray]]:
+    ages = np.arange(model.T + 1)
+    causes = sorted(cohort.losses, key=lambda cause: (cause != model.hazard, cause == HOPELESS))
+    budget = {name: ("t", cohort.budget[name]) for name in (*actions, NO_PAYOFF)}
+    distributions = {
+        name: xr.DataArray(
+            cohort.distributions[name],
+            {"t": ages, name: coordinate(name, axis)},
+            ("t", name),
+            "share",
+        )
+        for name, axis in model.axes().items()
+    }
+    return (
+        xr.Dataset(budget, {"t": ages[:-1]}),
+        xr.Dataset({cause: ("t", cohort.losses[cause]) for cause in causes}, {"t": ages}),
+        xr.DataArray(cohort.ties, {"t": ages[:-1]}, "t", "share"),
+        distributions,
+    )

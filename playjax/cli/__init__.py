@@ -1,0 +1,47 @@
+"""The `playjax` command. Commands import what they need when called, so that help is quick."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from playjax._version import __version__
+from playjax.cli.parameters import parameters
+from playjax.cli.run import run
+from playjax.errors import InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(run)
+app.command()(parameters)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"playjax {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _playjax(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Fast, differentiable models of when and why animals should play."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # a legacy console must not stop a run
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: print(f"Warning: {text}", file=sys.stderr)
+            app(prog_name="playjax")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,28 @@
+"""A finite-horizon dynamic programming engine. It knows nothing of play."""
+
+from playjax.dp.actions import Action, Event
+from playjax.dp.backward import Solution, solve
+from playjax.dp.choice import Priority, Smooth, SplitTies
+from playjax.dp.forward import Cohort, propagate
+from playjax.dp.grid import Axis, State
+from playjax.dp.model import Model
+from playjax.dp.parameters import parameter, size
+from playjax.dp.totals import lifetime_share
+
+__all__ = [
+    "Action",
+    "Axis",
+    "Cohort",
+    "Event",
+    "Model",
+    "Priority",
+    "Smooth",
+    "Solution",
+    "SplitTies",
+    "State",
+    "lifetime_share",
+    "parameter",
+    "propagate",
+    "size",
+    "solve",
+]

@@ -1,0 +1,95 @@
+"""Actions, and the chance events that they set off."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Array
+
+from playjax.errors import InputError
+
+
+class Outcome(NamedTuple):
+    """One way in which an event can turn out."""
+
+    chance: Any
+    change: Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Event:
+    """Something that turns out in exactly one of several ways, each of which changes the state.
+
+    Changes are keyword arguments named after axes, in the axes' own units. Chances and changes
+    may depend on parameters, age and state. A change that does not depend on state runs fastest.
+    """
+
+    outcomes: tuple[Outcome, ...]
+
+    @classmethod
+    def always(cls, /, **change: Any) -> Self:
+        """A change that is certain: `Event.always(x=-2)`."""
+        return cls((Outcome(1, change),))
+
+    @classmethod
+    def maybe(cls, chance: Any, /, **change: Any) -> Self:
+        """A change that happens with `chance`, or not at all: `Event.maybe(0.7, x=5)`."""
+        return cls((Outcome(chance, change), Outcome(1 - chance, {})))
+
+    @classmethod
+    def one_of(cls, chances: Sequence[Any] | np.ndarray | Array, /, **changes: Any) -> Self:
+        """One of several changes: `Event.one_of([0.2, 0.5, 0.3], x=[0, 2, 4])`."""
+        for axis, amounts in changes.items():
+            if not np.iterable(amounts) or len(amounts) != len(chances):  # type: ignore[arg-type]
+                raise InputError(
+                    f"Event.one_of has {len(chances)} chances, so {axis} needs a list of "
+                    f"{len(chances)} changes: one for each chance."
+                )
+        return cls(
+            tuple(
+                Outcome(chance, {axis: amounts[i] for axis, amounts in changes.items()})
+                for i, chance in enumerate(chances)
+            )
+        )
+
+
+class Action:
+    """One thing that an animal can do for a period.
+
+    Its value is `reward + discounting * survival * E[next value]`. The events are independent.
+    Their changes are added up, and the sum is then clipped to the grid once. An event that happens
+    whatever the animal does costs less if every action is given the very same object.
+
+    Args:
+        *events: What happens to the state.
+        survival: The chance of living through the period, drawn from the state before it.
+        reward: A payoff gained at once, whether or not the animal survives.
+        allowed: Where the action may be chosen.
+    """
+
+    def __init__(
+        self, *events: object, survival: Any = 1, reward: Any = 0, allowed: Any = True
+    ) -> None:
+        self.events: list[Event] = []
+        for event in events:
+            if not isinstance(event, Event):
+                raise InputError(
+                    f"An Action takes events, but was given a {type(event).__name__}. Pass each "
+                    "Event as an argument of its own, and survival, reward and allowed by name."
+                )
+            self.events.append(event)
+        self.survival = survival
+        self.reward = reward
+        self.allowed = allowed
+
+
+def joint_outcomes(events: Sequence[Event]) -> Iterator[tuple[list[Any], dict[str, Any]]]:
+    """Every combination of the events' outcomes, as its chances and its total change."""
+    for outcomes in itertools.product(*(event.outcomes for event in events)):
+        total: dict[str, Any] = {}
+        for outcome in outcomes:
+            for axis, amount in outcome.change.items():
+                total[axis] = total[axis] + amount if axis in total else amount
+        yield [outcome.chance for outcome in outcomes], total

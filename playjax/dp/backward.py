@@ -1,0 +1,187 @@
+"""Backward induction over every state, and the solution that it leaves."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from playjax.dp.buffers import Buffer, apart
+from playjax.dp.choice import choose_rule
+from playjax.dp.memory import require_memory
+from playjax.dp.period import Period
+from playjax.dp.problem import Decision, Problem, guard_budget, pose
+
+
+class Solution(eqx.Module):
+    """The value of every state at every age.
+
+    Only values are stored. Each method works its answer out from them when it is called.
+
+    Attributes:
+        value: The expected payoff from the model's start.
+    """
+
+    value: Float[Array, ""]
+    _problem: Problem
+    _first_values: Float[Array, "*grid"]
+    _next_values: Float[Array, "T *grid"]
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        """The actions' names, in the model's order."""
+        return self._problem.plan.actions
+
+    def values(self) -> Float[Array, "ages *grid"]:
+        """V at the ages 0 … T."""
+        self._require_memory(1)
+        return _values(self)
+
+    def action_values(self) -> dict[str, Float[Array, "T *grid"]]:
+        """Q for each action: zero without a choice, and −inf where the action is not allowed."""
+        return self._by_action(_action_values, 1)
+
+    def policy(self) -> dict[str, Float[Array, "T *grid"]]:
+        """The chance of taking each action. All are zero in dead and hopeless states."""
+        return guard_budget(self._by_action(_policy, 1), self._problem.choice)
+
+    def best_actions(self) -> dict[str, Bool[Array, "T *grid"]]:
+        """Where each action is the best or tied for best. None is in dead and hopeless states."""
+        return self._by_action(_best_actions, 1 / 8)
+
+    def lead(self) -> Float[Array, "T *grid"]:
+        """The best action's value minus the runner-up's: NaN without a choice."""
+        self._require_memory(1)
+        return _at_every_age(self, _lead, jnp.nan)
+
+    def _by_action(self, read: Callable[..., list[Array]], size: float) -> dict[str, Array]:
+        self._require_memory(size * len(self.actions))
+        return dict(zip(self.actions, _at_every_age(self, read, 0), strict=True))
+
+    def _require_memory(self, more_fields: float) -> None:
+        require_memory(self._problem.model, self._problem.plan, fields_per_age=1 + more_fields)
+
+
+def solve(
+    model: object, choice: object = None, *, temperature: object = None, dtype: Any = None
+) -> Solution:
+    """Find the value of every state at every age. Pure JAX: jit, vmap and grad apply.
+
+    Args:
+        model: The model.
+        choice: A choice rule; `SplitTies()` if not given.
+        temperature: Short for `choice=Smooth(temperature)`.
+        dtype: `"float32"` to accept single precision. Otherwise JAX must have float64 enabled.
+    """
+    problem = pose(model, choose_rule(choice, temperature), dtype)
+    require_memory(problem.model, problem.plan, fields_per_age=1)
+    value, first_values, next_values = _induct(problem)
+    return Solution(value, problem, first_values, next_values)
+
+
+def underflows(solution: Solution) -> bool:
+    """Whether some state counts as hopeless only because its value is too small for a float."""
+    if not solution._problem.model.zero_is_hopeless or not _has_tiny_values(solution):
+        return False
+    return bool(_has_false_despair(solution))
+
+
+def revisit(
+    solution: Solution,
+    step: Callable[[Any, Array, Decision], tuple[Any, Any]],
+    carry: Any = None,
+) -> tuple[Any, Any]:
+    """Scan `step(carry, t, decision)` over the ages 0 … T−1, making each decision again."""
+    problem = solution._problem
+    grid = problem.plan.grid.living()
+
+    @functools.partial(jax.checkpoint, prevent_cse=False)
+    def at_age(carried: tuple[Any, Buffer], age: tuple[Array, Array]) -> tuple[Any, Any]:
+        (carry, buffer), (t, later) = carried, age
+        decision, _, [buffer] = problem.decide(grid, t, [buffer.write(later, t)])
+        carry, output = step(carry, t, decision)
+        return (carry, buffer), output
+
+    buffer = Buffer.holding(solution._first_values, problem.plan)
+    (carry, _), outputs = lax.scan(at_age, (carry, buffer), (problem.ages(), solution._next_values))
+    return carry, outputs
+
+
+@eqx.filter_jit
+def _induct(problem: Problem) -> tuple[Array, Array, Array]:
+    grid = problem.plan.grid.living()
+
+    @functools.partial(jax.checkpoint, prevent_cse=False)
+    def step(later: Buffer, t: Array) -> tuple[Buffer, Array]:
+        decision, _, [buffer] = problem.decide(grid, t, [later])
+        return buffer.write(decision.value, t), apart(later.read, t)
+
+    terminal = Buffer.holding(problem.terminal(grid), problem.plan)
+    first, later = lax.scan(step, terminal, problem.ages(), reverse=True)
+    return jnp.sum(problem.start(grid) * first.read()), first.read(), later
+
+
+@eqx.filter_jit
+def _values(solution: Solution) -> Array:
+    values = jnp.concatenate([solution._first_values[None], solution._next_values])
+    return solution._problem.plan.grid.as_declared(values)
+
+
+@eqx.filter_jit
+def _at_every_age(
+    solution: Solution, read: Callable[[Problem, Decision], Any], for_the_dead: float
+) -> Any:
+    problem = solution._problem
+
+    def step(_: None, t: Array, decision: Decision) -> tuple[None, Any]:
+        fields = apart(lambda: read(problem, decision), t)
+        return None, jax.tree.map(lambda f: problem.plan.grid.as_declared(f, for_the_dead), fields)
+
+    return revisit(solution, step)[1]
+
+
+def _action_values(problem: Problem, decision: Decision) -> list[Array]:
+    return [jnp.where(decision.options.has_choice(), q, 0) for q in decision.options.values]
+
+
+def _policy(problem: Problem, decision: Decision) -> list[Array]:
+    return decision.weights.shares()
+
+
+def _best_actions(problem: Problem, decision: Decision) -> list[Array]:
+    return decision.options.tied(problem.choice.tie_tolerance())
+
+
+def _lead(problem: Problem, decision: Decision) -> Array:
+    best = second = jnp.array(-jnp.inf, problem.plan.grid.dtype)
+    for q in decision.options.values:
+        best, second = jnp.maximum(best, q), jnp.maximum(second, jnp.minimum(best, q))
+    return jnp.where(decision.options.has_choice(), best - second, jnp.nan)
+
+
+@eqx.filter_jit
+def _has_tiny_values(solution: Solution) -> Array:
+    tiny = jnp.sqrt(jnp.finfo(solution.value.dtype).tiny)
+    return jnp.any(lax.map(lambda v: jnp.any((v > 0) & (v < tiny)), solution._next_values))
+
+
+@eqx.filter_jit
+def _has_false_despair(solution: Solution) -> Array:
+    """Whether an action can lead from a hopeless state to a hopeful one."""
+    problem = solution._problem
+    grid = problem.plan.grid.living()
+
+    def step(_: None, t: Array, decision: Decision) -> tuple[None, Array]:
+        hope = (solution._next_values[t] > 0).astype(solution.value.dtype)
+        chances, _buffer = Period(problem.model, problem.plan, grid, t).expect(
+            Buffer.holding(hope, problem.plan)
+        )
+        pairs = zip(chances, decision.options.values, strict=True)
+        can_reach_hope = jnp.stack([(chance > 0) & (q == 0) for chance, q in pairs])
+        return None, jnp.any(can_reach_hope & ~decision.options.has_choice())
+
+    return jnp.any(revisit(solution, step)[1])

@@ -1,0 +1,219 @@
+"""Choice rules: how the values of the actions in a state become behaviour."""
+
+import abc
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from playjax.dp.parameters import Declaration, is_traced, out_of_range, read_number
+from playjax.errors import InputError, show_number, unknown_name
+
+DEFAULT_TOLERANCE = 1e-12
+
+_TOLERANCE = Declaration("the relative gap within which actions are tied", 0, 1)
+_TEMPERATURE = Declaration("the softness of smooth choice; leave it out for exact choice", 1e-14)
+
+
+class Options(NamedTuple):
+    """What an animal has to choose from, in every state.
+
+    Attributes:
+        names: The actions' names.
+        values: Each action's value Q: −inf where it is not allowed.
+        best: The greatest of those values.
+        scale: The model's constant scale for gaps between values, or `None` for |best|.
+        zero_is_hopeless: Whether there is no choice unless the best value is positive.
+    """
+
+    names: tuple[str, ...]
+    values: list[Array]
+    best: Array
+    scale: float | None
+    zero_is_hopeless: bool
+
+    def has_choice(self) -> Bool[Array, "..."]:
+        return hopeful(self.best, self.zero_is_hopeless)
+
+    def tied(self, tolerance: Any) -> list[Bool[Array, "..."]]:
+        """Where each action is as good as the best. None is, without a choice."""
+        limits = jnp.finfo(self.best.dtype)
+        # XLA may compute a value twice and round it differently, so the best action itself could
+        # miss a tolerance of zero.
+        tolerance = jnp.maximum(tolerance, 8 * limits.eps)
+        bar = self.best - tolerance * (jnp.abs(self.best) if self.scale is None else self.scale)
+        if self.zero_is_hopeless:
+            bar = larger(bar, limits.tiny)
+        return [q >= bar for q in self.values]
+
+
+class Weights(NamedTuple):
+    """Each action's share of a state's time, up to a common factor."""
+
+    weights: list[Array]
+
+    def total(self) -> Float[Array, "..."]:
+        """The weights' sum. The best action weighs 1, so the floor only spares 0 / 0."""
+        return larger(functools.reduce(operator.add, self.weights), 0.5)
+
+    def shares(self) -> list[Float[Array, "..."]]:
+        total = self.total()
+        return [weight / total for weight in self.weights]
+
+    def mean(self, by_action: Sequence[Any]) -> Float[Array, "..."]:
+        terms = (w * term for w, term in zip(self.weights, by_action, strict=True))
+        return functools.reduce(operator.add, terms) / self.total()
+
+
+class ChoiceRule(eqx.Module):
+    """The base of `SplitTies`, `Priority` and `Smooth`."""
+
+    @abc.abstractmethod
+    def weigh(self, options: Options) -> Weights:
+        """The actions' weights in each state. All are zero where no action is available."""
+
+    def tie_tolerance(self) -> Any:
+        """The tolerance at which results report ties."""
+        return getattr(self, "tolerance", DEFAULT_TOLERANCE)
+
+
+class SplitTies(ChoiceRule):
+    """Take the best action, and share time equally among those tied for best. The default.
+
+    Args:
+        tolerance: Actions are tied if Q_best − Q ≤ tolerance · scale.
+    """
+
+    tolerance: Any
+
+    def __init__(self, tolerance: object = DEFAULT_TOLERANCE) -> None:
+        self.tolerance = _read("tolerance", tolerance, _TOLERANCE)
+
+    def weigh(self, options: Options) -> Weights:
+        return _indicators(options.tied(self.tolerance), options)
+
+    def __str__(self) -> str:
+        return f"exact choice, ties split equally{_unusual(self.tolerance)}"
+
+
+class Priority(ChoiceRule):
+    """Take the best action, and give a tie to the action that comes first in `order`.
+
+    Args:
+        order: Action names, most favoured first. Those left out follow in the model's order.
+        tolerance: As for `SplitTies`.
+    """
+
+    order: tuple[str, ...] = eqx.field(static=True)
+    tolerance: Any
+
+    def __init__(self, order: Sequence[str], tolerance: object = DEFAULT_TOLERANCE) -> None:
+        self.order = (order,) if isinstance(order, str) else tuple(order)
+        self.tolerance = _read("tolerance", tolerance, _TOLERANCE)
+        if not self.order or len(set(self.order)) < len(self.order):
+            raise InputError(
+                f"The priority order {', '.join(self.order)!r} is not allowed. "
+                "Name one action or more, each once."
+            )
+
+    def weigh(self, options: Options) -> Weights:
+        tied = dict(zip(options.names, options.tied(self.tolerance), strict=True))
+        taken = jnp.array(False)
+        for name in dict.fromkeys((*self.order, *options.names)):
+            if name not in tied:
+                raise unknown_name("action", name, options.names)
+            tied[name], taken = tied[name] & ~taken, taken | tied[name]
+        return _indicators(list(tied.values()), options)
+
+    def __str__(self) -> str:
+        return f"exact choice, ties go to {', then '.join(self.order)}{_unusual(self.tolerance)}"
+
+
+class Smooth(ChoiceRule):
+    """Take action k with a chance ∝ exp((Q_k − Q_best) / (temperature · scale)).
+
+    A state's value is the mean of Q under those chances, so it stays the expected payoff.
+    This is the only rule whose budgets can be differentiated.
+    """
+
+    temperature: Any
+
+    def __init__(self, temperature: object) -> None:
+        self.temperature = _read("temperature", temperature, _TEMPERATURE)
+
+    def weigh(self, options: Options) -> Weights:
+        weights = []
+        for q in options.values:
+            available = options.has_choice() & (q > -jnp.inf)
+            gap = jnp.where(available, q - options.best, 0)
+            exponent = _scaled(gap, options) / self.temperature
+            counts = available & (exponent > -700)
+            weights.append(jnp.where(counts, jnp.exp(jnp.where(counts, exponent, 0)), 0))
+        return Weights(weights)
+
+    def __str__(self) -> str:
+        return f"smooth choice at temperature {show_number(self.temperature)}"
+
+
+def choose_rule(choice: object, temperature: object) -> ChoiceRule:
+    """The rule that a function's `choice` and `temperature` arguments ask for."""
+    if temperature is not None:
+        if choice is not None:
+            raise InputError("Give either a choice rule or a temperature, not both.")
+        return Smooth(temperature)
+    if choice is None:
+        return SplitTies()
+    if not isinstance(choice, ChoiceRule):
+        raise InputError(
+            f"{choice!r} is not a choice rule. Give SplitTies(), Priority([...]) or Smooth(1e-5)."
+        )
+    return choice
+
+
+def hopeful(value: Array, zero_is_hopeless: bool) -> Bool[Array, "..."]:
+    if zero_is_hopeless:
+        return value >= jnp.finfo(value.dtype).tiny
+    return jnp.ones(value.shape, bool)
+
+
+def larger(a: Array, b: Any) -> Array:
+    """One instruction on a CPU, where `jnp.maximum` needs several to pass on a NaN."""
+    return jnp.where(a > b, a, b)
+
+
+def _scaled(gap: Array, options: Options) -> Array:
+    """gap / scale, with finite derivatives however small the values are."""
+    if options.scale is not None:
+        return gap / options.scale
+    # The quotient rule squares its denominator, which underflows, so divide by a number near 1.
+    # Even 1 / best overflows on its way through a gradient when best is near the smallest float:
+    # such states keep their choice but pass on no derivative of it.
+    tiny = jnp.finfo(options.best.dtype).tiny
+    size = jnp.abs(options.best)
+    inverse = lax.stop_gradient(1 / jnp.maximum(size, tiny))
+    sound = size > tiny**0.8
+    near_one = jnp.where(sound, size * inverse, 1)
+    return jnp.where(sound, gap, lax.stop_gradient(gap)) * inverse / near_one
+
+
+def _indicators(chosen: list[Array], options: Options) -> Weights:
+    one, zero = jnp.ones((), options.best.dtype), jnp.zeros((), options.best.dtype)
+    return Weights([jnp.where(where, one, zero) for where in chosen])
+
+
+def _read(name: str, given: object, declaration: Declaration) -> Any:
+    if is_traced(given):
+        return given
+    value = read_number(name, given)
+    if not declaration.holds(value, {}):
+        raise out_of_range(name, show_number(value), declaration, {})
+    return value
+
+
+def _unusual(tolerance: float) -> str:
+    return "" if tolerance == DEFAULT_TOLERANCE else f" (tolerance {show_number(tolerance)})"

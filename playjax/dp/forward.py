@@ -1,0 +1,128 @@
+"""Forward propagation: a cohort living by a solved policy."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from playjax.dp.backward import Solution, revisit
+from playjax.dp.buffers import apart
+from playjax.dp.choice import Weights, hopeful
+from playjax.dp.grid import Grid
+from playjax.dp.period import Period, settle
+from playjax.dp.plan import HOPELESS, NO_PAYOFF
+from playjax.dp.problem import Decision, Problem, guard_budget, pose
+from playjax.errors import InputError
+
+
+class Cohort(eqx.Module):
+    """What becomes of a cohort. Every share is of the starting cohort.
+
+    Attributes:
+        budget: The share taking each action, and with `no_payoff`, at ages 0 … T−1.
+        losses: The share lost to each cause so far, at ages 0 … T. Their sum is `no_payoff`.
+        distributions: For each axis, the share not lost at each of its points, at ages 0 … T.
+        ties: The share whose best actions are tied, at ages 0 … T−1.
+        ties_with: The same, counting only the ties that include each action.
+        payoff: The cohort's expected payoff. It equals the solution's value.
+    """
+
+    budget: dict[str, Float[Array, "T"]]
+    losses: dict[str, Float[Array, "ages"]]
+    distributions: dict[str, Float[Array, "ages _"]]
+    ties: Float[Array, "T"]
+    ties_with: dict[str, Float[Array, "T"]]
+    payoff: Float[Array, ""]
+
+    @property
+    def lifetime(self) -> dict[str, Float[Array, ""]]:
+        """The budget's mean over age."""
+        return {name: share.mean() for name, share in self.budget.items()}
+
+
+def propagate(model: object, solution: Solution) -> Cohort:
+    """Follow a cohort from the model's start, as it acts by the solution's policy. Pure JAX.
+
+    `model` may differ from the one that was solved, in its start or in its rates, but not in its
+    grid, horizon or actions. The animals then keep the old policy in the new world.
+    """
+    solved = solution._problem
+    world = pose(model, solved.choice, solved.plan.grid.dtype)
+    frames = [(p.plan.grid, p.plan.horizon, p.plan.actions) for p in (world, solved)]
+    if frames[0] != frames[1]:
+        raise InputError(
+            "The solution is for a model with another grid, horizon or set of actions. "
+            "Solve this model first."
+        )
+    return guard_budget(_propagate(world, solution), solved.choice)
+
+
+@eqx.filter_jit
+def _propagate(world: Problem, solution: Solution) -> Cohort:
+    model, names, grid = world.model, world.plan.actions, world.plan.grid
+
+    def step(mass: Array, t: Array, decision: Decision) -> tuple[Array, dict[str, Any]]:
+        def choose() -> tuple[Any, ...]:
+            tied = decision.options.tied(world.choice.tie_tolerance())
+            return decision.weights.weights, tied, decision.options.has_choice()
+
+        # Once stored, the weights are the same in every use, so the shares sum to one.
+        weights, tied, has_choice = apart(choose, t)
+        acting = apart(lambda: [share * mass for share in Weights(weights).shares()], t)
+        on_tie = jnp.where(sum(is_tied.astype(jnp.int32) for is_tied in tied) > 1, mass, 0)
+        period = Period(model, world.plan, grid.living(), t)
+        doing = list(zip(acting, period.actions, strict=True))
+        arrived, deaths = period.advance(acting)
+        killed = sum(_weighted_sum(part, 1 - action.survival) for part, action in doing)
+        return arrived, {
+            "census": _census(mass, has_choice, grid),
+            "deaths": deaths | {model.hazard: deaths.get(model.hazard, 0) + killed},
+            "budget": [_weighted_sum(part, jnp.ones((), part.dtype)) for part in acting],
+            "reward": sum(_weighted_sum(part, action.reward) for part, action in doing),
+            "ties": jnp.sum(on_tie),
+            "ties_with": [jnp.sum(jnp.where(is_tied, on_tie, 0)) for is_tied in tied],
+        }
+
+    start, dead_at_start = settle(world.start(grid.whole()), grid.fatal, grid)
+    mass, record = revisit(solution, step, start)
+    terminal = world.terminal(grid.living())
+    hopeless, distributions = jax.tree.map(
+        lambda before, at_end: jnp.concatenate([before, at_end[None]]),
+        record["census"],
+        _census(mass, hopeful(terminal, model.zero_is_hopeless), grid),
+    )
+    losses = {
+        cause: jnp.cumsum(jnp.insert(deaths, 0, dead_at_start.get(cause, 0)))
+        for cause, deaths in record["deaths"].items()
+    }
+    if model.zero_is_hopeless:
+        losses[HOPELESS] = jnp.cumsum(hopeless)
+    no_payoff = jnp.stack(list(losses.values())).sum(0)[:-1]
+    payoffs = jnp.append(record["reward"], jnp.sum(mass * terminal))
+    worth = jnp.cumprod(jnp.full_like(payoffs, model.discounting()).at[0].set(1))
+    return Cohort(
+        budget=dict(zip(names, record["budget"], strict=True)) | {NO_PAYOFF: no_payoff},
+        losses=losses,
+        distributions=distributions,
+        ties=record["ties"],
+        ties_with=dict(zip(names, record["ties_with"], strict=True)),
+        payoff=jnp.sum(payoffs * worth),
+    )
+
+
+def _weighted_sum(mass: Array, factor: Array) -> Array:
+    """Σ mass · factor. Summing the longest axis first lets most such sums share that pass."""
+    if factor.ndim == 0 or factor.shape[-1] == 1:
+        mass = mass.sum(-1, keepdims=True)
+    return jnp.sum(mass * factor)
+
+
+def _census(mass: Array, has_choice: Array, grid: Grid) -> tuple[Array, dict[str, Array]]:
+    """The share that has just turned hopeless, and the others' distribution along each axis."""
+    hopeless, mass = jnp.where(has_choice, 0, mass), jnp.where(has_choice, mass, 0)
+    return hopeless.sum(), {
+        name: jnp.pad(mass.sum([other for other in range(mass.ndim) if other != d]), grid.fatal[d])
+        for d, name in enumerate(grid.names)
+    }

@@ -1,0 +1,177 @@
+"""State variables, and the grid of states that they span."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from playjax.dp.parameters import is_traced
+from playjax.errors import InputError
+
+State = Mapping[str, Array]
+Margins = tuple[tuple[int, int], ...]  # cells below and above, along each stored axis
+
+
+@dataclasses.dataclass(frozen=True)
+class Axis:
+    """A state variable on evenly spaced points from `low` to `high`, both included.
+
+    A change that ends between two points is split linearly between them. One that would pass an
+    edge stops at it.
+
+    Args:
+        low: The first point.
+        high: The last point.
+        points: How many points there are. Without it they are one unit apart.
+        label: What figures call the axis.
+        death_at_low: If reaching `low` is fatal, the name of that cause, such as `"starved"`.
+        death_at_high: The same for `high`.
+    """
+
+    low: Any
+    high: Any
+    points: Any = None
+    _: dataclasses.KW_ONLY
+    label: str = ""
+    death_at_low: str | None = None
+    death_at_high: str | None = None
+
+    def __post_init__(self) -> None:
+        if any(map(is_traced, (self.low, self.high, self.points))):
+            raise InputError(
+                "An axis cannot depend on a traced value. Build it from constants and sizes."
+            )
+        low, high = float(self.low), float(self.high)
+        if not -math.inf < low < high < math.inf:
+            raise InputError(f"An axis runs from {low:g} to {high:g}. Put low below high.")
+        points = high - low + 1 if self.points is None else float(self.points)
+        least = 3 if self.death_at_low and self.death_at_high else 2
+        if not (points.is_integer() and points >= least):
+            raise InputError(
+                f"An axis from {low:g} to {high:g} cannot have {points:g} points. "
+                f"Give it points=, a whole number, {least} or more."
+            )
+        for name, value in (("low", low), ("high", high), ("points", int(points))):
+            object.__setattr__(self, name, value)
+
+    @property
+    def spacing(self) -> float:
+        return (self.high - self.low) / (self.points - 1)
+
+    def in_cells(self, amount: Any) -> Any:
+        """An amount in the axis's units as a number of cells."""
+        return amount if self.spacing == 1 else amount / self.spacing
+
+    def coordinates(self) -> np.ndarray:
+        """The points, as whole numbers if they all are."""
+        points = np.linspace(self.low, self.high, self.points)
+        whole = self.low.is_integer() and self.spacing.is_integer()
+        return points.round().astype(np.int64) if whole else points
+
+
+@dataclasses.dataclass(frozen=True)
+class Grid:
+    """Every state. Models and users see its axes in their declared order.
+
+    The engine stores fields with the longest axis last, which gives the longest inner loop.
+    `names`, `axes` and `shape` are in that stored order.
+    """
+
+    declared: tuple[tuple[str, Axis], ...]
+    dtype: np.dtype
+
+    @property
+    def order(self) -> list[int]:
+        return sorted(range(len(self.declared)), key=lambda d: self.declared[d][1].points)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.declared[d][0] for d in self.order]
+
+    @property
+    def axes(self) -> list[Axis]:
+        return [self.declared[d][1] for d in self.order]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.points for axis in self.axes)
+
+    def state(self) -> dict[str, Float[Array, "..."]]:
+        """What a model is given: each axis's points, shaped to broadcast in declared order."""
+        shape = [axis.points for _, axis in self.declared]
+        return {
+            name: axis.low + axis.spacing * positions(shape, d).astype(self.dtype)
+            for d, (name, axis) in enumerate(self.declared)
+        }
+
+    @property
+    def fatal(self) -> Margins:
+        """How many dead points each axis has at its low and its high end: none or one."""
+        return tuple((int(bool(a.death_at_low)), int(bool(a.death_at_high))) for a in self.axes)
+
+    def whole(self) -> "Window":
+        return Window(self, self.shape, (0,) * len(self.shape))
+
+    def living(self) -> "Window":
+        """The grid without its fatal edges. The engine stores nothing for the dead."""
+        shape = tuple(n - sum(dead) for n, dead in zip(self.shape, self.fatal, strict=True))
+        return Window(self, shape, tuple(low for low, _ in self.fatal))
+
+    def as_declared(self, fields: Array, for_the_dead: float = 0) -> Array:
+        """Put an array's trailing, stored axes back in declared order, with their fatal edges."""
+        leading = fields.ndim - len(self.order)
+        whole = jnp.pad(fields, ((0, 0),) * leading + self.fatal, constant_values=for_the_dead)
+        return whole.transpose(*range(leading), *(leading + np.argsort(self.order)))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Window:
+    """A box of states: the whole grid, the living, or those that a cohort can have reached.
+
+    Its shape is static, but its corner may be traced. Both are in stored order.
+    """
+
+    grid: Grid
+    shape: tuple[int, ...]
+    corner: tuple[Any, ...]
+
+    def take(self, declared: Any) -> Any:
+        """The window's part of something that a model worked out over the whole grid."""
+        if np.ndim(declared) == 0:
+            return declared
+        array = lax.broadcast_to_rank(jnp.asarray(declared), len(self.shape))
+        return self.crop(array.transpose(self.grid.order), self.grid.whole())
+
+    def crop(self, field: Array, source: "Window") -> Array:
+        """The part of a field on the window `source` that lies in this one."""
+        for d, size in enumerate(self.shape):
+            if field.shape[d] > size:
+                field = lax.dynamic_slice_in_dim(field, self.corner[d] - source.corner[d], size, d)
+        return field
+
+    def indices(self, dimension: int) -> Int[Array, "..."]:
+        """Each state's index on the whole grid along one dimension, shaped to broadcast."""
+        return positions(self.shape, dimension) + self.corner[dimension]
+
+
+def positions(shape: Sequence[int], dimension: int) -> Int[Array, "..."]:
+    """0, 1, 2 … along one dimension of `shape`, shaped to broadcast."""
+    along = [n if d == dimension else 1 for d, n in enumerate(shape)]
+    return lax.broadcasted_iota(jnp.int32, along, dimension)
+
+
+def between_cells(position: Float[Array, "..."]) -> list[tuple[Int[Array, "..."], Any]]:
+    """The two whole numbers around `position`, with their linear weights."""
+    # A sum such as 0.1 + 0.2 - 0.3 must not leak 1e-17 into the next cell: that would turn a
+    # hopeless state into a hopeful one. The correction leaves the derivative as it is.
+    error = lax.stop_gradient(position - jnp.round(position))
+    rounding = 64 * jnp.finfo(position.dtype).eps * (1 + jnp.abs(position))
+    position = position - jnp.where(jnp.abs(error) <= rounding, error, 0)
+    lower = jnp.floor(position)
+    index = lower.astype(jnp.int32)
+    return [(index, 1 - (position - lower)), (index + 1, position - lower)]

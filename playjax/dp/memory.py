@@ -1,0 +1,56 @@
+"""Refusing a job that cannot fit, before anything is allocated."""
+
+import contextlib
+import math
+import os
+from pathlib import Path
+
+import jax
+
+from playjax.dp.model import Model, declarations
+from playjax.dp.plan import Plan, widen
+from playjax.errors import InputError
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_MOST_PADDED_STATES = 2**31 - 1  # cells are indexed with int32
+_WORKING_FIELDS_PER_ACTION = 4
+
+
+def require_memory(model: Model, plan: Plan, *, fields_per_age: float) -> None:
+    """Raise unless there is room to work on the grid and keep this many fields for every age."""
+    padded = math.prod(map(float, widen(plan.grid.shape, plan.margins)))
+    states = math.prod(map(float, plan.grid.shape))
+    working = _WORKING_FIELDS_PER_ACTION * (len(plan.actions) + 1) * padded
+    needed = plan.grid.dtype.itemsize * (working + fields_per_age * states * plan.horizon)
+    available = available_memory()
+    if needed > available:
+        fault = f"needs {_show(needed)} of memory, and this machine has {_show(available)}"
+    elif max(padded, plan.horizon) > _MOST_PADDED_STATES:
+        fault = f"has more than {_MOST_PADDED_STATES:,} states or ages"
+    else:
+        return
+    sizes = [name for name, declared in declarations(type(model)).items() if declared.is_size]
+    given = ", ".join(f"{name} = {getattr(model, name):.12g}" for name in sizes)
+    raise InputError(f"A model with {given} {fault}. Make its grid or its horizon smaller.")
+
+
+def available_memory() -> float:
+    """The bytes that the default device can hold, or infinity where the system does not say."""
+    statistics = jax.local_devices()[0].memory_stats()
+    if statistics and "bytes_limit" in statistics:
+        return float(statistics["bytes_limit"])
+    limits = [math.inf]
+    with contextlib.suppress(AttributeError, ValueError, OSError):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for path in _CONTAINER_LIMITS:
+        with contextlib.suppress(ValueError, OSError):
+            limits.append(int(Path(path).read_text()))
+    return float(min(limits))
+
+
+def _show(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.0f} TB" if 10 <= size < 1e9 else f"{size:.2g} TB"

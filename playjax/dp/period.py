@@ -1,0 +1,180 @@
+"""One period's dynamics as a linear map: backward on values, and forward on a cohort's mass."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from playjax.dp.actions import Event, joint_outcomes
+from playjax.dp.buffers import Buffer, apart, cut, total
+from playjax.dp.grid import Grid, Margins, Window, between_cells, positions
+from playjax.dp.model import Model
+from playjax.dp.plan import (
+    Motion,
+    Plan,
+    halos,
+    is_constant,
+    moves_all_alike,
+    split_events,
+    widen,
+)
+
+Shifts = list[tuple[Array, Sequence[Any]]]
+
+
+class Moves(NamedTuple):
+    """Outcomes as weighted moves by whole cells.
+
+    Attributes:
+        shifts: (weight, steps along each axis), for moves that are the same in every state.
+        jumps: (weight, each state's destination along each axis), for the others.
+    """
+
+    shifts: Shifts
+    jumps: list[tuple[Array, Sequence[Array]]]
+
+
+class ActionNow(NamedTuple):
+    """An action at one age, on one window. The weights of its moves include survival."""
+
+    moves: Moves
+    survival: Array
+    reward: Array
+    allowed: Array
+
+
+class Period:
+    """What the model's actions do at age `t`, in the states of `window`."""
+
+    def __init__(self, model: Model, plan: Plan, window: Window, t: Int[Array, ""]) -> None:
+        self.plan, self.window, self.t = plan, window, t
+        actions = list(model.actions(plan.grid.state(), t).values())
+        shared, own = split_events(actions, plan.shared_events)
+        self.shared = self._moves(shared, plan.shared, survival=1).shifts
+        self.actions = [
+            ActionNow(
+                self._moves(events, plan.own, action.survival),
+                self._field(action.survival),
+                self._field(action.reward),
+                window.take(jnp.asarray(action.allowed, bool)),
+            )
+            for action, events in zip(actions, own, strict=True)
+        ]
+
+    def expect(self, later: Buffer) -> tuple[list[Array], Buffer]:
+        """survival × E[the field a period later] under each action, and the used buffer."""
+        later = later.mix(self.shared)
+
+        def under(moves: Moves) -> Array:
+            shifted = (weight * later.shifted(steps) for weight, steps in moves.shifts)
+            jumped = (weight * later.at(cells) for weight, cells in moves.jumps)
+            return total(itertools.chain(shifted, jumped))
+
+        return [under(action.moves) for action in self.actions], later
+
+    def advance(
+        self, masses: Sequence[Float[Array, "*grid"]]
+    ) -> tuple[Float[Array, "*grid"], dict[str, Array]]:
+        """Where the mass that takes each action is a period later, and who met a fatal edge."""
+        doing = [(mass, action.moves) for mass, action in zip(masses, self.actions, strict=True)]
+        margins = halos(self.plan.own)
+        pushed = self._push([(mass, moves.shifts) for mass, moves in doing], margins)
+        for mass, moves in doing:
+            for weight, cells in moves.jumps:
+                index = tuple(cell + low for cell, (low, _) in zip(cells, margins, strict=True))
+                pushed = pushed.at[index].add(weight * mass, mode="promise_in_bounds")
+        if self.plan.shared_events:
+            pushed = self._push([(pushed, self.shared)], halos(self.plan.shared))
+        return settle(pushed, self.plan.margins, self.plan.grid)
+
+    def _push(self, shifting: list[tuple[Array, Shifts]], margins: Margins) -> Array:
+        """Send each mass along its shifts, onto a box that is wider by `margins`."""
+        source = shifting[0][0].shape
+        shape = widen(source, margins)
+
+        def pad(array: Array) -> Array:
+            extents = zip(array.shape, source, margins, strict=False)
+            widths = [sum(margin) if n == full else 0 for n, full, margin in extents]
+            return lax.pad(array, jnp.zeros((), array.dtype), [(w, w, 0) for w in widths])
+
+        def at_source(padded: Array, steps: Sequence[Any]) -> Array:
+            extents = list(zip(padded.shape, shape, margins, steps, strict=False))
+            corner = [high - step if n > 1 else 0 for n, _, (_, high), step in extents]
+            return cut(padded, corner, [size if n > 1 else 1 for n, size, _, _ in extents])
+
+        def pad_all() -> list[tuple[Array, list[Array]]]:
+            return [(pad(mass), [pad(weight) for weight, _ in shifts]) for mass, shifts in shifting]
+
+        def add_up() -> Array:
+            pushed = jnp.zeros(shape, self.plan.grid.dtype)
+            for (mass, weights), (_, shifts) in zip(padded, shifting, strict=True):
+                for weight, (_, steps) in zip(weights, shifts, strict=True):
+                    pushed += at_source(weight, steps) * at_source(mass, steps)
+            return pushed
+
+        padded = apart(pad_all, self.t)
+        return apart(add_up, self.t)
+
+    def _moves(self, events: list[Event], motions: Sequence[Motion], survival: Any) -> Moves:
+        grid, moves = self.plan.grid, Moves([], [])
+        for chances, change in joint_outcomes(events):
+            steps = [
+                axis.in_cells(self.window.take(change.get(name, 0)))
+                for name, axis in zip(grid.names, grid.axes, strict=True)
+            ]
+            if moves_all_alike(change):
+                kind, neighbours = moves.shifts, list(map(self._shift, steps, motions))
+            else:
+                kind, neighbours = moves.jumps, [self._jump(s, d) for d, s in enumerate(steps)]
+            for corner in itertools.product(*neighbours):
+                cells, shares = zip(*corner, strict=True)
+                factors = [*map(self._field, [survival, *chances]), *shares]
+                # Small arrays first, so that few of the multiplications run over the grid.
+                factors.sort(key=lambda factor: getattr(factor, "size", 1))
+                kind.append((functools.reduce(operator.mul, factors), cells))
+        return moves
+
+    def _shift(self, step: Any, motion: Motion) -> list[tuple[Any, Any]]:
+        down, up = motion.halo
+        if motion.whole and is_constant(step):
+            return [(round(min(max(step, -down), up)), 1)]
+        step = jnp.asarray(step, self.plan.grid.dtype)
+        if motion.whole:
+            return [(jnp.round(jnp.clip(step, -down, up)).astype(jnp.int32), 1)]
+        # jnp.clip would halve the derivative of a step that lies exactly on a bound.
+        return between_cells(jnp.where(step < -down, -down, jnp.where(step > up - 1, up - 1, step)))
+
+    def _jump(self, step: Any, dimension: int) -> list[tuple[Any, Any]]:
+        here, points = positions(self.window.shape, dimension), self.window.shape[dimension]
+        if is_constant(step) and step % 1 == 0:
+            neighbours = [(here + round(min(max(step, -points), points)), 1)]
+        else:
+            there = here + jnp.asarray(step, self.plan.grid.dtype)
+            neighbours = between_cells(jnp.clip(there, -2, points + 1))
+        dies_below, dies_above = self.plan.grid.fatal[dimension]
+        first, last = -dies_below, points - 1 + dies_above
+        return [(jnp.clip(cell, first, last), share) for cell, share in neighbours]
+
+    def _field(self, given: Any) -> Array:
+        return self.window.take(jnp.asarray(given, self.plan.grid.dtype))
+
+
+def settle(mass: Array, margins: Margins, grid: Grid) -> tuple[Array, dict[str, Array]]:
+    """Mass in the margins around the living states dies, or else comes to rest on the edge."""
+    deaths: dict[str, Array] = {}
+    for name, axis in grid.declared:
+        d = grid.names.index(name)
+        low, high = margins[d]
+        below, mass, above = jnp.split(mass, [low, mass.shape[d] - high], d)
+        for beyond, cause, edge in ((below, axis.death_at_low, 0), (above, axis.death_at_high, -1)):
+            if cause:
+                deaths[cause] = deaths.get(cause, 0) + beyond.sum()
+            elif beyond.size:
+                resting = lax.index_in_dim(mass, edge, d) + beyond.sum(d, keepdims=True)
+                mass = lax.dynamic_update_index_in_dim(mass, resting, edge % mass.shape[d], d)
+    return mass, deaths

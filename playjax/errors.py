@@ -1,0 +1,43 @@
+"""The error that bad input raises, and the pieces its messages are made from."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Input that the user can mend. The message names the cause and the remedy."""
+
+
+def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InputError:
+    """The error for a name that does not exist, with the nearest one that does."""
+    valid = list(valid)
+    nearest = nearest_name(str(name), valid)
+    hint = f" Did you mean {nearest!r}?" if nearest else ""
+    return InputError(f"There is no {kind} {name!r}.{hint} Choose from: {', '.join(valid)}.")
+
+
+def nearest_name(name: str, valid: Iterable[str]) -> str | None:
+    """The valid name most like `name`, taking case and punctuation as the likeliest slips."""
+
+    def plain(text: str) -> str:
+        return "".join(filter(str.isalnum, text.lower()))
+
+    by_plain_form = {plain(candidate): candidate for candidate in valid}
+    matches = difflib.get_close_matches(plain(name), by_plain_form, n=1)
+    return by_plain_form[matches[0]] if matches else None
+
+
+def show_number(value: float) -> str:
+    """A number as a person would type it, with every digit needed to read it back."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def check_format(source: object, found: object, newest: int) -> None:
+    """Raise unless this release can read a stored format's version."""
+    if isinstance(found, bool) or not isinstance(found, int) or found < 1:
+        raise InputError(f"{source} gives its format as {found!r}. It should be {newest}.")
+    if found > newest:
+        raise InputError(
+            f"{source} has format {found}, and this playjax reads up to format {newest}. "
+            "Upgrade playjax."
+        )

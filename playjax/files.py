@@ -1,0 +1,86 @@
+"""Reading text as people save it, and writing files whole or not at all."""
+
+import codecs
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from playjax.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def read_text(path: Path, most_bytes: int) -> str:
+    """A text file's content, whatever its encoding and line ends."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(most_bytes + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {reason(error)}. Check the path.") from None
+    if len(raw) > most_bytes:
+        raise InputError(f"{path} is over the limit of {most_bytes:,} bytes. Is it the right file?")
+    try:
+        text = raw.decode(_encoding(raw))
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextlib.contextmanager
+def staged(folder: Path, names: Iterable[str]) -> Iterator[Path]:
+    """A scratch folder in which to write `names`. They move into `folder` if all goes well.
+
+    An unwritable folder is refused on entry. A failure leaves it as it was.
+    """
+    names = list(names)
+    missing = [part for part in (folder, *folder.parents) if not os.path.lexists(part)]
+    try:
+        for name in names:
+            if (folder / name).is_dir():
+                raise IsADirectoryError(None, f"{name} is a folder")
+        if folder.is_file():
+            raise NotADirectoryError(None, "it is a file")
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".playjax-", dir=folder) as scratch:
+            yield Path(scratch)
+            for name in names:
+                (Path(scratch) / name).replace(folder / name)
+        missing.clear()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {folder}: {reason(error)}. Choose a folder that you can write in."
+        ) from None
+    finally:
+        for part in missing:
+            with contextlib.suppress(OSError):
+                part.rmdir()
+
+
+@contextlib.contextmanager
+def staged_file(path: Path) -> Iterator[Path]:
+    """`staged` for one file: the scratch path to write instead of `path`."""
+    with staged(path.parent, [path.name]) as scratch:
+        yield scratch / path.name
+
+
+def reason(error: OSError) -> str:
+    text = error.strerror or str(error)
+    return text[:1].lower() + text[1:]
+
+
+def _encoding(raw: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS.items():
+        if raw.startswith(mark):
+            return encoding
+    if b"\0" in raw[:2]:
+        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    return "utf-8"

@@ -1,0 +1,37 @@
+"""Colours and type that every figure shares."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+# The first three give forage, play and rest the paper's red, blue and yellow.
+_ACTIONS = ["#D55E00", "#0072B2", "#F0E442", "#009E73", "#CC79A7", "#56B4E9", "#E69F00"]
+_PAIRS = ["#CC79A7", "#009E73", "#56B4E9"]
+ANY_TIE = "#333333"
+NO_PAYOFF = "#DDDDDD"
+
+SETTINGS: Any = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.titlelocation": "left",
+    "axes.linewidth": 0.6,
+    "figure.titlesize": 9.5,
+    "legend.frameon": False,
+    "text.parse_math": False,  # names and labels are the user's text
+    "savefig.dpi": 300,
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "svg.fonttype": "none",
+}
+
+
+def colour_and_label(kind: tuple[str, ...], actions: Sequence[str]) -> tuple[str, str]:
+    """How to draw a set of best actions. A tie never has the colour of an action."""
+    if not kind:
+        return NO_PAYOFF, "no payoff possible"
+    if len(kind) == 1:
+        return _ACTIONS[actions.index(kind[0]) % len(_ACTIONS)], kind[0]
+    if len(actions) > 3:
+        return ANY_TIE, "tie"
+    pairs = dict(zip(itertools.combinations(actions, 2), _PAIRS, strict=False))
+    return pairs.get(kind, ANY_TIE), f"tie: {' = '.join(kind)}"  # type: ignore[arg-type]
