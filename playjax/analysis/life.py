@@ -21,7 +21,7 @@ from playjax.analysis.record import (
 )
 from playjax.dp import Model, Solution, solve
 from playjax.dp.choice import ChoiceRule
-from playjax.dp.model import build
+from playjax.dp.model import check_names
 from playjax.dp.plan import NO_PAYOFF
 from playjax.errors import InputError
 from playjax.files import PathLike
@@ -185,11 +185,12 @@ def load(path: PathLike, model: Model | type[Model] | None = None) -> Life:
     """
     file = _file(path)
     header, record = read_record(file)
-    name, fields = header["model"]["class"], {"preset": header["model"]["preset"]}
+    name, parameters = header["model"]["class"], header["parameters"]
     if isinstance(model, Model):
-        rebuilt = model.replace(**fields, **header["parameters"])
+        rebuilt = model.replace(**parameters)
     elif family := model or FAMILIES.get(name):
-        rebuilt = build(family, fields | header["parameters"])
+        check_names(family, parameters)
+        rebuilt = family(preset=header["model"]["preset"], **parameters)
     else:
         raise InputError(f"{file} is a run of your own model. Pass it: load(path, model={name}).")
     return Life(rebuilt, read_rule(header["choice"]), record)

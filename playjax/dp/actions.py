@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Array
@@ -29,17 +29,17 @@ class Event:
     outcomes: tuple[Outcome, ...]
 
     @classmethod
-    def always(cls, /, **change: Any) -> Self:
+    def always(cls, /, **change: Any) -> "Event":
         """A change that is certain: `Event.always(x=-2)`."""
         return cls((Outcome(1, change),))
 
     @classmethod
-    def maybe(cls, chance: Any, /, **change: Any) -> Self:
+    def maybe(cls, chance: Any, /, **change: Any) -> "Event":
         """A change that happens with `chance`, or not at all: `Event.maybe(0.7, x=5)`."""
         return cls((Outcome(chance, change), Outcome(1 - chance, {})))
 
     @classmethod
-    def one_of(cls, chances: Sequence[Any] | np.ndarray | Array, /, **changes: Any) -> Self:
+    def one_of(cls, chances: Sequence[Any] | np.ndarray | Array, /, **changes: Any) -> "Event":
         """One of several changes: `Event.one_of([0.2, 0.5, 0.3], x=[0, 2, 4])`."""
         for axis, amounts in changes.items():
             if not np.iterable(amounts) or len(amounts) != len(chances):  # type: ignore[arg-type]

@@ -181,7 +181,7 @@ def _has_false_despair(solution: Solution) -> Array:
             Buffer.holding(hope, problem.plan)
         )
         pairs = zip(chances, decision.options.values, strict=True)
-        can_reach_hope = jnp.stack([(chance > 0) & (q == 0) for chance, q in pairs])
+        can_reach_hope = jnp.stack([(chance > 0) & (q == 0) for chance, q in pairs]).any(0)
         return None, jnp.any(can_reach_hope & ~decision.options.has_choice())
 
     return jnp.any(revisit(solution, step)[1])

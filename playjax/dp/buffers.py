@@ -8,7 +8,7 @@ copies nothing, and does not spread so small a loop over threads.
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -40,7 +40,7 @@ class Buffer:
     plan: Plan = dataclasses.field(metadata={"static": True})
 
     @classmethod
-    def holding(cls, field: Float[Array, "..."], plan: Plan) -> Self:
+    def holding(cls, field: Float[Array, "..."], plan: Plan) -> "Buffer":
         # Without a spare row, XLA would see that `mix` overwrites everything and drop the buffer.
         rows, *rest = widen(field.shape, halos(plan.own))
         mixed = jnp.zeros((rows + 1, *rest), field.dtype)

@@ -3,8 +3,8 @@
 import abc
 import dataclasses
 import functools
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -14,6 +14,8 @@ from playjax.dp.actions import Action
 from playjax.dp.grid import Axis, State
 from playjax.dp.parameters import Declaration, Link, is_traced, out_of_range, read_value
 from playjax.errors import InputError, show_number, unknown_name
+
+AnyModel = TypeVar("AnyModel", bound="Model")
 
 
 class Model(eqx.Module):
@@ -69,13 +71,15 @@ class Model(eqx.Module):
         """What to call this model in summaries and figures."""
         return describe_changes(type(self).__name__, self, {})
 
-    def replace(self, **changes: object) -> Self:
+    def replace(self: AnyModel, /, **changes: Any) -> AnyModel:
         """A copy with some fields changed, and all of them validated together.
 
         A value may be a number, a traced scalar, or a link such as `"c_f + 1"`. Giving a number
         to a parameter that followed another breaks that link.
         """
-        return build(type(self), _stored(self) | changes)
+        check_names(type(self), changes)
+        stored = {field.name: vars(self)[field.name] for field in dataclasses.fields(self)}
+        return type(self)(**(stored | changes))
 
     def __post_init__(self) -> None:
         declared = declarations(type(self))
@@ -98,9 +102,6 @@ class Model(eqx.Module):
             return _follow(self, [name]) if isinstance(value, Link) else value
 
 
-AnyModel = TypeVar("AnyModel", bound=Model)
-
-
 @functools.cache
 def declarations(family: type[Model]) -> dict[str, Declaration]:
     """The declared parameters of a model class, in the order of their fields."""
@@ -108,13 +109,12 @@ def declarations(family: type[Model]) -> dict[str, Declaration]:
     return {f.name: f.metadata["playjax"] for f in fields if "playjax" in f.metadata}
 
 
-def build(family: type[AnyModel], fields: Mapping[str, Any]) -> AnyModel:
-    """Construct a model, answering an unknown name with the nearest valid one."""
-    known = {field.name for field in dataclasses.fields(family)}
-    for name in fields:
+def check_names(family: type[Model], names: Iterable[str]) -> None:
+    """Answer a name that is not a field with the nearest one that is."""
+    known = {field.name for field in dataclasses.fields(family)} - {"preset"}
+    for name in names:
         if name not in known:
             raise unknown_name("parameter", name, declarations(family))
-    return family(**fields)
 
 
 def require_model(given: object) -> Model:
@@ -131,7 +131,7 @@ def values(model: Model) -> dict[str, Any]:
 
 
 def settings(model: Model) -> dict[str, int | float | str]:
-    """Each parameter as a plain number, or as text if it is a link. `build` reads these back."""
+    """Each parameter as a plain number, or as text if it is a link. `replace` reads these back."""
 
     def plain(value: Any) -> int | float | str:
         if isinstance(value, Link):
@@ -169,10 +169,6 @@ def in_range(model: Model) -> Bool[Array, ""]:
     current = values(model)
     checks = [d.holds(current[name], current) for name, d in declarations(type(model)).items()]
     return jnp.all(jnp.array(checks, bool))
-
-
-def _stored(model: Model) -> dict[str, Any]:
-    return {field.name: vars(model)[field.name] for field in dataclasses.fields(model)}
 
 
 def _follow(model: Model, chain: list[str]) -> Any:

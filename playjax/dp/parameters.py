@@ -5,6 +5,7 @@ import math
 import numbers
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import equinox as eqx
@@ -13,6 +14,7 @@ import numpy as np
 
 from playjax.errors import InputError, show_number
 
+_LARGEST_SIZE = 2**53  # past this a float no longer holds every whole number
 _UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _LINK = re.compile(
     rf"(?:(?P<times>-?{_UNSIGNED})\*)?(?P<name>[^\W\d]\w*)(?P<plus>[-+]{_UNSIGNED})?"
@@ -114,6 +116,10 @@ def read_value(name: str, given: object, declarations: Mapping[str, Declaration]
         )
     if not (value.is_integer() and value >= 1):
         raise out_of_range(name, show_number(value), declaration, {})
+    if value > _LARGEST_SIZE:
+        raise InputError(
+            f"{name} = {value:g} needs more bytes of memory than any machine has. Make it smaller."
+        )
     return int(value)
 
 
@@ -125,7 +131,7 @@ def read_number(name: str, given: Any) -> np.float64:
         given = given.item()
     if isinstance(given, list | tuple | np.ndarray | jax.Array):
         raise InputError(f"{name} was given several values. Give it one number for each run.")
-    if isinstance(given, bool) or not isinstance(given, numbers.Real):
+    if isinstance(given, bool) or not isinstance(given, numbers.Real | Decimal):
         raise InputError(f"{name} = {given!r} is not a number. Give it one, such as 0.5 or 3.")
     try:
         return np.float64(given)

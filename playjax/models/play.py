@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from playjax.dp import Action, Axis, Event, Model, State, lifetime_share, parameter, size
-from playjax.dp.model import build, describe_changes
+from playjax.dp.model import describe_changes
 from playjax.dp.parameters import is_traced
 from playjax.errors import InputError, show_number, unknown_name
 
@@ -132,7 +132,7 @@ def paper_model(name: str | int, /, **settings: object) -> PlayModel:
     preset = str(name).strip().lower()
     if preset not in PRESETS:
         raise unknown_name("model", name, PRESETS)
-    return build(PlayModel, {**PRESETS[preset], **settings, "preset": preset})
+    return PlayModel(preset=preset, **PRESETS[preset]).replace(**settings)  # type: ignore[arg-type]
 
 
 def play_fraction(

@@ -15,7 +15,7 @@ from playjax.errors import InputError
 from playjax.files import PathLike, staged_file
 from playjax.plots import panels, style
 
-_SIZE_IN_INCHES = (7.2, 6.2)  # a journal's full page width
+_SIZE_IN_INCHES = (7.2, 7.8)  # a journal's full page width
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -40,19 +40,22 @@ def save_life_figure(life: Life, paths: Iterable[Path]) -> None:
 
 
 def _draw(life: Life, new_figure: Callable[..., Figure]) -> Figure:
-    """Policy maps above; the budget and a density for each axis below."""
+    """Policy maps, then the budget, then a density for each axis."""
     axes = list(life.distributions)
     with matplotlib.rc_context(style.SETTINGS):
         figure = new_figure(figsize=_SIZE_IN_INCHES, layout="constrained")
         figure.suptitle(textwrap.fill(f"{life.model.title()}: {life.choice}", 105))
-        upper, lower = figure.subfigures(2, height_ratios=[1.1, 1], squeeze=False)[:, 0]
+        rows = figure.subfigures(3, height_ratios=[1, 0.9, 1], squeeze=False)
+        upper, middle, lower = rows[:, 0]
         levels = [0, 0.5] if len(axes) > 1 else [0]
         maps = upper.subplots(1, len(levels), squeeze=False)[0]
         kinds = [panels.draw_policy(life, ax, at) for ax, at in zip(maps, levels, strict=True)]
-        _add_legend(upper, life, set().union(*kinds))
 
-        budget, *densities = lower.subplots(1, 1 + len(axes))
+        budget = middle.subplots()
         panels.draw_budget(life, budget)
+        _add_legend(middle, life, set().union(*kinds))
+
+        densities = lower.subplots(1, len(axes), squeeze=False)[0]
         for ax, name in zip(densities, axes, strict=True):
             image = panels.draw_density(life, ax, name)
         bar = lower.colorbar(image, ax=densities[-1], label="Share of the starting cohort")
@@ -73,7 +76,7 @@ def _save(figure: Figure, path: Path) -> None:
 
 
 def _add_legend(panel: SubFigure, life: Life, kinds: set[tuple[str, ...]]) -> None:
-    """Every action, the ties that appear, and no payoff. It serves the budget too."""
+    """For the maps and the budget: every action, no payoff, and the ties that appear."""
     actions = life.actions
     ties = sorted((kind for kind in kinds if len(kind) > 1), key=lambda kind: (len(kind), kind))
     entries = [style.colour_and_label(k, actions) for k in [*((a,) for a in actions), (), *ties]]
@@ -81,14 +84,7 @@ def _add_legend(panel: SubFigure, life: Life, kinds: set[tuple[str, ...]]) -> No
         Patch(facecolor=colour, edgecolor="#555555", lw=0.4, label=label)
         for colour, label in dict.fromkeys(entries)
     ]
-    columns = len(handles) if len(handles) <= 6 else 4
-    panel.legend(
-        handles=handles,
-        loc="outside lower center",
-        ncols=columns,
-        handlelength=1.2,
-        columnspacing=1.4,
-    )
+    panel.legend(handles=handles, loc="outside right center", handlelength=1.2)
 
 
 def _check_suffix(path: Path) -> None:

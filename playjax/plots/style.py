@@ -4,12 +4,17 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from matplotlib import colormaps
+from matplotlib.colors import ListedColormap
+
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 # The first three give forage, play and rest the paper's red, blue and yellow.
 _ACTIONS = ["#D55E00", "#0072B2", "#F0E442", "#009E73", "#CC79A7", "#56B4E9", "#E69F00"]
 _PAIRS = ["#CC79A7", "#009E73", "#56B4E9"]
 ANY_TIE = "#333333"
 NO_PAYOFF = "#DDDDDD"
+# Darker with density, so that it fades into the white of nobody.
+DENSITY_COLOURS = ListedColormap(colormaps["magma_r"]([0, 0.12, 0.25, 0.38, 0.53, 0.72, 0.97]))
 
 SETTINGS: Any = {
     "font.size": 8,
@@ -28,7 +33,7 @@ SETTINGS: Any = {
 def colour_and_label(kind: tuple[str, ...], actions: Sequence[str]) -> tuple[str, str]:
     """How to draw a set of best actions. A tie never has the colour of an action."""
     if not kind:
-        return NO_PAYOFF, "no payoff possible"
+        return NO_PAYOFF, "no payoff"
     if len(kind) == 1:
         return _ACTIONS[actions.index(kind[0]) % len(_ACTIONS)], kind[0]
     if len(actions) > 3:

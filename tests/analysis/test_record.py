@@ -1,0 +1,43 @@
+import json
+import shutil
+from pathlib import Path
+
+import h5netcdf
+import pytest
+
+import playjax as pj
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "life-format-1.nc"
+
+
+def test_format_1_opens_whole_and_replays(small_life):
+    life = pj.load(SAMPLE)
+    assert life.model == small_life.model and life.choice == small_life.choice
+    assert life.value == pytest.approx(small_life.value, rel=1e-12)
+    assert life.lifetime == pytest.approx(small_life.lifetime)
+    assert life.fate == pytest.approx(small_life.fate)
+    assert life.tie_share == pytest.approx(small_life.tie_share)
+    assert life.bounds["play"] == pytest.approx(small_life.bounds["play"])
+    assert life.distributions["x"].values == pytest.approx(small_life.distributions["x"].values)
+    assert life.policy.equals(small_life.policy)
+    assert life.summary()["playjax_version"] == "0.1.0"
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    path = shutil.copy(SAMPLE, tmp_path)
+    with h5netcdf.File(path, "a") as file:
+        file.attrs["playjax_life"] = json.dumps({"format": 99})
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
+        pj.load(path)
+
+
+@pytest.mark.parametrize("content", [b"", b"t,play\n", SAMPLE.read_bytes()[:3000]])
+def test_other_files_are_refused_plainly(content, tmp_path):
+    (tmp_path / "life.nc").write_bytes(content)
+    with pytest.raises(ValueError, match="not a saved run"):
+        pj.load(tmp_path)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(ValueError, match=r"Cannot read .*absent\.nc"):
+        pj.load(tmp_path / "absent.nc")

@@ -1,0 +1,124 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import playjax as pj
+from playjax import cli
+
+
+@pytest.fixture
+def playjax(monkeypatch, capsys):
+    """Run the command in this process, where it shares the tests' compilations."""
+    monkeypatch.setattr(sys.modules["playjax.cli.run"], "use_compilation_cache", lambda: None)
+
+    def call(*words):
+        monkeypatch.setattr(sys, "argv", ["playjax", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return call
+
+
+def test_run_prints_the_budget_and_the_policy(playjax, small_flags, small_life):
+    code, out, _ = playjax("run", "3b", *small_flags)
+    assert code == 0 and repr(small_life) in out
+    top_row = next(line for line in out.splitlines() if line.startswith("     30 |"))
+    best = small_life.policy.sel(x=30, a=0).to_dataarray().values
+    letters = ["fpr"[shares.argmax()] if shares.max() == 1 else "=" for shares in best.T]
+    assert top_row.endswith("|" + "".join(letters))
+
+
+def test_out_writes_files_that_replay_the_run(playjax, small_flags, small_life, tmp_path):
+    folder = tmp_path / "a" / "b"
+    code, out, _ = playjax("run", "3b", *small_flags, "--json", "--out", folder)
+    summary = json.loads(out)
+    assert code == 0 and summary == small_life.summary()
+    assert summary["play_bounds"] == list(pj.play_bounds(small_life.model))
+    assert {path.name for path in folder.iterdir()} == {
+        *("figure.png", "figure.svg", "figure.pdf", "budget.csv", "conditional_budget.csv"),
+        *("summary.json", "parameters.toml", "life.nc"),
+    }
+    table = np.genfromtxt(folder / "budget.csv", delimiter=",", names=True)
+    assert (table["play"] == small_life.budget["play"]).all()
+    assert (table["starved"] == small_life.no_payoff["starved"]).all()
+    assert pj.load(folder).summary() == summary
+    assert json.loads(playjax("run", folder / "parameters.toml", "--json")[1]) == summary
+
+
+@pytest.mark.parametrize(
+    ("flags", "rule"),
+    [
+        (["--temperature", "0.01"], pj.Smooth(0.01)),
+        (["--priority", "play", "--tolerance", "1e-9"], pj.Priority(["play"], 1e-9)),
+    ],
+)
+def test_flags_choose_the_rule(flags, rule, playjax, small, small_flags):
+    _, out, _ = playjax("run", "3a", *small_flags, *flags, "--json")
+    assert json.loads(out) == pj.run(small("3a"), rule).summary()
+
+
+@pytest.mark.parametrize(
+    "setting",
+    "y_z=1.2 m_f=nan m_p=-0.1 sp=0.4 s_p=0,4 x_start=301 T=20.5 A=0 X=2000000000".split(),  # noqa: SIM905
+)
+def test_bad_settings_exit_2_with_pythons_words(setting, playjax, tmp_path, compilations):
+    name, value = setting.split("=")
+    with pytest.raises(ValueError, match=name) as refusal:
+        pj.run(pj.paper_model("1", **{name: value if "," in value else float(value)}))
+    result = playjax("run", "1", "--set", setting, "--json", "--out", tmp_path / "new" / "out")
+    assert result == (2, "", f"Error: {refusal.value}\n")
+    assert not compilations and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["4"], "no model '4'"),
+        (["{file}"], "not valid TOML"),
+        (["1", "--set", "s_p"], "NAME=VALUE"),
+        (["1", "--out", "{file}"], "it is a file"),
+        (["1", "--out", "{file}/inside"], "Cannot write in"),
+        (["1", "--out", ""], "--out is empty"),
+        (["1", "--temperature", "0"], "temperature = 0"),
+        (["1", "--temperature", "1e-5", "--priority", "play"], "one or the other"),
+    ],
+)
+def test_other_bad_input_exits_2_before_any_work(words, message, playjax, tmp_path, compilations):
+    file = tmp_path / "broken.toml"
+    file.write_text("s_p = = 1")
+    code, out, err = playjax("run", *(word.format(file=file) for word in words))
+    assert (code, out) == (2, "") and message in err and err.count("\n") == 1
+    assert not compilations and file.read_text() == "s_p = = 1"
+
+
+def test_parameters_lists_names_values_meanings_and_ranges(playjax):
+    _, out, _ = playjax("parameters", "1", "--set", "m_p=0.001")
+    row = next(line for line in out.splitlines() if line.split()[:1] == ["m_f_A"])
+    assert all(part in row for part in ("0.001 (= m_p)", "predation risk", "from 0 to 1"))
+    listing = json.loads(playjax("parameters", "2", "--json")[1])
+    assert len(listing) == 24 and listing["y_z_A"]["value"] == 0.9
+
+
+def test_a_second_command_compiles_nothing(small_flags, child_environment):
+    script = """
+import jax, sys
+from playjax.cli import main
+jax.monitoring.register_event_listener(lambda event, **_: print(event, file=sys.stderr))
+main()
+"""
+
+    def cache_events(*words):
+        command = [sys.executable, "-c", script, "run", *words]
+        err = subprocess.run(
+            command, env=child_environment, capture_output=True, text=True, check=True
+        ).stderr
+        return err.count("cache_misses"), err.count("cache_hits")
+
+    misses, _ = cache_events("1", *small_flags)
+    assert misses > 0 and any(Path(child_environment["XDG_CACHE_HOME"], "playjax").iterdir())
+    assert cache_events("2", *small_flags, "--set", "c_p=4") == (0, misses)

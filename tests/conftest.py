@@ -1,0 +1,63 @@
+import os
+
+import jax
+import matplotlib
+import pytest
+from jaxtyping import install_import_hook
+
+import playjax as pj
+
+# Check the engine's annotations, shapes included, on every call. Its modules load on first use.
+CHECKED = ["backward", "buffers", "forward", "grid", "period", "problem", "pruning", "totals"]
+install_import_hook(
+    [f"playjax.dp.{module}" for module in CHECKED],
+    "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))",
+)
+matplotlib.use("agg")
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+# One small size for most tests, so that they share compilations.
+SMALL = dict(X=30, A=8, T=20, tau=6, x_crit=18, x_start=10, m_f=0.05, m_p=0.004, m_r=0.002)
+
+
+@pytest.fixture(scope="session")
+def small():
+    """A preset at the small size."""
+    return lambda name="1", **settings: pj.paper_model(name, **(SMALL | settings))
+
+
+@pytest.fixture(scope="session")
+def small_life(small):
+    return pj.run(small("3b"))
+
+
+@pytest.fixture(scope="session")
+def small_flags():
+    return [word for name, value in SMALL.items() for word in ("--set", f"{name}={value}")]
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture
+def compilations():
+    """A list that grows by one for each compilation."""
+    seen = []
+
+    def listen(event, duration, **_):
+        if event.endswith("backend_compile_duration"):
+            seen.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield seen
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture(scope="session")
+def child_environment(tmp_path_factory):
+    """For a subprocess: a cache of the tests' own, and none of the user's JAX settings."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
+    return kept | {"XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache"))}

@@ -1,0 +1,55 @@
+"""Totals on growing windows against the forward pass, which covers every state."""
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import playjax as pj
+from playjax.dp.problem import pose
+from playjax.dp.pruning import reachable_spans
+
+
+class Wanderer(pj.Model):
+    """Big enough to be pruned, along two axes, in both directions and by a fractional step."""
+
+    T: int = pj.size(40)
+    u_start: float = pj.parameter(0)
+    v_start: float = pj.parameter(0)
+
+    def axes(self):
+        return {"u": pj.Axis(0, 199), "v": pj.Axis(0, 139)}
+
+    def actions(self, state, t):
+        wind = pj.Event.maybe(0.3, u=-1)
+        ripple = (state["u"] * 0.37 + state["v"] * 0.21) % 1
+        return {
+            "east": pj.Action(wind, pj.Event.maybe(0.9, u=2), reward=ripple),
+            "north": pj.Action(wind, pj.Event.one_of([0.6, 0.4], v=[1.5, -1]), reward=1 - ripple),
+        }
+
+    def terminal(self, state):
+        return state["u"] / 50
+
+    def start(self):
+        return {"u": self.u_start, "v": self.v_start}
+
+
+@pytest.mark.parametrize("start", [(0, 0), (100.5, 70.25), (199, 139), (190, 3)])
+def test_pruning_changes_no_total(start, x64):
+    model = Wanderer(u_start=start[0], v_start=start[1])
+    spans = reachable_spans(pose(model, pj.SplitTies(), None))
+    assert len(spans) > 1 and np.prod(spans[0].window.shape) < 200 * 140 / 3
+
+    forward = pj.propagate(model, pj.solve(model)).lifetime["east"]
+    assert 0.001 < forward < 0.999
+    assert_allclose(pj.lifetime_share(model, activity="east"), forward, atol=1e-12)
+
+
+def test_a_traced_start_moves_the_window(x64):
+    model = pj.paper_model("1")
+    solution = pj.solve(model)
+    play = jax.jit(lambda a: pj.play_fraction(model.replace(a_start=a)))
+    for ability in (30.5, 80.0, 100.0):
+        forward = pj.propagate(model.replace(a_start=ability), solution).lifetime["play"]
+        assert_allclose(play(ability), forward, atol=1e-9)

@@ -1,0 +1,103 @@
+"""jit, vmap, grad, precision and lowering for a GPU."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import playjax as pj
+
+pytestmark = pytest.mark.usefixtures("x64")
+
+
+def test_a_traced_amount_of_any_size_is_right(small):
+    model, costs = small("3a", x_start=28), np.array([-40, 0.5, 3, 14, 17, 27, 100])
+    batch = jax.vmap(lambda c: pj.play_fraction(model.replace(c_p=c)))(costs)
+    truth = [pj.run(model.replace(c_p=c)).lifetime["play"] for c in costs]
+    assert np.ptp(truth) > 0.1
+    assert_allclose(batch, truth, atol=1e-9)
+
+
+def test_a_batch_of_whole_models_maps(small):
+    models = [small(s_p=0.2, tau=3), small(s_p=0.9, w_e=2, x_start=14.5)]
+    batch = jax.tree.map(lambda *leaves: jnp.stack(leaves), *models)
+    assert_allclose(
+        jax.vmap(pj.play_fraction)(batch), list(map(pj.play_fraction, models)), atol=1e-9
+    )
+
+
+def test_a_traced_value_out_of_range_gives_nan(small):
+    play = jax.jit(lambda s_p: pj.play_fraction(small(s_p=s_p)))
+    assert np.isfinite(play(1.0)) and np.isnan(play(1.2)) and np.isnan(play(np.nan))
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        lambda model: pj.solve(model).value,
+        lambda model: pj.play_fraction(model, temperature=0.01),
+        lambda model: pj.propagate(model, pj.solve(model, temperature=0.01)).budget["play"][4],
+    ],
+    ids=["value", "carried", "forward"],
+)
+def test_gradients_are_total_derivatives(output, small):
+    point = {"m_p": 0.004, "s_p": 0.5, "c_p": 2.3}  # m_f_A follows m_p
+
+    def at(changes):
+        return output(small(**changes))
+
+    slopes = jax.grad(at)(point)
+    for name, value in point.items():
+        difference = (at(point | {name: value + 1e-6}) - at(point | {name: value - 1e-6})) / 2e-6
+        assert_allclose(slopes[name], difference, rtol=1e-5)
+
+
+def test_smooth_gradients_stay_finite_among_tiny_values(small):
+    slope = jax.jit(jax.grad(lambda y_z: pj.play_fraction(small(y_z=y_z, w_z=0), temperature=1e-5)))
+    assert np.isfinite([slope(y_z) for y_z in (0.0, 1e-40, 1e-25, 0.01, 1.0)]).all()
+
+
+@pytest.mark.parametrize(
+    "output",
+    [pj.play_fraction, lambda model: pj.propagate(model, pj.solve(model)).lifetime["play"]],
+)
+def test_differentiating_an_exact_budget_names_the_remedy(output, small):
+    with pytest.raises(ValueError, match="temperature="):
+        jax.grad(lambda s_p: output(small(s_p=s_p)))(0.5)
+
+
+def test_pure_functions_do_not_drop_to_float32_unasked(small):
+    exact = pj.solve(small()).value
+    with jax.enable_x64(False):
+        with pytest.raises(ValueError, match=r"jax_enable_x64.*float32"):
+            pj.play_fraction(small())
+        rough = pj.solve(small(), dtype="float32").value
+    assert rough.dtype == np.float32
+    assert float(rough) == pytest.approx(float(exact), rel=1e-5)
+    assert pj.play_fraction(small(), dtype="float32").dtype == np.float32
+
+
+def test_front_doors_refuse_tracers(small):
+    with pytest.raises(ValueError, match="cannot run under jit"):
+        jax.jit(lambda s_p: pj.run(small(s_p=s_p)).value)(0.5)
+
+
+def test_every_pass_lowers_for_a_gpu_without_callbacks(small):
+    def passes(s_p):
+        model = small(s_p=s_p)
+        return pj.play_fraction(model), pj.propagate(model, pj.solve(model)).payoff
+
+    program = jax.export.export(jax.jit(passes), platforms=["cuda"])(0.5).mlir_module()
+    assert program.count("stablehlo.while") >= 3
+    assert "custom_call" not in program
+
+
+def test_one_solution_serves_other_starts_and_worlds(small):
+    solution = pj.solve(small())
+    moved = small(x_start=20, a_start=3)
+    assert_allclose(pj.propagate(moved, solution).payoff, pj.solve(moved).value, rtol=1e-12)
+    changed = small(m_f=0.0001, m_f_A=0.0001)
+    assert solution.value < pj.propagate(changed, solution).payoff < pj.solve(changed).value
+    with pytest.raises(ValueError, match="another grid"):
+        pj.propagate(small(X=31), solution)

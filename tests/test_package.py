@@ -1,0 +1,61 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import playjax as pj
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(script, environment, folder=None):
+    result = subprocess.run(
+        [sys.executable, "-c", script], env=environment, cwd=folder, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_public_names_are_pinned():
+    assert set(pj.__all__) == {
+        *("paper_model", "load_model", "PlayModel", "play_fraction", "play_bounds"),
+        *("run", "load", "Life", "lifetime_bounds"),
+        *("solve", "propagate", "lifetime_share", "Solution", "Cohort"),
+        *("SplitTies", "Priority", "Smooth"),
+        *("Model", "Axis", "Action", "Event", "parameter", "size"),
+    }
+    assert all(callable(getattr(pj, name)) for name in pj.__all__)
+
+
+def test_help_loads_no_jax(child_environment):
+    script = """
+import sys
+from playjax.cli import app
+for words in (["--help"], ["run", "--help"]):
+    app(words, standalone_mode=False)
+assert "jax" not in sys.modules
+"""
+    python(script, child_environment)
+
+
+def test_building_starts_no_back_end_and_running_changes_no_setting(child_environment):
+    script = """
+import jax, playjax as pj
+from jax._src.xla_bridge import backends_are_initialized
+before = dict(jax.config.values)
+model = pj.paper_model("1", X=3, A=1, T=2, x_start=1, x_crit=2).replace(s_p=0.1)
+assert not backends_are_initialized()
+assert pj.run(model).values.dtype == "float64"
+assert {name: jax.config.values[name] for name in before} == before
+"""
+    python(script, child_environment)
+
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = {page.name: re.findall(r"```python\n(.*?)```", page.read_text(), re.S) for page in PAGES}
+
+
+@pytest.mark.parametrize("page", [name for name, blocks in EXAMPLES.items() if blocks])
+def test_the_manuals_code_runs(page, child_environment, tmp_path):
+    python("\n".join(EXAMPLES[page]), child_environment | {"MPLBACKEND": "agg"}, tmp_path)
