@@ -49,7 +49,7 @@ def run(
     if model.focus:
         tolerance = rule.tie_tolerance()
         bounds[model.focus] = lifetime_bounds(model, activity=model.focus, tolerance=tolerance)
-        notices += _tie_notices(model.focus, float(cohort.ties_with[model.focus].mean()), rule)
+        notices += _tie_notices(model, model.focus, rule, cohort)
     record = Record(value, bounds, tuple(notices), *_tables(model, solution.actions, cohort))
     return Life(model, rule, record, solution)
 
@@ -82,10 +82,16 @@ def _validated(model: Model) -> Model:
     return model.replace()
 
 
-def _tie_notices(activity: str, share: float, rule: ChoiceRule) -> list[str]:
+def _tie_notices(model: Model, activity: str, rule: ChoiceRule, cohort: Cohort) -> list[str]:
+    settled_by = "the rule for ties"
+    if isinstance(rule, Smooth):
+        # Smooth choice nudges tied values apart, so only the exact model shows what is open.
+        with jax.enable_x64(True):
+            cohort = jax.device_get(propagate(model, solve(model)))
+        settled_by = "how smooth choice settles ties"
+    share = float(cohort.ties_with[activity].mean())
     if share < _NOTABLE_TIE_SHARE:
         return []
-    settled_by = "smooth choice" if isinstance(rule, Smooth) else "the rule for ties"
     return [
         f"Ties leave the timing of {activity} open: it is tied for best over {share:.0%} of the "
         f"cohort's time, so its curve by age reflects {settled_by}."

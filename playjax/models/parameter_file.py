@@ -16,7 +16,7 @@ MOST_BYTES = 1_000_000
 
 def read_parameter_file(path: Path) -> tuple[str | None, dict[str, Any]]:
     """The name of the model that a file starts from, if it gives one, and its settings."""
-    text = read_text(path, MOST_BYTES)
+    text = read_text(path, MOST_BYTES).replace("\N{NO-BREAK SPACE}", " ")
     try:
         content = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -35,7 +35,8 @@ def read_parameter_file(path: Path) -> tuple[str | None, dict[str, Any]]:
     given = content | table
     if not given:
         raise InputError(f'{path} is empty. Give it a line such as model = "1" or s_p = 0.4.')
-    check_format(path, given.pop("format", FORMAT), FORMAT)
+    version = str(given.pop("format", FORMAT))
+    check_format(path, int(version) if version.isdecimal() else version, FORMAT)
     name = given.pop("model", None)
     return None if name is None else str(name), given
 

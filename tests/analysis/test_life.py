@@ -42,6 +42,11 @@ def test_a_hopeless_cohort_chooses_nothing_and_says_so(small):
     assert "No animal can reach a payoff" in repr(life)
 
 
+def test_smooth_choice_does_not_hide_that_timing_is_open(small):
+    life = pj.run(small("3a", x_start=20), temperature=0.01)
+    assert life.tie_share < 0.01 and "timing of play open" in life.notices[0]
+
+
 def test_underflow_is_not_passed_off_as_hopelessness(small):
     assert not pj.run(small(y_z=1e-20, w_z=0, x_start=30, x_crit=5)).notices
     with pytest.warns(RuntimeWarning, match="too small for float64"):

@@ -25,6 +25,8 @@ def load(tmp_path, content, **settings):
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-16-le"),
         CLEAN.encode("cp1252"),
+        CLEAN.replace(" = ", "\xa0=\xa0"),
+        CLEAN + 'format = "1"',
         CLEAN.replace("s_p = 0.4", '[parameters]\n  s_p="0.4"'),
     ],
 )
