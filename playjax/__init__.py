@@ -10,9 +10,11 @@ from playjax._version import __version__ as __version__
 
 _NAMES_BY_MODULE = {
     "analysis.life": ["Life", "load"],
+    "analysis.lives": ["Lives"],
+    "analysis.stationary": ["Stationary", "stationary"],
     "analysis.running": ["lifetime_bounds", "play_bounds", "run"],
     "dp": [
-        *("Action", "Axis", "Event", "Model", "parameter", "size"),
+        *("Action", "Axis", "Event", "Model", "State", "curve", "parameter", "size"),
         *("Priority", "Smooth", "SplitTies"),
         *("Cohort", "Solution", "lifetime_share", "propagate", "solve"),
     ],
@@ -24,9 +26,12 @@ _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for nam
 if TYPE_CHECKING:
     from playjax.analysis.life import Life as Life
     from playjax.analysis.life import load as load
+    from playjax.analysis.lives import Lives as Lives
     from playjax.analysis.running import lifetime_bounds as lifetime_bounds
     from playjax.analysis.running import play_bounds as play_bounds
     from playjax.analysis.running import run as run
+    from playjax.analysis.stationary import Stationary as Stationary
+    from playjax.analysis.stationary import stationary as stationary
     from playjax.dp import *  # noqa: F403
     from playjax.models.catalogue import load_model as load_model
     from playjax.models.play import PlayModel as PlayModel

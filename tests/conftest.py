@@ -8,7 +8,19 @@ from jaxtyping import install_import_hook
 import playjax as pj
 
 # Check the engine's annotations, shapes included, on every call. Its modules load on first use.
-CHECKED = ["backward", "buffers", "forward", "grid", "period", "problem", "pruning", "totals"]
+CHECKED = [
+    "backward",
+    "buffers",
+    "forward",
+    "grid",
+    "period",
+    "problem",
+    "pruning",
+    "sampling",
+    "scaling",
+    "long_run",
+    "totals",
+]
 install_import_hook(
     [f"playjax.dp.{module}" for module in CHECKED],
     "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))",

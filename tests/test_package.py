@@ -20,10 +20,10 @@ def python(script, environment, folder=None):
 def test_the_public_names_are_pinned():
     assert set(pj.__all__) == {
         *("paper_model", "load_model", "PlayModel", "play_fraction", "play_bounds"),
-        *("run", "load", "Life", "lifetime_bounds"),
+        *("run", "load", "Life", "Lives", "stationary", "Stationary", "lifetime_bounds"),
         *("solve", "propagate", "lifetime_share", "Solution", "Cohort"),
         *("SplitTies", "Priority", "Smooth"),
-        *("Model", "Axis", "Action", "Event", "parameter", "size"),
+        *("Model", "Axis", "Action", "Event", "State", "curve", "parameter", "size"),
     }
     assert all(callable(getattr(pj, name)) for name in pj.__all__)
 

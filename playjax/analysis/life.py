@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +11,10 @@ import numpy as np
 import xarray as xr
 
 from playjax.analysis import report
+from playjax.analysis.labels import over_states
+from playjax.analysis.lives import Lives, sample_lives
 from playjax.analysis.record import (
     Record,
-    coordinate,
     provenance,
     read_record,
     read_rule,
@@ -21,13 +22,14 @@ from playjax.analysis.record import (
 )
 from playjax.dp import Model, Solution, solve
 from playjax.dp.choice import ChoiceRule
+from playjax.dp.description import NO_PAYOFF
 from playjax.dp.model import check_names
-from playjax.dp.plan import NO_PAYOFF
 from playjax.errors import InputError
 from playjax.files import PathLike
-from playjax.models.catalogue import FAMILIES
+from playjax.models.catalogue import FAMILIES, load_model
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 FILE_NAME = "life.nc"
@@ -42,7 +44,9 @@ class Life:
         model: The model that was run.
         choice: Its choice rule.
         value: The expected payoff from the start.
+        log_value: Its natural logarithm, which does not underflow; `None` unless it is positive.
         budget: The share doing each action, and with `no_payoff`, at each age `t`. They sum to 1.
+        conditional_budget: The budget among those with a choice; NaN at ages when none has one.
         no_payoff: The `no_payoff` share at each age, split by cause.
         distributions: For each axis, the share that is at each point and still has a choice, at
             the ages 0 … T.
@@ -57,6 +61,8 @@ class Life:
         self.model = model
         self.choice = choice
         self.value = record.value
+        self.log_value = record.log_value
+        self.conditional_budget = record.conditional_budget
         self.budget = record.budget
         self.no_payoff = record.losses.isel(t=slice(-1))
         self.distributions = record.distributions
@@ -75,13 +81,6 @@ class Life:
     def lifetime(self) -> dict[str, float]:
         """The budget's mean over age."""
         return _means(self.budget)
-
-    @property
-    def conditional_budget(self) -> xr.Dataset:
-        """The budget among animals that still have a choice; NaN at ages when none has."""
-        actions = self.budget.drop_vars(NO_PAYOFF)
-        choosing = actions.to_dataarray().sum("variable")
-        return actions / choosing.where(choosing > 0)
 
     @property
     def fate(self) -> dict[str, float]:
@@ -122,6 +121,7 @@ class Life:
         """The headline figures and their provenance, as `playjax run --json` prints them."""
         return {
             "value": self.value,
+            "log_value": self.log_value,
             "lifetime": self.lifetime,
             **{f"{name}_bounds": list(bounds) for name, bounds in self.bounds.items()},
             "no_payoff_by_cause": _means(self.no_payoff),
@@ -130,11 +130,48 @@ class Life:
             "notices": list(self.notices),
         } | provenance(self.model, self.choice, self._record)
 
+    def sample(self, key: jax.Array | int, count: int = 100) -> Lives:
+        """Draw `count` individual lives from the policy, with a PRNG key or a seed."""
+        with jax.enable_x64(True):
+            return sample_lives(self.model, self._solved(), key, count)
+
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Draw policy maps, the budget and the densities; and save them, if given a `path`."""
         from playjax.plots.figure import plot_life  # matplotlib is slow to import
 
         return plot_life(self, path)
+
+    def plot_policy(
+        self,
+        horizontal: str = "t",
+        vertical: str | None = None,
+        *,
+        at: Mapping[str, float] | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Map the best action over any two of age and the axes.
+
+        Args:
+            horizontal: `"t"` or an axis's name.
+            vertical: Another; the first axis that is left, if not given.
+            at: Where to slice each of the others; its first living point, if not given.
+            ax: Where to draw; a new figure, if not given.
+        """
+        from playjax.plots import panels
+
+        return panels.plot_policy(self, horizontal, vertical, at, ax)
+
+    def plot_budget(self, *, conditional: bool = False, ax: "Axes | None" = None) -> "Axes":
+        """Stack the budget, or the conditional budget, by age."""
+        from playjax.plots import panels
+
+        return panels.plot_budget(self, conditional, ax)
+
+    def plot_density(self, axis: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Map the cohort over age and an axis (the first, if not given), on a log scale."""
+        from playjax.plots import panels
+
+        return panels.plot_density(self, axis, ax)
 
     def save(self, path: PathLike) -> Path:
         """Write a NetCDF file that `load` reads; if `path` is a folder, as `life.nc` in it."""
@@ -148,22 +185,21 @@ class Life:
     def _repr_html_(self) -> str:
         return report.as_html(self.model.title(), str(self.choice), self.summary())
 
+    def __getstate__(self) -> dict[str, Any]:
+        # JAX arrays would be unpickled as float32 wherever float64 is off, so replay instead.
+        return vars(self) | {"_solution": None}
+
     def _over_states(self, read: Callable[[Solution], Any]) -> Any:
         with jax.enable_x64(True):
-            fields = jax.device_get(read(self._solved()))
-        points = {name: coordinate(name, axis) for name, axis in self.model.axes().items()}
-
-        def labelled(field: np.ndarray) -> xr.DataArray:
-            return xr.DataArray(field, {"t": np.arange(len(field))} | points, ("t", *points))
-
-        if isinstance(fields, dict):
-            return xr.Dataset({name: labelled(field) for name, field in fields.items()})
-        return labelled(fields).rename(read.__name__)
+            return over_states(self.model, read(self._solved()))
 
     def _solved(self) -> Solution:
         if self._solution is None:
             solution = solve(self.model, self.choice)
-            if not math.isclose(solution.value, self.value, rel_tol=1e-9):
+            same = math.isclose(solution.value, self.value, rel_tol=1e-9)
+            if self.log_value is not None:
+                same &= math.isclose(solution.log_value, self.log_value, abs_tol=1e-9)
+            if not same:
                 raise InputError(
                     f"Replaying this run gives the value {float(solution.value):.12g}, not the "
                     f"saved {self.value:.12g}, so the model has changed. Run it again, or use "
@@ -173,7 +209,7 @@ class Life:
         return self._solution
 
 
-def load(path: PathLike, model: Model | type[Model] | None = None) -> Life:
+def load(path: PathLike, model: Model | type[Model] | str | None = None) -> Life:
     """Read a run that `Life.save` or `playjax run --out` wrote.
 
     Its summaries are read as stored. Its values and policy are solved again on first use, and
@@ -181,11 +217,14 @@ def load(path: PathLike, model: Model | type[Model] | None = None) -> Life:
 
     Args:
         path: The file, or the folder that holds `life.nc`.
-        model: For a model of your own, its class or an instance. Files never run code.
+        model: For a model of your own, its class, an instance or `"file.py:name"`. A saved run
+            never runs code by itself.
     """
     file = _file(path)
     header, record = read_record(file)
     name, parameters = header["model"]["class"], header["parameters"]
+    if isinstance(model, str):
+        model = load_model(model)
     if isinstance(model, Model):
         rebuilt = model.replace(**parameters)
     elif family := model or FAMILIES.get(name):
@@ -197,8 +236,8 @@ def load(path: PathLike, model: Model | type[Model] | None = None) -> Life:
 
 
 def _file(path: PathLike) -> Path:
-    path = Path(path).expanduser()
-    return path / FILE_NAME if path.is_dir() else path
+    file = Path(path).expanduser()
+    return file / FILE_NAME if file.is_dir() or str(path).endswith(("/", "\\")) else file
 
 
 def _means(table: xr.Dataset) -> dict[str, float]:

@@ -1,43 +1,69 @@
-"""A slice of a policy over age and one axis, sorted into the kinds of state that a map shows."""
+"""A slice of a policy over two of age and the axes, sorted into the kinds that a map shows."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from playjax.analysis.labels import axes_of
 from playjax.analysis.life import Life
-from playjax.errors import show_number
+from playjax.dp.parameters import Declaration
+from playjax.dp.reading import read_argument
+from playjax.errors import InputError, unknown_name
 
 
 class PolicyMap(NamedTuple):
-    """The best actions over age and the model's first axis.
+    """The best actions over a plane.
 
     Attributes:
-        axis: That axis's name.
-        points: Its living points.
+        points: The living points along the horizontal axis and then the vertical one, by name.
         where: The place along the other axes, in words.
         kinds: The distinct sets of best actions. An empty one is hopeless; a longer one, a tie.
-        cells: For each age and point, an index into `kinds`.
+        cells: For each horizontal and vertical point, an index into `kinds`.
     """
 
-    axis: str
-    points: np.ndarray
+    points: dict[str, np.ndarray]
     where: str
     kinds: list[tuple[str, ...]]
     cells: np.ndarray
 
 
-def policy_map(life: Life, level: float) -> PolicyMap:
-    """The map with each other axis at `level` of its range: 0 is its low end, 1 its high end."""
-    axes = life.model.axes()
+def policy_map(
+    life: Life,
+    horizontal: str = "t",
+    vertical: str | None = None,
+    at: Mapping[str, float] | None = None,
+) -> PolicyMap:
+    """The map with each other axis at the point nearest to `at`, or else at its first."""
+    axes, at = axes_of(life.model), at or {}
+    names = ["t", *axes]
+    if vertical is None:
+        vertical = next(name for name in (*axes, "t") if name != horizontal)
+    for name in (horizontal, vertical, *at):
+        if name not in names:
+            raise unknown_name("axis", name, names)
+    if horizontal == vertical or horizontal in at or vertical in at:
+        raise InputError("A policy map needs two different axes, and at= is only for the others.")
+
     living = {
         name: slice(bool(axis.death_at_low), axis.points - bool(axis.death_at_high))
         for name, axis in axes.items()
     }
-    shown, *others = axes
-    best = life.best_actions.isel(living)
-    best = best.isel({name: int(level * (best.sizes[name] - 1)) for name in others})
-    is_best = np.stack([field.values for field in best.values()], axis=-1)
-    patterns, cells = np.unique(is_best.reshape(-1, len(best)), axis=0, return_inverse=True)
-    kinds = [tuple(str(n) for n, yes in zip(best, row, strict=True) if yes) for row in patterns]
-    where = ", ".join(f"{name} = {show_number(round(best[name].item(), 6))}" for name in others)
-    return PolicyMap(shown, best[shown].values, where, kinds, cells.reshape(is_best.shape[:-1]))
+    best, others = (
+        life.best_actions.isel(living),
+        [n for n in names if n not in (horizontal, vertical)],
+    )
+    for name in others:
+        ends = (axes[name].low, axes[name].high) if name in axes else (0, life.model.T - 1)
+        place = read_argument(name, at.get(name, ends[0]), Declaration("", *ends))
+        best = best.isel({name: np.abs(best[name].values - place).argmin()})
+    is_best = np.stack([field.transpose(horizontal, vertical) for field in best.values()], axis=-1)
+    rows = np.packbits(is_best.reshape(-1, len(best)), axis=1)
+    _, firsts, cells = np.unique(rows.view(f"V{rows.shape[1]}"), True, True)
+    patterns = is_best.reshape(-1, len(best))[firsts]
+    return PolicyMap(
+        points={name: best[name].values for name in (horizontal, vertical)},
+        where=", ".join(f"{name} = {best[name].item():.6g}" for name in others),
+        kinds=[tuple(np.array(life.actions)[pattern].tolist()) for pattern in patterns],
+        cells=cells.reshape(is_best.shape[:-1]),
+    )

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from playjax._version import __version__
-from playjax.dp import Axis, Model, Priority, Smooth, SplitTies
+from playjax.dp import Model, Priority, Smooth, SplitTies
 from playjax.dp.choice import ChoiceRule
-from playjax.dp.model import settings
+from playjax.dp.settings import settings
 from playjax.errors import InputError, check_format
 from playjax.files import reason, staged_file
 
@@ -23,17 +23,15 @@ class Record(NamedTuple):
     """A run's summaries. They are small, unlike its values and policy, which can be replayed."""
 
     value: float
+    log_value: float | None
     bounds: dict[str, tuple[float, float]]
     notices: tuple[str, ...]
     budget: xr.Dataset
+    conditional_budget: xr.Dataset
     losses: xr.Dataset
     ties: xr.DataArray
     distributions: dict[str, xr.DataArray]
     version: str = __version__
-
-
-def coordinate(name: str, axis: Axis) -> xr.Variable:
-    return xr.Variable(name, axis.coordinates(), {"long_name": axis.label or name})
 
 
 def provenance(model: Model, choice: ChoiceRule, record: Record) -> dict[str, Any]:
@@ -58,6 +56,7 @@ def read_rule(stored: dict[str, Any]) -> ChoiceRule:
 def write_record(path: Path, model: Model, choice: ChoiceRule, record: Record) -> None:
     header = provenance(model, choice, record) | {
         "value": record.value,
+        "log_value": record.log_value,
         "bounds": record.bounds,
         "notices": record.notices,
         "axes": list(record.distributions),
@@ -65,6 +64,7 @@ def write_record(path: Path, model: Model, choice: ChoiceRule, record: Record) -
     groups = {
         "/": xr.Dataset(attrs={"playjax_life": json.dumps(header)}),
         "budget": record.budget,
+        "conditional_budget": record.conditional_budget,
         "losses": record.losses,
         "ties": record.ties.to_dataset(),
     } | {
@@ -87,9 +87,11 @@ def read_record(path: Path) -> tuple[dict[str, Any], Record]:
             groups = {node.path: node.to_dataset().load() for node in tree.subtree}
         return header, Record(
             header["value"],
+            header["log_value"],
             {name: (least, most) for name, (least, most) in header["bounds"].items()},
             tuple(header["notices"]),
             groups["/budget"],
+            groups["/conditional_budget"],
             groups["/losses"],
             groups["/ties"]["share"],
             {name: groups[f"/distributions/{name}"]["share"] for name in header["axes"]},

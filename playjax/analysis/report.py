@@ -1,10 +1,11 @@
 """A run's summary, laid out for a terminal or a notebook."""
 
 import html
+import math
 from collections.abc import Mapping
 from typing import Any
 
-from playjax.dp.plan import NO_PAYOFF
+from playjax.dp.description import NO_PAYOFF
 
 _BAR_WIDTH = 30
 
@@ -52,7 +53,11 @@ def _budget_rows(summary: Mapping[str, Any]) -> list[tuple[str, float, str]]:
 
 
 def _value(summary: Mapping[str, Any]) -> str:
-    return f"Expected payoff from the start: {summary['value']:.6g}"
+    shown = f"{summary['value']:.6g}"
+    if summary["value"] == 0 and summary["log_value"] is not None:  # too small for a float
+        power, fraction = divmod(summary["log_value"] / math.log(10), 1)
+        shown = f"{10**fraction:.6g}e{power:.0f}"
+    return f"Expected payoff from the start: {shown}"
 
 
 def _ties(summary: Mapping[str, Any]) -> str:

@@ -1,19 +1,21 @@
 """Running a model: backward induction, then a cohort's life."""
 
+import math
 import warnings
 
 import jax
 import numpy as np
 import xarray as xr
 
+from playjax.analysis.labels import axes_of, coordinate
 from playjax.analysis.life import Life
-from playjax.analysis.record import Record, coordinate
+from playjax.analysis.record import Record
 from playjax.dp import Cohort, Model, Smooth, propagate, solve
 from playjax.dp.backward import underflows
 from playjax.dp.choice import DEFAULT_TOLERANCE, ChoiceRule, choose_rule
+from playjax.dp.description import HOPELESS, NO_PAYOFF
 from playjax.dp.model import require_model
 from playjax.dp.parameters import is_traced
-from playjax.dp.plan import HOPELESS, NO_PAYOFF
 from playjax.dp.totals import share_bounds
 from playjax.errors import InputError
 
@@ -31,26 +33,36 @@ def run(
         choice: A choice rule; `SplitTies()` if not given.
         temperature: Short for `choice=Smooth(temperature)`.
     """
-    model, rule = _validated(model), choose_rule(choice, temperature)
+    model, rule = validated(model), choose_rule(choice, temperature)
     with jax.enable_x64(True):
         solution = solve(model, rule)
         cohort = jax.device_get(propagate(model, solution))
         underflow = underflows(solution)
-    value, notices = float(solution.value), []
+    value, log_value, notices = float(solution.value), float(solution.log_value), []
+    _require_finite(value)
     if underflow:
         notices.append(
             "Some values are too small for float64, so states with a slight hope count as "
-            "hopeless. Lower the risks or shorten the horizon."
+            "hopeless. Raise the smallest chances, or shorten the horizon."
         )
         warnings.warn(notices[-1], RuntimeWarning, stacklevel=2)
-    elif model.zero_is_hopeless and value == 0:
+    elif model.zero_is_hopeless and log_value == -math.inf:
         notices.append("No animal can reach a payoff from this start, so none has a choice.")
+    elif rule.tie_tolerance() > DEFAULT_TOLERANCE and not math.isclose(
+        value, cohort.payoff, rel_tol=1e-6
+    ):
+        notices.append(
+            f"The tolerance lets worse actions count as tied, so this cohort's payoff is "
+            f"{cohort.payoff:.6g}, not the optimal {value:.6g}."
+        )
     bounds = {}
     if model.focus:
         tolerance = rule.tie_tolerance()
         bounds[model.focus] = lifetime_bounds(model, activity=model.focus, tolerance=tolerance)
         notices += _tie_notices(model, model.focus, rule, cohort)
-    record = Record(value, bounds, tuple(notices), *_tables(model, solution.actions, cohort))
+    tables = _tables(model, solution.actions, cohort)
+    logarithm = log_value if math.isfinite(log_value) else None
+    record = Record(value, logarithm, bounds, tuple(notices), *tables)
     return Life(model, rule, record, solution)
 
 
@@ -62,7 +74,7 @@ def lifetime_bounds(
     They come from a second induction, over only the actions tied for best within `tolerance`.
     """
     with jax.enable_x64(True):
-        bounds = share_bounds(_validated(model), activity=activity, tolerance=tolerance)
+        bounds = share_bounds(validated(model), activity=activity, tolerance=tolerance)
     least, most = np.asarray(bounds).tolist()
     return least + 0.0, most  # the sum turns -0.0 into 0.0
 
@@ -72,7 +84,7 @@ def play_bounds(model: Model, *, tolerance: float = DEFAULT_TOLERANCE) -> tuple[
     return lifetime_bounds(model, activity="play", tolerance=tolerance)
 
 
-def _validated(model: Model) -> Model:
+def validated(model: Model) -> Model:
     """Check the parameters again, since JAX's tree functions can change them unchecked."""
     if any(map(is_traced, jax.tree.leaves(require_model(model)))):
         raise InputError(
@@ -80,6 +92,11 @@ def _validated(model: Model) -> Model:
             "Use solve, propagate, lifetime_share or play_fraction there."
         )
     return model.replace()
+
+
+def _require_finite(value: float) -> None:
+    if not math.isfinite(value):
+        raise InputError("The model's values grow too large for float64. Scale its payoffs down.")
 
 
 def _tie_notices(model: Model, activity: str, rule: ChoiceRule, cohort: Cohort) -> list[str]:
@@ -100,9 +117,11 @@ def _tie_notices(model: Model, activity: str, rule: ChoiceRule, cohort: Cohort) 
 
 def _tables(
     model: Model, actions: tuple[str, ...], cohort: Cohort
-) -> tuple[xr.Dataset, xr.Dataset, xr.DataArray, dict[str, xr.DataArray]]:
+) -> tuple[xr.Dataset, xr.Dataset, xr.Dataset, xr.DataArray, dict[str, xr.DataArray]]:
     ages = np.arange(model.T + 1)
-    causes = sorted(cohort.losses, key=lambda cause: (cause != model.hazard, cause == HOPELESS))
+    causes = sorted(
+        cohort.losses, key=lambda cause: (cause != model.death_cause, cause == HOPELESS)
+    )
     budget = {name: ("t", cohort.budget[name]) for name in (*actions, NO_PAYOFF)}
     distributions = {
         name: xr.DataArray(
@@ -111,10 +130,13 @@ def _tables(
             ("t", name),
             "share",
         )
-        for name, axis in model.axes().items()
+        for name, axis in axes_of(model).items()
     }
     return (
         xr.Dataset(budget, {"t": ages[:-1]}),
+        xr.Dataset(
+            {name: ("t", cohort.conditional_budget[name]) for name in actions}, {"t": ages[:-1]}
+        ),
         xr.Dataset({cause: ("t", cohort.losses[cause]) for cause in causes}, {"t": ages}),
         xr.DataArray(cohort.ties, {"t": ages[:-1]}, "t", "share"),
         distributions,

@@ -10,7 +10,12 @@ if TYPE_CHECKING:
     from playjax.dp import Model
 
 ModelName = Annotated[
-    str, typer.Argument(metavar="MODEL", help="1, 2, 3a, 3b, or a TOML file of parameters.")
+    str,
+    typer.Argument(
+        metavar="MODEL",
+        help="1, 2, 3a, 3b, patch_selection, patch_reproduction, willow_tit, a TOML file of "
+        "parameters, or file.py:name.",
+    ),
 ]
 Settings = Annotated[
     list[str] | None,

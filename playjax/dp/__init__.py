@@ -6,7 +6,7 @@ from playjax.dp.choice import Priority, Smooth, SplitTies
 from playjax.dp.forward import Cohort, propagate
 from playjax.dp.grid import Axis, State
 from playjax.dp.model import Model
-from playjax.dp.parameters import parameter, size
+from playjax.dp.parameters import curve, parameter, size
 from playjax.dp.totals import lifetime_share
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "Solution",
     "SplitTies",
     "State",
+    "curve",
     "lifetime_share",
     "parameter",
     "propagate",

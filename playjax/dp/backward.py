@@ -1,6 +1,7 @@
 """Backward induction over every state, and the solution that it leaves."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,13 +9,15 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from playjax.dp.buffers import Buffer, apart
 from playjax.dp.choice import choose_rule
 from playjax.dp.memory import require_memory
 from playjax.dp.period import Period
 from playjax.dp.problem import Decision, Problem, guard_budget, pose
+from playjax.dp.scaling import power_of_two
+from playjax.errors import InputError
 
 
 class Solution(eqx.Module):
@@ -24,12 +27,16 @@ class Solution(eqx.Module):
 
     Attributes:
         value: The expected payoff from the model's start.
+        log_value: Its natural logarithm, which stays finite where the value underflows to zero.
     """
 
     value: Float[Array, ""]
+    log_value: Float[Array, ""]
     _problem: Problem
+    _ages: Int[Array, "T"]
     _first_values: Float[Array, "*grid"]
     _next_values: Float[Array, "T *grid"]
+    _exponents: Int[Array, "ages"]  # the true values at age t are the stored ones · 2^exponent[t]
 
     @property
     def actions(self) -> tuple[str, ...]:
@@ -63,7 +70,13 @@ class Solution(eqx.Module):
         return dict(zip(self.actions, _at_every_age(self, read, 0), strict=True))
 
     def _require_memory(self, more_fields: float) -> None:
-        require_memory(self._problem.model, self._problem.plan, fields_per_age=1 + more_fields)
+        if self.value.ndim:
+            raise InputError("This is a batch of solutions. Call its methods inside jax.vmap.")
+        plan = self._problem.plan
+        share_of_horizon = len(self._ages) / plan.horizon
+        require_memory(
+            self._problem.model, plan, fields_per_age=(1 + more_fields) * share_of_horizon
+        )
 
 
 def solve(
@@ -77,10 +90,27 @@ def solve(
         temperature: Short for `choice=Smooth(temperature)`.
         dtype: `"float32"` to accept single precision. Otherwise JAX must have float64 enabled.
     """
-    problem = pose(model, choose_rule(choice, temperature), dtype)
-    require_memory(problem.model, problem.plan, fields_per_age=1)
-    value, first_values, next_values = _induct(problem)
-    return Solution(value, problem, first_values, next_values)
+    return _solve(pose(model, choose_rule(choice, temperature), dtype, fields_per_age=1))
+
+
+def induct(problem: Problem, terminal: Float[Array, "..."], ages: Int[Array, "T"]) -> Solution:
+    """Work back over `ages`, from these values after the last of them."""
+    grid, dtype = problem.plan.grid.living(), problem.plan.grid.dtype
+
+    @functools.partial(jax.checkpoint, prevent_cse=False)
+    def step(later: Buffer, t: Array) -> tuple[Buffer, tuple[Array, Array]]:
+        doublings = problem.doublings(later, t)
+        decision, _, [buffer] = problem.decide(grid, t, [later], doublings)
+        return buffer.write(decision.value, t), (apart(later.read, t), doublings)
+
+    buffer = Buffer.holding(terminal, problem.plan)
+    buffer, (later, doublings) = lax.scan(step, buffer, ages, reverse=True)
+    exponents = -lax.cumsum(jnp.pad(doublings, (0, 1)), reverse=True)
+    scaled = jnp.sum(problem.start(grid) * buffer.read())
+    value = scaled * power_of_two(exponents[0], dtype)
+    log_size = jnp.log(jnp.where(scaled > 0, scaled, 1)) + exponents[0].astype(dtype) * math.log(2)
+    log_value = jnp.where(scaled > 0, log_size, jnp.where(scaled == 0, -jnp.inf, jnp.nan))
+    return Solution(value, log_value, problem, ages, buffer.read(), later, exponents)
 
 
 def underflows(solution: Solution) -> bool:
@@ -95,40 +125,38 @@ def revisit(
     step: Callable[[Any, Array, Decision], tuple[Any, Any]],
     carry: Any = None,
 ) -> tuple[Any, Any]:
-    """Scan `step(carry, t, decision)` over the ages 0 … T−1, making each decision again."""
+    """Scan `step(carry, t, decision)` over the ages, making each decision again."""
     problem = solution._problem
     grid = problem.plan.grid.living()
 
     @functools.partial(jax.checkpoint, prevent_cse=False)
-    def at_age(carried: tuple[Any, Buffer], age: tuple[Array, Array]) -> tuple[Any, Any]:
-        (carry, buffer), (t, later) = carried, age
-        decision, _, [buffer] = problem.decide(grid, t, [buffer.write(later, t)])
+    def at_age(carried: tuple[Any, Buffer], age: tuple[Array, ...]) -> tuple[Any, Any]:
+        (carry, buffer), (t, later, doublings) = carried, age
+        decision, _, [buffer] = problem.decide(grid, t, [buffer.write(later, t)], doublings)
         carry, output = step(carry, t, decision)
         return (carry, buffer), output
 
     buffer = Buffer.holding(solution._first_values, problem.plan)
-    (carry, _), outputs = lax.scan(at_age, (carry, buffer), (problem.ages(), solution._next_values))
+    by_age = (solution._ages, solution._next_values, jnp.diff(solution._exponents))
+    (carry, _), outputs = lax.scan(at_age, (carry, buffer), by_age)
     return carry, outputs
 
 
 @eqx.filter_jit
-def _induct(problem: Problem) -> tuple[Array, Array, Array]:
-    grid = problem.plan.grid.living()
-
-    @functools.partial(jax.checkpoint, prevent_cse=False)
-    def step(later: Buffer, t: Array) -> tuple[Buffer, Array]:
-        decision, _, [buffer] = problem.decide(grid, t, [later])
-        return buffer.write(decision.value, t), apart(later.read, t)
-
-    terminal = Buffer.holding(problem.terminal(grid), problem.plan)
-    first, later = lax.scan(step, terminal, problem.ages(), reverse=True)
-    return jnp.sum(problem.start(grid) * first.read()), first.read(), later
+def _solve(problem: Problem) -> Solution:
+    return induct(problem, problem.terminal(problem.plan.grid.living()), problem.ages())
 
 
 @eqx.filter_jit
 def _values(solution: Solution) -> Array:
     values = jnp.concatenate([solution._first_values[None], solution._next_values])
-    return solution._problem.plan.grid.as_declared(values)
+    return _unscaled(solution, solution._problem.plan.grid.as_declared(values))
+
+
+def _unscaled(solution: Solution, by_age: Array) -> Array:
+    factor = power_of_two(solution._exponents[: len(by_age)], by_age.dtype)
+    factor = jnp.expand_dims(factor, range(1, by_age.ndim))
+    return by_age * jnp.where(jnp.isinf(by_age), 1, factor)
 
 
 @eqx.filter_jit
@@ -141,7 +169,10 @@ def _at_every_age(
         fields = apart(lambda: read(problem, decision), t)
         return None, jax.tree.map(lambda f: problem.plan.grid.as_declared(f, for_the_dead), fields)
 
-    return revisit(solution, step)[1]
+    fields = revisit(solution, step)[1]
+    if read in (_action_values, _lead):
+        return jax.tree.map(functools.partial(_unscaled, solution), fields)
+    return fields
 
 
 def _action_values(problem: Problem, decision: Decision) -> list[Array]:

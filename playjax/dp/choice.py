@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from playjax.dp.parameters import Declaration, is_traced, out_of_range, read_number
+from playjax.dp.parameters import Declaration, is_traced
+from playjax.dp.reading import read_argument
 from playjax.errors import InputError, show_number, unknown_name
 
 DEFAULT_TOLERANCE = 1e-12
@@ -76,6 +77,11 @@ class ChoiceRule(eqx.Module):
     @abc.abstractmethod
     def weigh(self, options: Options) -> Weights:
         """The actions' weights in each state. All are zero where no action is available."""
+
+    def in_range(self) -> Any:
+        """The check that a traced setting could not get earlier."""
+        softness = _TEMPERATURE.holds(getattr(self, "temperature", None), {})
+        return softness & _TOLERANCE.holds(self.tie_tolerance(), {})
 
     def tie_tolerance(self) -> Any:
         """The tolerance at which results report ties."""
@@ -207,12 +213,7 @@ def _indicators(chosen: list[Array], options: Options) -> Weights:
 
 
 def _read(name: str, given: object, declaration: Declaration) -> Any:
-    if is_traced(given):
-        return given
-    value = read_number(name, given)
-    if not declaration.holds(value, {}):
-        raise out_of_range(name, show_number(value), declaration, {})
-    return value
+    return given if is_traced(given) else read_argument(name, given, declaration)
 
 
 def _unusual(tolerance: float) -> str:

@@ -8,12 +8,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from playjax.dp.backward import Solution, revisit
-from playjax.dp.buffers import apart
+from playjax.dp.buffers import apart, total
 from playjax.dp.choice import Weights, hopeful
+from playjax.dp.description import HOPELESS, NO_PAYOFF
 from playjax.dp.grid import Grid
 from playjax.dp.period import Period, settle
-from playjax.dp.plan import HOPELESS, NO_PAYOFF
 from playjax.dp.problem import Decision, Problem, guard_budget, pose
+from playjax.dp.scaling import headroom, power_of_two
 from playjax.errors import InputError
 
 
@@ -22,14 +23,17 @@ class Cohort(eqx.Module):
 
     Attributes:
         budget: The share taking each action, and with `no_payoff`, at ages 0 … T−1.
+        conditional_budget: The actions' shares among those with a choice; NaN if there are none.
         losses: The share lost to each cause so far, at ages 0 … T. Their sum is `no_payoff`.
         distributions: For each axis, the share not lost at each of its points, at ages 0 … T.
         ties: The share whose best actions are tied, at ages 0 … T−1.
         ties_with: The same, counting only the ties that include each action.
-        payoff: The cohort's expected payoff. It equals the solution's value.
+        payoff: The cohort's expected payoff. It is the solution's value, unless a loose tolerance
+            has let worse actions count as tied.
     """
 
     budget: dict[str, Float[Array, "T"]]
+    conditional_budget: dict[str, Float[Array, "T"]]
     losses: dict[str, Float[Array, "ages"]]
     distributions: dict[str, Float[Array, "ages _"]]
     ties: Float[Array, "T"]
@@ -42,12 +46,20 @@ class Cohort(eqx.Module):
         return {name: share.mean() for name, share in self.budget.items()}
 
 
-def propagate(model: object, solution: Solution) -> Cohort:
+def propagate(model: object, solution: object) -> Cohort:
     """Follow a cohort from the model's start, as it acts by the solution's policy. Pure JAX.
 
     `model` may differ from the one that was solved, in its start or in its rates, but not in its
     grid, horizon or actions. The animals then keep the old policy in the new world.
     """
+    if not isinstance(solution, Solution):
+        raise InputError("propagate takes a model and then a Solution: propagate(m, solve(m)).")
+    world = _pose_beside(model, solution)
+    return guard_budget(_propagate(world, solution), world.choice)
+
+
+def _pose_beside(model: object, solution: Solution) -> Problem:
+    """The world in which a cohort is to follow the solution's policy."""
     solved = solution._problem
     world = pose(model, solved.choice, solved.plan.grid.dtype)
     frames = [(p.plan.grid, p.plan.horizon, p.plan.actions) for p in (world, solved)]
@@ -56,14 +68,16 @@ def propagate(model: object, solution: Solution) -> Cohort:
             "The solution is for a model with another grid, horizon or set of actions. "
             "Solve this model first."
         )
-    return guard_budget(_propagate(world, solution), solved.choice)
+    return world
 
 
 @eqx.filter_jit
 def _propagate(world: Problem, solution: Solution) -> Cohort:
     model, names, grid = world.model, world.plan.actions, world.plan.grid
 
-    def step(mass: Array, t: Array, decision: Decision) -> tuple[Array, dict[str, Any]]:
+    def step(carry: tuple[Array, Array], t: Array, decision: Decision) -> tuple[Any, dict]:
+        mass, unit = carry  # the cohort's shares are mass · unit
+
         def choose() -> tuple[Any, ...]:
             tied = decision.options.tied(world.choice.tie_tolerance())
             return decision.weights.weights, tied, decision.options.has_choice()
@@ -76,34 +90,45 @@ def _propagate(world: Problem, solution: Solution) -> Cohort:
         doing = list(zip(acting, period.actions, strict=True))
         arrived, deaths = period.advance(acting)
         killed = sum(_weighted_sum(part, 1 - action.survival) for part, action in doing)
-        return arrived, {
+        budget = [_weighted_sum(part, jnp.ones((), part.dtype)) for part in acting]
+        record = {
             "census": _census(mass, has_choice, grid),
-            "deaths": deaths | {model.hazard: deaths.get(model.hazard, 0) + killed},
-            "budget": [_weighted_sum(part, jnp.ones((), part.dtype)) for part in acting],
+            "deaths": deaths | {model.death_cause: deaths.get(model.death_cause, 0) + killed},
+            "budget": budget,
             "reward": sum(_weighted_sum(part, action.reward) for part, action in doing),
             "ties": jnp.sum(on_tie),
             "ties_with": [jnp.sum(jnp.where(is_tied, on_tie, 0)) for is_tied in tied],
         }
+        # A dwindling cohort is scaled up, so that its conditional budget never underflows.
+        choosing = total(iter(budget))
+        growth = power_of_two(headroom(choosing), mass.dtype)
+        divisor = jnp.where(choosing > 0, choosing, 1)
+        record = jax.tree.map(lambda share: share * unit, record) | {
+            "conditional": [jnp.where(choosing > 0, part / divisor, jnp.nan) for part in budget],
+            "discount": period.discount,
+        }
+        return (arrived * growth, unit / growth), record
 
     start, dead_at_start = settle(world.start(grid.whole()), grid.fatal, grid)
-    mass, record = revisit(solution, step, start)
-    terminal = world.terminal(grid.living())
+    (mass, unit), record = revisit(solution, step, (start, jnp.ones((), start.dtype)))
+    mass, terminal = mass * unit, world.terminal(grid.living())
     hopeless, distributions = jax.tree.map(
         lambda before, at_end: jnp.concatenate([before, at_end[None]]),
         record["census"],
         _census(mass, hopeful(terminal, model.zero_is_hopeless), grid),
     )
     losses = {
-        cause: jnp.cumsum(jnp.insert(deaths, 0, dead_at_start.get(cause, 0)))
+        cause: jnp.cumsum(jnp.hstack([dead_at_start.get(cause, 0), deaths]))
         for cause, deaths in record["deaths"].items()
     }
     if model.zero_is_hopeless:
         losses[HOPELESS] = jnp.cumsum(hopeless)
     no_payoff = jnp.stack(list(losses.values())).sum(0)[:-1]
     payoffs = jnp.append(record["reward"], jnp.sum(mass * terminal))
-    worth = jnp.cumprod(jnp.full_like(payoffs, model.discounting()).at[0].set(1))
+    worth = jnp.cumprod(jnp.hstack([1, record["discount"]]))
     return Cohort(
         budget=dict(zip(names, record["budget"], strict=True)) | {NO_PAYOFF: no_payoff},
+        conditional_budget=dict(zip(names, record["conditional"], strict=True)),
         losses=losses,
         distributions=distributions,
         ties=record["ties"],

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import jax
 
-from playjax.dp.model import Model, declarations
+from playjax.dp.model import Model
+from playjax.dp.parameters import declarations
 from playjax.dp.plan import Plan, widen
 from playjax.errors import InputError
 
@@ -22,16 +23,20 @@ def require_memory(model: Model, plan: Plan, *, fields_per_age: float) -> None:
     states = math.prod(map(float, plan.grid.shape))
     working = _WORKING_FIELDS_PER_ACTION * (len(plan.actions) + 1) * padded
     needed = plan.grid.dtype.itemsize * (working + fields_per_age * states * plan.horizon)
-    available = available_memory()
-    if needed > available:
-        fault = f"needs {_show(needed)} of memory, and this machine has {_show(available)}"
-    elif max(padded, plan.horizon) > _MOST_PADDED_STATES:
-        fault = f"has more than {_MOST_PADDED_STATES:,} states or ages"
-    else:
-        return
     sizes = [name for name, declared in declarations(type(model)).items() if declared.is_size]
-    given = ", ".join(f"{name} = {getattr(model, name):.12g}" for name in sizes)
-    raise InputError(f"A model with {given} {fault}. Make its grid or its horizon smaller.")
+    job = "A model with " + ", ".join(f"{name} = {getattr(model, name):.12g}" for name in sizes)
+    remedy = "Make its grid or its horizon smaller."
+    require_bytes(needed, job, remedy)
+    if max(padded, plan.horizon) > _MOST_PADDED_STATES:
+        raise InputError(f"{job} has more than {_MOST_PADDED_STATES:,} states or ages. {remedy}")
+
+
+def require_bytes(needed: float, job: str, remedy: str) -> None:
+    if needed > (available := available_memory()):
+        raise InputError(
+            f"{job} needs {_show(needed)} of memory, and this machine has {_show(available)}. "
+            f"{remedy}"
+        )
 
 
 def available_memory() -> float:

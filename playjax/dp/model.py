@@ -2,17 +2,20 @@
 
 import abc
 import dataclasses
-import functools
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int
 
 from playjax.dp.actions import Action
 from playjax.dp.grid import Axis, State
-from playjax.dp.parameters import Declaration, Link, is_traced, out_of_range, read_value
+from playjax.dp.parameters import AGE, declarations, is_traced
+from playjax.dp.reading import places, read_value, tabulate
+from playjax.dp.settings import describe_changes
+from playjax.dp.stand_ins import Fixed, Link, Table
 from playjax.errors import InputError, show_number, unknown_name
 
 AnyModel = TypeVar("AnyModel", bound="Model")
@@ -29,7 +32,7 @@ class Model(eqx.Module):
             choice. Set it for values like a chance of survival, not for signed payoffs.
         payoff_scale: What ties and temperatures are relative to. `None` means the size of the
             best action's value; give a constant if payoffs have either sign.
-        hazard: The name under which deaths by an action's `survival` are reported.
+        death_cause: The name under which deaths by an action's `survival` are reported.
         focus: The action whose bounds and ties a run reports, if any.
     """
 
@@ -40,7 +43,7 @@ class Model(eqx.Module):
 
     zero_is_hopeless: ClassVar[bool] = False
     payoff_scale: ClassVar[float | None] = None
-    hazard: ClassVar[str] = "killed"
+    death_cause: ClassVar[str] = "killed"
     focus: ClassVar[str | None] = None
 
     @abc.abstractmethod
@@ -71,42 +74,43 @@ class Model(eqx.Module):
         """What to call this model in summaries and figures."""
         return describe_changes(type(self).__name__, self, {})
 
+    def cycle_length(self) -> int:
+        """The number of periods after which the dynamics repeat, for `stationary`."""
+        return 1
+
     def replace(self: AnyModel, /, **changes: Any) -> AnyModel:
         """A copy with some fields changed, and all of them validated together.
 
-        A value may be a number, a traced scalar, or a link such as `"c_f + 1"`. Giving a number
-        to a parameter that followed another breaks that link.
+        A parameter may be given a number, a traced scalar, a link such as `"c_f + 1"`, or a
+        function of age. Giving a number to one that followed another breaks that link.
         """
         check_names(type(self), changes)
         stored = {field.name: vars(self)[field.name] for field in dataclasses.fields(self)}
+        for name in changes.keys() - declarations(type(self)).keys():
+            if isinstance(changes[name], str) and not isinstance(stored[name], str):
+                raise InputError(f"{name} is not a parameter, so set it in Python, not as text.")
         return type(self)(**(stored | changes))
 
     def __post_init__(self) -> None:
-        declared = declarations(type(self))
+        declared, stored = declarations(type(self)), vars(self)
+        for name in declared.keys() & vars(Model).keys():
+            raise InputError(f"A parameter cannot be called {name}, which Model uses. Rename it.")
         for name in declared:
-            object.__setattr__(self, name, read_value(name, vars(self)[name], declared))
+            stored[name] = read_value(name, stored[name], declared)
+        for name, declaration in declared.items():
+            if isinstance(stored[name], Table):
+                length = getattr(self, declaration.over)
+                stored[name] = tabulate(name, stored[name], declaration, length)
         current = values(self)
         # A link's fault usually lies in the parameter that it follows, so name that one first.
-        for name in sorted(declared, key=lambda name: isinstance(vars(self)[name], Link)):
-            holds = declared[name].holds(current[name], current)
-            if not is_traced(holds) and not holds:
-                shown = show_number(current[name])
-                if isinstance(link := vars(self)[name], Link):
-                    shown = f"{link} = {shown}"
-                raise out_of_range(name, shown, declared[name], current)
+        for name in sorted(declared, key=lambda name: isinstance(stored[name], Link)):
+            _check_range(self, name, current)
 
     if not TYPE_CHECKING:
 
         def __getattribute__(self, name: str) -> Any:
             value = super().__getattribute__(name)
-            return _follow(self, [name]) if isinstance(value, Link) else value
-
-
-@functools.cache
-def declarations(family: type[Model]) -> dict[str, Declaration]:
-    """The declared parameters of a model class, in the order of their fields."""
-    fields = dataclasses.fields(family)
-    return {f.name: f.metadata["playjax"] for f in fields if "playjax" in f.metadata}
+            return _resolve(self, [name]) if isinstance(value, Link | Fixed | Table) else value
 
 
 def check_names(family: type[Model], names: Iterable[str]) -> None:
@@ -118,6 +122,8 @@ def check_names(family: type[Model], names: Iterable[str]) -> None:
 
 
 def require_model(given: object) -> Model:
+    if isinstance(given, type) and issubclass(given, Model):
+        raise InputError(f"{given.__name__} is a class. Make a model from it: {given.__name__}().")
     if not isinstance(given, Model):
         raise InputError(
             f"{given!r} is not a model. Build one first, as in playjax.paper_model('1')."
@@ -126,53 +132,62 @@ def require_model(given: object) -> Model:
 
 
 def values(model: Model) -> dict[str, Any]:
-    """Each parameter's value, with links followed."""
+    """Each parameter's value. One that varies with age is an array over the ages 0 … T."""
     return {name: getattr(model, name) for name in declarations(type(model))}
 
 
-def settings(model: Model) -> dict[str, int | float | str]:
-    """Each parameter as a plain number, or as text if it is a link. `replace` reads these back."""
-
-    def plain(value: Any) -> int | float | str:
-        if isinstance(value, Link):
-            return str(value)
-        return value if isinstance(value, int) else float(value)
-
-    return {name: plain(vars(model)[name]) for name in declarations(type(model))}
-
-
-def describe_changes(name: str, model: Model, baseline: Mapping[str, Any]) -> str:
-    """`name`, and the parameters that differ from the class's defaults updated by `baseline`."""
-    declared = declarations(type(model))
-    defaults = {field.name: field.default for field in dataclasses.fields(model)} | dict(baseline)
-
-    def show(value: Any) -> str:
-        return str(value) if isinstance(value, Link) else show_number(value)
-
-    changes = [
-        f"{key} = {shown}"
-        for key in declared
-        if (shown := show(vars(model)[key])) != show(read_value(key, defaults[key], declared))
-    ]
-    return f"{name} with {', '.join(changes)}" if changes else name
+def with_fields(model: AnyModel, fields: Mapping[str, Any]) -> AnyModel:
+    """A copy with these fields stored as they are, unchecked."""
+    copy = object.__new__(type(model))
+    vars(copy).update(vars(model) | dict(fields))
+    return copy
 
 
 def canonical(model: AnyModel) -> AnyModel:
-    """The model without its links or preset name, so that neither can cause a compilation."""
-    plain = object.__new__(type(model))
-    vars(plain).update(vars(model) | values(model) | {"preset": ""})
-    return plain
+    """The model without its links, functions or preset name, so that none causes a compilation."""
+    plain = {k: v for k, v in values(model).items() if not isinstance(vars(model)[k], Fixed)}
+    return with_fields(model, plain | {"preset": ""})
+
+
+def at_age(model: AnyModel, t: Any) -> AnyModel:
+    """The model with each parameter that varies with age at its value for `t`."""
+    declared = declarations(type(model))
+    now = {
+        name: value[t] if isinstance(t, int) else jnp.asarray(value)[t]
+        for name, value in values(model).items()
+        if getattr(value, "ndim", 0) and declared[name].over == AGE
+    }
+    return with_fields(model, now) if now else model
 
 
 def in_range(model: Model) -> Bool[Array, ""]:
     """Whether every parameter is allowed: the check that traced values could not get earlier."""
     current = values(model)
-    checks = [d.holds(current[name], current) for name, d in declarations(type(model)).items()]
-    return jnp.all(jnp.array(checks, bool))
+    declared = declarations(type(model)).items()
+    return jnp.array([jnp.all(d.holds(current[name], current)) for name, d in declared], bool).all()
 
 
-def _follow(model: Model, chain: list[str]) -> Any:
+def _check_range(model: Model, name: str, current: Mapping[str, Any]) -> None:
+    declaration, value = declarations(type(model))[name], current[name]
+    holds = declaration.holds(value, current)
+    if is_traced(holds) or np.all(holds):
+        return
+    first = np.argmin(holds)
+    shown = show_number(np.broadcast_to(value, np.shape(holds)).flat[first])
+    if isinstance(link := vars(model)[name], Link):
+        shown = f"{link} = {shown}"
+    if np.ndim(holds):
+        place = places(declaration, len(holds) - 1)[first]
+        shown += f" at {'age ' if declaration.over == AGE else ''}{place:g}"
+    raise declaration.refusal(name, shown, current)
+
+
+def _resolve(model: Model, chain: list[str]) -> Any:
     value = vars(model)[chain[-1]]
+    if isinstance(value, Fixed):
+        return value.value
+    if isinstance(value, Table):
+        return value.values
     if not isinstance(value, Link):
         return value
     if value.name in chain:
@@ -180,4 +195,8 @@ def _follow(model: Model, chain: list[str]) -> Any:
             f"These parameters follow each other in a circle: {' → '.join([*chain, value.name])}. "
             "Give one of them a number."
         )
-    return value.apply(_follow(model, [*chain, value.name]))
+    followed = _resolve(model, [*chain, value.name])
+    if followed is None:
+        raise InputError(f"{chain[-1]} follows {value.name}, which is off. Give one a number.")
+    # A plain int would pass for a constant of the model.
+    return value.apply(np.float64(followed) if isinstance(followed, int) else followed)

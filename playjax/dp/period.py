@@ -10,8 +10,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from playjax.dp.actions import Event, joint_outcomes
+from playjax.dp.actions import Action, Event, joint_outcomes
 from playjax.dp.buffers import Buffer, apart, cut, total
+from playjax.dp.description import actions_of, discount_of
 from playjax.dp.grid import Grid, Margins, Window, between_cells, positions
 from playjax.dp.model import Model
 from playjax.dp.plan import (
@@ -53,22 +54,15 @@ class Period:
 
     def __init__(self, model: Model, plan: Plan, window: Window, t: Int[Array, ""]) -> None:
         self.plan, self.window, self.t = plan, window, t
-        actions = list(model.actions(plan.grid.state(), t).values())
+        actions = list(actions_of(model, plan.grid, plan.grid.state(), t).values())
         shared, own = split_events(actions, plan.shared_events)
+        self.discount = discount_of(model, plan.grid, t)
         self.shared = self._moves(shared, plan.shared, survival=1).shifts
-        self.actions = [
-            ActionNow(
-                self._moves(events, plan.own, action.survival),
-                self._field(action.survival),
-                self._field(action.reward),
-                window.take(jnp.asarray(action.allowed, bool)),
-            )
-            for action, events in zip(actions, own, strict=True)
-        ]
+        self.actions = list(map(self._action_now, actions, own))
 
-    def expect(self, later: Buffer) -> tuple[list[Array], Buffer]:
-        """survival × E[the field a period later] under each action, and the used buffer."""
-        later = later.mix(self.shared)
+    def expect(self, later: Buffer, factor: Any = 1) -> tuple[list[Array], Buffer]:
+        """factor × survival × E[the field at t + 1] under each action, and the used buffer."""
+        later = later.mix([(factor * weight, steps) for weight, steps in self.shared])
 
         def under(moves: Moves) -> Array:
             shifted = (weight * later.shifted(steps) for weight, steps in moves.shifts)
@@ -119,6 +113,20 @@ class Period:
 
         padded = apart(pad_all, self.t)
         return apart(add_up, self.t)
+
+    def _action_now(self, action: Action, events: list[Event]) -> ActionNow:
+        allowed = self.window.take(jnp.asarray(action.allowed, bool))
+
+        def where_allowed(array: Array) -> Array:
+            """A forbidden action's numbers may be NaN, which even a weight of zero would spread."""
+            return array if action.allowed is True else jnp.where(allowed, array, 0)
+
+        shifts, jumps = (
+            [(where_allowed(weight), cells) for weight, cells in moves]
+            for moves in self._moves(events, self.plan.own, action.survival)
+        )
+        survival, reward = (where_allowed(self._field(f)) for f in (action.survival, action.reward))
+        return ActionNow(Moves(shifts, jumps), survival, reward, allowed)
 
     def _moves(self, events: list[Event], motions: Sequence[Motion], survival: Any) -> Moves:
         grid, moves = self.plan.grid, Moves([], [])

@@ -15,13 +15,11 @@ import numpy as np
 from jaxtyping import Array
 
 from playjax.dp.actions import Action, Event, joint_outcomes
+from playjax.dp.description import actions_of, grid_of, horizon_of
 from playjax.dp.grid import Grid, Margins
 from playjax.dp.model import Model
 from playjax.dp.parameters import is_traced
-from playjax.errors import InputError, unknown_name
-
-NO_PAYOFF = "no_payoff"
-HOPELESS = "hopeless"
+from playjax.errors import unknown_name
 
 # Halos grow in steps of four times, from one of these sizes.
 _HALO_OF_LONGEST_AXIS = 16
@@ -48,6 +46,7 @@ class Plan:
     """Everything that a compiled pass depends on, besides the model's class and the choice rule.
 
     Attributes:
+        rewarded: Whether any action has a reward.
         shared_events: Which events of the first action every action has. They are applied once,
             in a stage of their own.
         shared: The motion of those events, along each stored axis.
@@ -57,6 +56,7 @@ class Plan:
     grid: Grid
     horizon: int
     actions: tuple[str, ...]
+    rewarded: bool
     shared_events: tuple[int, ...]
     shared: tuple[Motion, ...]
     own: tuple[Motion, ...]
@@ -81,24 +81,20 @@ class Plan:
 
 def make_plan(model: Model, dtype: np.dtype) -> Plan:
     """Trace the model's actions once, without compiling or allocating, and see how they move."""
-    horizon = getattr(model, "T", None)
-    if not isinstance(horizon, int) or horizon < 1:
-        raise InputError(
-            f"{type(model).__name__} needs a horizon. Declare it as a field: T: int = size(20)."
-        )
-    grid = Grid(tuple(model.axes().items()), dtype)
+    horizon, grid = horizon_of(model), grid_of(model, dtype)
     plans = []
 
     def inspect(state: dict[str, Array], t: Array) -> None:
-        actions = model.actions(state, t)
-        _check_names(grid, actions)
+        actions = actions_of(model, grid, state, t)
         indices = _shared_events(grid, list(actions.values()))
         shared, own = split_events(list(actions.values()), indices)
         shared_motions = _motions(grid, [shared], [_HALO_OF_LONGEST_AXIS] * len(grid.axes))
         # A move longer than this ends at the edge, whatever the shared events add to it.
         limits = [n - 1 + max(m.halo) for n, m in zip(grid.shape, shared_motions, strict=True)]
         own_motions = _motions(grid, own, limits)
-        plans.append(Plan(grid, horizon, tuple(actions), indices, shared_motions, own_motions))
+        rewarded = not all(is_constant(a.reward) and a.reward == 0 for a in actions.values())
+        motions = (indices, shared_motions, own_motions)
+        plans.append(Plan(grid, horizon, tuple(actions), rewarded, *motions))
 
     state = {
         name: jax.ShapeDtypeStruct(
@@ -184,23 +180,3 @@ def _motions(grid: Grid, event_lists: list[list[Event]], limits: list[int]) -> t
         # A fractional move also touches the cell above.
         motions.append(Motion((int(down), up + (not whole)), whole, fixed))
     return tuple(motions)
-
-
-def _check_names(grid: Grid, actions: Mapping[str, Action]) -> None:
-    if not grid.names or not actions:
-        raise InputError("A model needs at least one axis and one action.")
-    taken = {"t", NO_PAYOFF}
-    for name in (*grid.names, *actions):
-        if not isinstance(name, str) or not name or "/" in name:
-            raise InputError(f"{name!r} cannot name an axis or action. Use text without a slash.")
-        if name in taken:
-            raise InputError(
-                f"The name {name!r} is taken. Give each axis and action a name of its own, "
-                f"other than 't' and {NO_PAYOFF!r}."
-            )
-        taken.add(name)
-    for action in actions.values():
-        for event in action.events:
-            for name in (name for outcome in event.outcomes for name in outcome.change):
-                if name not in grid.names:
-                    raise unknown_name("axis", name, grid.names)

@@ -11,11 +11,15 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from playjax.dp.buffers import Buffer
+from playjax.dp.checks import check_numbers
 from playjax.dp.choice import ChoiceRule, Options, Smooth, Weights, larger
+from playjax.dp.description import start_of, terminal_of
 from playjax.dp.grid import Window, between_cells
+from playjax.dp.memory import require_memory
 from playjax.dp.model import Model, canonical, in_range, require_model
 from playjax.dp.period import Period
 from playjax.dp.plan import Plan, make_plan
+from playjax.dp.scaling import occasional_headroom, power_of_two
 from playjax.errors import InputError
 
 Result = TypeVar("Result")
@@ -50,48 +54,67 @@ class Problem(eqx.Module):
         return jnp.arange(self.plan.horizon, dtype=jnp.int32)
 
     def terminal(self, window: Window) -> Float[Array, "..."]:
-        payoff = jnp.asarray(self.model.terminal(window.grid.state()), window.grid.dtype)
+        payoff = terminal_of(self.model, window.grid)
         return jnp.broadcast_to(window.take(payoff), window.shape)
 
     def start_cells(self) -> list[list[tuple[Array, Array]]] | None:
         """For each axis, the cells around the start and their shares; `None` for a distribution."""
-        start, grid = self.model.start(), self.plan.grid
+        grid = self.plan.grid
+        start = start_of(self.model, grid)
         if not isinstance(start, Mapping):
             return None
-        return [
-            between_cells(axis.in_cells(jnp.asarray(start[name], grid.dtype) - axis.low))
-            for name, axis in zip(grid.names, grid.axes, strict=True)
-        ]
+        cells = []
+        for name, axis in zip(grid.names, grid.axes, strict=True):
+            (lower, _), (_, share) = between_cells(axis.in_cells(start[name] - axis.low))
+            # At the top edge, pair with the cell below: a share off the grid would lose its slope.
+            back = (lower >= axis.points - 1).astype(lower.dtype)
+            lower, share = lower - back, share + back
+            cells.append([(lower, 1 - share), (lower + 1, share)])
+        return cells
 
     def start(self, window: Window) -> Float[Array, "..."]:
         """The cohort at age 0. It is NaN if a traced parameter is out of its range."""
         dtype = window.grid.dtype
-        mass = jnp.ones(window.shape, dtype) * jnp.where(in_range(self.model), 1, jnp.nan)
+        finite = jnp.isfinite(self.terminal(window.grid.living())).all()
+        sound = in_range(self.model) & self.choice.in_range() & finite
+        mass = jnp.ones(window.shape, dtype) * jnp.where(sound, 1, jnp.nan)
         cells = self.start_cells()
         if cells is None:
-            return mass * window.take(jnp.asarray(self.model.start(), dtype))
+            return mass * window.take(start_of(self.model, window.grid))
         for d, neighbours in enumerate(cells):
             index = window.indices(d)
             mass = mass * sum(jnp.where(index == cell, share, 0) for cell, share in neighbours)
         return mass
 
+    @property
+    def can_rescale(self) -> bool:
+        """Whether choices depend only on the ratios between values."""
+        return not self.plan.rewarded and self.model.payoff_scale is None
+
+    def doublings(self, value: Buffer, t: Int[Array, ""]) -> Int[Array, ""]:
+        """How often to double the value at t + 1, to keep it from underflowing."""
+        return occasional_headroom(value.padded, t) if self.can_rescale else jnp.int32(0)
+
     def decide(
-        self, window: Window, t: Int[Array, ""], later: list[Buffer]
+        self, window: Window, t: Int[Array, ""], later: list[Buffer], doublings: Any = None
     ) -> tuple[Decision, list[list[Array]], list[Buffer]]:
         """One step backward from the fields at t + 1, of which the first is the value.
+
+        The value is first doubled `doublings` times, which changes no choice if `can_rescale`.
 
         Returns:
             The decision at `t`; each further field's expectation under each action, with the dead
             counting as zero; and the buffers, ready to take the new fields.
         """
         period = Period(self.model, self.plan, window, t)
-        expected, buffers = zip(*map(period.expect, later), strict=True)
+        factor = 1 if doublings is None else power_of_two(doublings, window.grid.dtype)
+        pairs = [period.expect(later[0], factor), *map(period.expect, later[1:])]
+        expected, buffers = zip(*pairs, strict=True)
         return self._decision(period, expected[0]), list(expected[1:]), list(buffers)
 
     def _decision(self, period: Period, futures: list[Array]) -> Decision:
-        discount = jnp.asarray(self.model.discounting(), self.plan.grid.dtype)
         values = [
-            jnp.where(action.allowed, action.reward + discount * future, -jnp.inf)
+            jnp.where(action.allowed, action.reward + period.discount * future, -jnp.inf)
             for action, future in zip(period.actions, futures, strict=True)
         ]
         best = functools.reduce(larger, values)
@@ -105,16 +128,19 @@ class Problem(eqx.Module):
         return Decision(options, weights, value)
 
 
-def pose(model: object, choice: ChoiceRule, dtype: Any) -> Problem:
-    """Get a model ready for the compiled passes, in float64 unless `dtype` asks for float32."""
+def pose(model: object, choice: ChoiceRule, dtype: Any, fields_per_age: float = 0) -> Problem:
+    """Check a model and the memory for a job, and get them ready for the compiled passes."""
     model, dtype = canonical(require_model(model)), _precision(dtype)
     plan = make_plan(model, dtype)
+    require_memory(model, plan, fields_per_age=fields_per_age)
 
     def cast(leaf: Any) -> Any:
         needs_cast = eqx.is_inexact_array(leaf) and leaf.dtype != dtype
         return leaf.astype(dtype) if needs_cast else leaf
 
-    return jax.tree.map(cast, Problem(model, choice, plan))
+    problem = jax.tree.map(cast, Problem(model, choice, plan))
+    check_numbers(problem.model, plan.grid)
+    return problem
 
 
 def guard_budget(budget: Result, choice: ChoiceRule) -> Result:

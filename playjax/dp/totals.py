@@ -18,7 +18,6 @@ from jaxtyping import Array, Float
 from playjax.dp.buffers import Buffer
 from playjax.dp.choice import DEFAULT_TOLERANCE, SplitTies, choose_rule
 from playjax.dp.grid import Window
-from playjax.dp.memory import require_memory
 from playjax.dp.problem import Decision, Problem, guard_budget, pose
 from playjax.dp.pruning import Span, reachable_spans
 
@@ -38,7 +37,6 @@ def lifetime_share(
     The other arguments are those of `solve`. Only smooth choice can be differentiated.
     """
     problem = pose(model, choose_rule(choice, temperature), dtype)
-    require_memory(problem.model, problem.plan, fields_per_age=0)
     share = _share(problem, problem.plan.action_index(activity))
     return guard_budget(share, problem.choice)
 
@@ -48,14 +46,14 @@ def share_bounds(
 ) -> Float[Array, "2"]:
     """The least and the most lifetime share of `activity` over all optimal policies."""
     problem = pose(model, SplitTies(tolerance), None)
-    require_memory(problem.model, problem.plan, fields_per_age=0)
     return guard_budget(_bounds(problem, problem.plan.action_index(activity)), problem.choice)
 
 
 @eqx.filter_jit
 def _share(problem: Problem, activity: int) -> Array:
     # Under a caller's jit most parameters are constants, which newer XLA turns into slower loops.
-    problem = lax.optimization_barrier(problem)
+    arrays, rest = eqx.partition(problem, eqx.is_array)
+    problem = eqx.combine(lax.optimization_barrier(arrays), rest)
     return _carry(problem, reachable_spans(problem), activity, [_mean])[0]
 
 
@@ -72,7 +70,9 @@ def _carry(
     @functools.partial(jax.checkpoint, prevent_cse=False, static_argnums=0)
     def step(window: Window, carry: tuple[Array, list[Buffer]], _: None) -> tuple[Any, None]:
         t, later = carry
-        decision, expected, buffers = problem.decide(window, t, later)
+        decision, expected, buffers = problem.decide(
+            window, t, later, problem.doublings(later[0], t)
+        )
         fields = [decision.value]
         for tally, by_action in zip(tallies, expected, strict=True):
             periods = [n + 1 if k == activity else n for k, n in enumerate(by_action)]

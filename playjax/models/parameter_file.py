@@ -6,7 +6,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from playjax.dp.model import Model, declarations, settings
+from playjax.dp.model import Model
+from playjax.dp.parameters import declarations
+from playjax.dp.settings import settings
 from playjax.errors import InputError, check_format, show_number
 from playjax.files import read_text
 
@@ -42,12 +44,23 @@ def read_parameter_file(path: Path) -> tuple[str | None, dict[str, Any]]:
 
 
 def parameter_file_text(model: Model) -> str:
-    """A file that rebuilds a model which came from a preset."""
+    """A file that rebuilds a model which `load_model` gave."""
     declared = declarations(type(model))
-    lines = [f"format = {FORMAT}", f"model = {json.dumps(model.preset)}", "", "[parameters]"]
+    lines = [
+        f"format = {FORMAT}",
+        f"model = {json.dumps(model.preset, ensure_ascii=False)}",
+        "",
+        "[parameters]",
+    ]
     for name, value in settings(model).items():
-        shown = json.dumps(value) if isinstance(value, str) else show_number(value)
-        lines.append(f"{f'{name} = {shown}':<19} # {declared[name].meaning}")
+        shown = (
+            json.dumps(value, ensure_ascii=False) if isinstance(value, str) else show_number(value)
+        )
+        key, meaning = (
+            name if name.isascii() else f'"{name}"',
+            " ".join(declared[name].meaning.split()),
+        )
+        lines.append(f"{f'{key} = {shown}':<19} # {meaning}".removesuffix("# ").rstrip())
     return "\n".join(lines) + "\n"
 
 

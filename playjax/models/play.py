@@ -3,12 +3,14 @@
 import math
 from typing import Any, ClassVar
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from playjax.dp import Action, Axis, Event, Model, State, lifetime_share, parameter, size
-from playjax.dp.model import describe_changes
+from playjax.dp import Action, Axis, Event, Model, State, curve, lifetime_share, parameter, size
 from playjax.dp.parameters import is_traced
+from playjax.dp.settings import describe_changes
 from playjax.errors import InputError, show_number, unknown_name
 
 Scalar = float | Float[Array, ""]
@@ -23,7 +25,7 @@ PRESETS: dict[str, dict[str, float | str]] = {
 _LARGEST_PAYOFF_EXPONENT = 300
 
 
-def _chance(default: float | str, meaning: str) -> Any:
+def _chance(default: float | str | None, meaning: str) -> Any:
     return parameter(default, meaning, low=0, high=1)
 
 
@@ -33,6 +35,9 @@ class PlayModel(Model):
     Ability can make foraging safer (`m_f` to `m_f_A`), make it pay more often (`y_z` to `y_z_A`)
     and raise the chance of mating (`omega_0` to `omega_A`), in any mix. With these defaults it does
     none of them; `paper_model` gives the paper's four versions.
+
+    Any parameter but a size may be a function of age. The extensions, from `learning_curve` on, are
+    not in the paper's models, and cost nothing while they are off.
     """
 
     X: int = size(300, "greatest energy reserves")
@@ -60,17 +65,31 @@ class PlayModel(Model):
     x_start: Scalar = parameter(100, "energy at age 0", low=0, high="X")
     a_start: Scalar = parameter(0, "ability at age 0", low=0, high="A")
 
+    learning_curve: Any = curve(
+        ["linear", "saturating", "sigmoid"], "how the benefits grow with ability", over="A"
+    )
+    steepness: Scalar = parameter(5, "bend of a saturating or sigmoid curve", low=0.01, high=500)
+    midpoint: Scalar = parameter(0.5, "share of A where a sigmoid curve is steepest", low=0, high=1)
+    decay: Scalar | None = _chance(None, "chance of losing a unit of ability in a period")
+    s_d: Scalar | None = _chance(None, "chance that drill raises ability; setting it adds drill")
+    c_d: Scalar = parameter("c_p", "energy cost of drill")
+    m_d: Scalar = _chance("m_p", "predation risk of drill")
+
     zero_is_hopeless: ClassVar[bool] = True
-    hazard: ClassVar[str] = "predated"
+    death_cause: ClassVar[str] = "predated"
     focus: ClassVar[str | None] = "play"
 
     def __check_init__(self) -> None:
-        if not is_traced(self.q) and self.q * math.log10(self.X) > _LARGEST_PAYOFF_EXPONENT:
+        if not is_traced(self.q) and np.max(self.q) * math.log10(self.X) > _LARGEST_PAYOFF_EXPONENT:
             most = math.floor(_LARGEST_PAYOFF_EXPONENT / math.log10(self.X))
             raise InputError(
-                f"q = {show_number(float(self.q))} makes the payoff X^q too large for a float. "
+                f"q = {show_number(np.max(self.q))} makes the payoff X^q too large for a float. "
                 f"Set q to {most} or less."
             )
+        links = {"c_d": "c_p", "m_d": "m_p"}
+        idle = [name for name, link in links.items() if str(vars(self)[name]) != link]
+        if self.s_d is None and idle:
+            raise InputError(f"{idle[0]} has no effect while drill is off. Set s_d as well.")
 
     def axes(self) -> dict[str, Axis]:
         return {
@@ -81,23 +100,24 @@ class PlayModel(Model):
     def actions(self, state: State, t: Int[Array, ""]) -> dict[str, Action]:
         # A fractional tau scales the chance of the last provision.
         care = jnp.where(t <= self.tau, 1, jnp.where(t <= self.tau + 1, self.tau + 1 - t, 0))
-        provision = Event.maybe(self.w_z * care, x=self.w_e)
-        return {
-            "forage": Action(
-                provision,
-                Event.maybe(self._with_ability(state, self.y_z, self.y_z_A), x=self.y_e),
-                Event.always(x=-self.c_f),
-                Event.maybe(self.s_f, a=1),
-                survival=1 - self._with_ability(state, self.m_f, self.m_f_A),
-            ),
-            "play": Action(
-                provision,
-                Event.always(x=-self.c_p),
-                Event.maybe(self.s_p, a=1),
-                survival=1 - self.m_p,
-            ),
-            "rest": Action(provision, Event.always(x=-self.c_r), survival=1 - self.m_r),
+        always = [Event.maybe(self.w_z * care, x=self.w_e)]
+        if self.decay is not None:
+            always.append(Event.maybe(self.decay, a=-1))
+
+        def practice(cost: Scalar, risk: Scalar, learning: Scalar, *more: Event) -> Action:
+            events = [*more, Event.always(x=-cost), Event.maybe(learning, a=1)]
+            return Action(*always, *events, survival=1 - risk)
+
+        meal = Event.maybe(self._with_ability(state, self.y_z, self.y_z_A), x=self.y_e)
+        danger = self._with_ability(state, self.m_f, self.m_f_A)
+        actions = {
+            "forage": practice(self.c_f, danger, self.s_f, meal),
+            "play": practice(self.c_p, self.m_p, self.s_p),
+            "rest": Action(*always, Event.always(x=-self.c_r), survival=1 - self.m_r),
         }
+        if self.s_d is not None:
+            actions["drill"] = practice(self.c_d, self.m_d, self.s_d)
+        return actions
 
     def terminal(self, state: State) -> Float[Array, "x a"]:
         x = state["x"]
@@ -109,16 +129,35 @@ class PlayModel(Model):
         return {"x": self.x_start, "a": self.a_start}
 
     def landmarks(self) -> dict[str, dict[str, float]]:
-        return {"t": {"weaning": float(self.tau)}, "x": {"needed at maturity": float(self.x_crit)}}
+        return {
+            "t": {"weaning": float(self.tau) + 1},
+            "x": {"needed at maturity": float(self.x_crit)},
+        }
 
     def title(self) -> str:
         name = f"Model {self.preset}" if self.preset else "Play model"
         return describe_changes(name, self, PRESETS.get(self.preset, {}))
 
     def _with_ability(self, state: State, unskilled: Scalar, skilled: Scalar) -> Array:
-        skill = state["a"] / self.A
-        # XLA divides by multiplying, so A / A can miss 1; and a chance of 0 or 1 must stay exact.
-        return jnp.where(state["a"] == self.A, skilled, unskilled + skill * (skilled - unskilled))
+        skill = self._skill(state["a"])
+        # A chance of exactly 0 or 1 must stay exact, whatever the sum rounds to.
+        return jnp.where(skill == 1, skilled, unskilled + skill * (skilled - unskilled))
+
+    def _skill(self, ability: Array) -> Array:
+        """The share of each benefit that an ability gives."""
+        if not isinstance(self.learning_curve, str):
+            return jnp.asarray(self.learning_curve)[ability.astype(int)]
+
+        def shape(share: Any) -> Array:
+            if self.learning_curve == "saturating":
+                return -jnp.exp(-self.steepness * share)
+            if self.learning_curve == "sigmoid":
+                return jax.nn.sigmoid(self.steepness * (share - self.midpoint))
+            return share
+
+        skill = (shape(ability / self.A) - shape(0.0)) / (shape(1.0) - shape(0.0))
+        # XLA divides by multiplying, so the ends can miss 0 and 1.
+        return jnp.where(ability == self.A, 1, jnp.where(ability == 0, 0, skill))
 
 
 def paper_model(name: str | int, /, **settings: object) -> PlayModel:

@@ -1,84 +1,118 @@
-"""Single panels, each drawn from a run onto one Axes."""
+"""Single panels of a run. `draw_` fills an Axes; `plot_` adds its key, and an Axes if need be."""
 
-from functools import partial
-from typing import Any
+import contextlib
+from collections.abc import Iterator, Mapping
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, to_rgb
 from matplotlib.image import AxesImage
 
+from playjax.analysis.labels import axes_of
 from playjax.analysis.life import Life
-from playjax.analysis.policy_map import policy_map
-from playjax.dp.plan import NO_PAYOFF
-from playjax.plots.style import DENSITY_COLOURS, colour_and_label
+from playjax.analysis.policy_map import PolicyMap, policy_map
+from playjax.dp.description import NO_PAYOFF
+from playjax.errors import unknown_name
+from playjax.plots import frame, style
 
 # As in the paper: a shade for each factor of ten, from one in a million to one in ten.
-DENSITY_EXPONENTS = np.arange(-6, 0)
+_DENSITY_EXPONENTS = np.arange(-6, 0)
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SHARE = "Share of the starting cohort"
 
 
-def draw_policy(life: Life, ax: Axes, level: float) -> set[tuple[str, ...]]:
-    """Map the best actions, and return the sets of them that appear, for a legend."""
-    shown = policy_map(life, level)
-    colours = [to_rgb(colour_and_label(kind, life.actions)[0]) for kind in shown.kinds]
-    _draw_cells(life, ax, shown.axis, shown.points, np.array(colours)[shown.cells.T])
+def plot_policy(
+    life: Life,
+    horizontal: str,
+    vertical: str | None,
+    at: Mapping[str, float] | None,
+    ax: Axes | None,
+) -> Axes:
+    shown = policy_map(life, horizontal, vertical, at)
+    with _styled(ax) as ax:
+        draw_policy(life, ax, shown)
+        _add_legend(life, ax, shown.kinds)
+    return ax
+
+
+def plot_budget(life: Life, conditional: bool, ax: Axes | None) -> Axes:
+    with _styled(ax) as ax:
+        draw_budget(life, ax, conditional)
+        _add_legend(life, ax, [] if conditional else [()])
+    return ax
+
+
+def plot_density(life: Life, axis: str | None, ax: Axes | None) -> Axes:
+    axis = next(iter(life.distributions)) if axis is None else axis
+    if axis not in life.distributions:
+        raise unknown_name("axis", axis, life.distributions)
+    with _styled(ax) as ax:
+        add_colour_bar(ax, draw_density(life, ax, axis))
+    return ax
+
+
+def draw_policy(life: Life, ax: Axes, shown: PolicyMap) -> None:
+    colours = [to_rgb(style.colour_and_label(kind, life.actions)[0]) for kind in shown.kinds]
+    _draw_cells(life, ax, shown.points, np.array(colours)[shown.cells.T])
     ax.set_title(f"Best action at {shown.where}" if shown.where else "Best action")
-    return set(shown.kinds)
 
 
-def draw_budget(life: Life, ax: Axes) -> None:
+def draw_budget(life: Life, ax: Axes, conditional: bool = False) -> None:
     """Stack the cohort's shares. The model's focus lies lowest, where the scale reads it."""
+    budget = life.conditional_budget.fillna(0) if conditional else life.budget
     edges, floor = np.arange(life.model.T + 1), np.zeros(life.model.T)
-    for name in sorted(life.lifetime, key=lambda name: name != life.model.focus):
-        colour, _ = colour_and_label(() if name == NO_PAYOFF else (name,), life.actions)
-        top = floor + life.budget[name].values
+    for name in sorted(map(str, budget), key=lambda name: name != life.model.focus):
+        colour, _ = style.colour_and_label(() if name == NO_PAYOFF else (name,), life.actions)
+        top = floor + budget[name].values
         ax.stairs(top, edges, baseline=floor, fill=True, color=colour, lw=0)
         floor = top
-    ax.set(ylim=(0, 1), ylabel="Share of the starting cohort", title="Activity budget")
-    _finish(life, ax, None)
+    label = "Share of those with a choice" if conditional else _SHARE
+    ax.set(ylim=(0, 1), ylabel=label, title="Activity budget")
+    frame.label_axes(life.model, ax, "t", None)
 
 
 def draw_density(life: Life, ax: Axes, axis: str) -> AxesImage:
     """Map the cohort's share at each point of an axis, on a log scale. White is nobody."""
     share = life.distributions[axis]
-    norm = BoundaryNorm(10.0**DENSITY_EXPONENTS, DENSITY_COLOURS.N, extend="both")
-    cells = np.ma.masked_less_equal(share.values.T, 0)
-    image = _draw_cells(life, ax, axis, share[axis].values, cells)
-    image.set(cmap=DENSITY_COLOURS, norm=norm)
+    # A distribution is a snapshot, so it is centred on its age.
+    points = {"t": share["t"].values - 0.5, axis: share[axis].values}
+    image = _draw_cells(life, ax, points, np.ma.masked_less_equal(share.values.T, 0))
+    norm = BoundaryNorm(10.0**_DENSITY_EXPONENTS, style.DENSITY_COLOURS.N, extend="both")
+    image.set(cmap=style.DENSITY_COLOURS, norm=norm)
     ax.set_title(f"{share[axis].attrs['long_name']} of the cohort")
     return image
 
 
+def add_colour_bar(ax: Axes, image: AxesImage) -> None:
+    bar = ax.figure.colorbar(image, ax=ax, label=_SHARE)
+    labels = [f"10{str(power).translate(_SUPERSCRIPTS)}" for power in _DENSITY_EXPONENTS]
+    bar.set_ticks(list(10.0**_DENSITY_EXPONENTS), labels=labels)
+
+
 def _draw_cells(
-    life: Life, ax: Axes, name: str, points: np.ndarray, cells: np.ndarray
+    life: Life, ax: Axes, points: Mapping[str, np.ndarray], cells: np.ndarray
 ) -> AxesImage:
-    axis = life.model.axes()[name]
-    half = axis.spacing / 2
-    # A decision holds from its age to the next; a distribution is a snapshot at its age.
-    first = 0 if cells.shape[1] == life.model.T else -0.5
-    extent = (first, first + cells.shape[1], points[0] - half, points[-1] + half)
+    def ends(name: str) -> tuple[float, float]:
+        if name == "t":  # a decision holds from its age to the next
+            return points[name][0], points[name][-1] + 1
+        half = axes_of(life.model)[name].spacing / 2
+        return points[name][0] - half, points[name][-1] + half
+
+    horizontal, vertical = points
+    extent = (*ends(horizontal), *ends(vertical))
     image = ax.imshow(cells, extent=extent, origin="lower", aspect="auto", interpolation="none")
-    ax.set(ylim=(axis.low - half, axis.high + half))
-    ax.set_ylabel(f"{axis.label}, {name}" if axis.label else name)
-    _finish(life, ax, name)
+    frame.label_axes(life.model, ax, horizontal, vertical)
     return image
 
 
-def _finish(life: Life, ax: Axes, vertical_axis: str | None) -> None:
-    """Label age, and mark the model's landmarks outside the frame, where they hide nothing."""
-    ax.set(xlim=(0, life.model.T), xlabel="Age, t")
-    ax.locator_params(axis="x", integer=True, nbins=5)
-    landmarks = life.model.landmarks()
-    for add_axis, name, limits in (
-        (partial(ax.secondary_xaxis, "top"), "t", ax.get_xlim()),
-        (partial(ax.secondary_yaxis, "right"), vertical_axis or "", ax.get_ylim()),
-    ):
-        marks = {k: at for k, at in landmarks.get(name, {}).items() if limits[0] <= at <= limits[1]}
-        if marks:
-            edge = add_axis()
-            turned: dict[str, Any] = {} if name == "t" else {"rotation": 90, "va": "center"}
-            edge.set_ticks(list(marks.values()), list(marks), fontsize=7, **turned)
-            edge.tick_params(pad=1)
-        if name == "t":
-            for age in marks.values():
-                ax.axvline(age, color="black", lw=0.6, ls=(0, (4, 3)))
+def _add_legend(life: Life, ax: Axes, kinds: list[tuple[str, ...]]) -> None:
+    entries = frame.legend_entries(life.actions, kinds)
+    ax.legend(handles=entries, loc="center left", bbox_to_anchor=(1.06, 0.5), handlelength=1.2)
+
+
+@contextlib.contextmanager
+def _styled(ax: Axes | None) -> Iterator[Axes]:
+    """A user's own Axes keeps the user's style."""
+    with matplotlib.rc_context({"text.parse_math": False} if ax else style.SETTINGS):
+        yield ax or frame.new_figure(figsize=(5.2, 3.2), dpi=150).subplots()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from matplotlib import colormaps
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, to_hex
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 # The first three give forage, play and rest the paper's red, blue and yellow.
@@ -13,6 +13,7 @@ _ACTIONS = ["#D55E00", "#0072B2", "#F0E442", "#009E73", "#CC79A7", "#56B4E9", "#
 _PAIRS = ["#CC79A7", "#009E73", "#56B4E9"]
 ANY_TIE = "#333333"
 NO_PAYOFF = "#DDDDDD"
+BEHIND_LINES = "#C8C8C8"  # a thin yellow line is lost on white
 # Darker with density, so that it fades into the white of nobody.
 DENSITY_COLOURS = ListedColormap(colormaps["magma_r"]([0, 0.12, 0.25, 0.38, 0.53, 0.72, 0.97]))
 
@@ -35,7 +36,10 @@ def colour_and_label(kind: tuple[str, ...], actions: Sequence[str]) -> tuple[str
     if not kind:
         return NO_PAYOFF, "no payoff"
     if len(kind) == 1:
-        return _ACTIONS[actions.index(kind[0]) % len(_ACTIONS)], kind[0]
+        index = actions.index(kind[0])
+        if len(actions) > len(_ACTIONS):  # so many are usually levels of one thing
+            return to_hex(colormaps["viridis"](0.15 + 0.85 * index / (len(actions) - 1))), kind[0]
+        return _ACTIONS[index], kind[0]
     if len(actions) > 3:
         return ANY_TIE, "tie"
     pairs = dict(zip(itertools.combinations(actions, 2), _PAIRS, strict=False))

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -52,6 +54,21 @@ def test_underflow_is_not_passed_off_as_hopelessness(small):
     with pytest.warns(RuntimeWarning, match="too small for float64"):
         life = pj.run(small(y_z=1e-60, w_z=0))
     assert life.value == 0 and "too small" in life.notices[0]
+
+
+def test_a_loose_tolerance_reports_what_it_costs(small):
+    life = pj.run(small(), pj.SplitTies(0.1))
+    reached = 1 - sum(life.fate.values())
+    assert reached < 0.99 * life.value and f"payoff is {reached:.6g}" in life.notices[0]
+
+
+def test_a_pickled_run_keeps_its_precision(small):
+    life = pj.run(small())
+    xr.testing.assert_identical(pickle.loads(pickle.dumps(life)).values, life.values)
+
+
+def test_a_trailing_slash_names_a_folder(small_life, tmp_path):
+    assert small_life.save(f"{tmp_path}/new/") == tmp_path / "new" / "life.nc"
 
 
 def test_it_prints_its_headline_figures(small_life):

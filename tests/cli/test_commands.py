@@ -101,7 +101,7 @@ def test_parameters_lists_names_values_meanings_and_ranges(playjax):
     row = next(line for line in out.splitlines() if line.split()[:1] == ["m_f_A"])
     assert all(part in row for part in ("0.001 (= m_p)", "predation risk", "from 0 to 1"))
     listing = json.loads(playjax("parameters", "2", "--json")[1])
-    assert len(listing) == 24 and listing["y_z_A"]["value"] == 0.9
+    assert len(listing) == 31 and listing["y_z_A"]["value"] == 0.9
 
 
 def test_a_second_command_compiles_nothing(small_flags, child_environment):
@@ -122,3 +122,73 @@ main()
     misses, _ = cache_events("1", *small_flags)
     assert misses > 0 and any(Path(child_environment["XDG_CACHE_HOME"], "playjax").iterdir())
     assert cache_events("2", *small_flags, "--set", "c_p=4") == (0, misses)
+
+
+USERS_FILE = """
+from __future__ import annotations
+import playjax as pj
+from neighbour import PRIZE
+
+class Walk(pj.Model):
+    T: int = 2
+    luck: float = 0.5
+
+    def axes(self):
+        return {"x": pj.Axis(0, 2)}
+
+    def actions(self, state, t):
+        return {"step": pj.Action(pj.Event.maybe(self.luck, x=1))}
+
+    def terminal(self, state):
+        return PRIZE * (state["x"] == 2)
+
+    def start(self):
+        return {"x": 0}
+
+model = Walk(luck=0.2)
+make = lambda: model
+"""
+
+
+@pytest.fixture
+def users_folder(tmp_path, monkeypatch):
+    (tmp_path / "my_model.py").write_bytes(USERS_FILE.replace("\n", "\r\n").encode("utf-8-sig"))
+    (tmp_path / "neighbour.py").write_text("PRIZE = 10")
+    (tmp_path / "broken.py").write_text("import playjax\nmodel = oops")
+    (tmp_path / "unparsed.py").write_text("\nclass Walk(:")
+    (tmp_path / "empty.py").write_text("")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize(("name", "value"), [("model", 0.4), ("Walk", 2.5), ("make", 0.4)])
+def test_a_users_file_runs(name, value, playjax, users_folder):
+    _, out, _ = playjax("run", f"my_model.py:{name}", "--json")
+    assert json.loads(out)["value"] == pytest.approx(value)
+
+
+def test_a_users_model_takes_settings_and_replays_from_elsewhere(
+    playjax, users_folder, monkeypatch
+):
+    assert playjax("run", "my_model.py:model", "--set", "luck=0.3", "--out", "out")[0] == 0
+    assert pj.load("out", "my_model.py:Walk").values[0, 0] == pytest.approx(0.9)
+    monkeypatch.chdir("out")
+    assert json.loads(playjax("run", "parameters.toml", "--json")[1])["value"] == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("absent.py:model", "Cannot read absent.py"),
+        ("my_model.py:modle", "Did you mean 'model'"),
+        ("my_model.py", "as in my_model.py:model"),
+        ("my_model.py:PRIZE", "Name a playjax.Model"),
+        ("empty.py:model", "defines no model"),
+        ("broken.py:model", "line 2: model = oops"),
+        ("unparsed.py:model", "line 2"),
+        ("patch_selecton", "Did you mean 'patch_selection'"),
+    ],
+)
+def test_a_missing_or_broken_model_exits_2(source, message, playjax, users_folder):
+    code, _, err = playjax("run", source)
+    assert code == 2 and message in err and err.count("\n") == 1

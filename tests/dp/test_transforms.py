@@ -30,6 +30,8 @@ def test_a_batch_of_whole_models_maps(small):
 def test_a_traced_value_out_of_range_gives_nan(small):
     play = jax.jit(lambda s_p: pj.play_fraction(small(s_p=s_p)))
     assert np.isfinite(play(1.0)) and np.isnan(play(1.2)) and np.isnan(play(np.nan))
+    assert np.isnan(jax.jit(lambda q: pj.solve(small(q=q)).value)(400.0))
+    assert np.isnan(jax.jit(lambda theta: pj.play_fraction(small(), temperature=theta))(0.0))
 
 
 @pytest.mark.parametrize(
@@ -51,6 +53,13 @@ def test_gradients_are_total_derivatives(output, small):
     for name, value in point.items():
         difference = (at(point | {name: value + 1e-6}) - at(point | {name: value - 1e-6})) / 2e-6
         assert_allclose(slopes[name], difference, rtol=1e-5)
+
+
+def test_the_slope_at_the_top_edge_looks_downward(small):
+    def value(x_start):
+        return pj.solve(small(x_start=x_start)).value
+
+    assert_allclose(jax.grad(value)(30.0), value(30) - value(29), rtol=1e-9)
 
 
 def test_smooth_gradients_stay_finite_among_tiny_values(small):
@@ -99,5 +108,7 @@ def test_one_solution_serves_other_starts_and_worlds(small):
     assert_allclose(pj.propagate(moved, solution).payoff, pj.solve(moved).value, rtol=1e-12)
     changed = small(m_f=0.0001, m_f_A=0.0001)
     assert solution.value < pj.propagate(changed, solution).payoff < pj.solve(changed).value
+    with pytest.raises(ValueError, match="then a Solution"):
+        pj.propagate(solution, moved)
     with pytest.raises(ValueError, match="another grid"):
         pj.propagate(small(X=31), solution)

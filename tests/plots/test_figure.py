@@ -57,3 +57,67 @@ def test_an_unknown_format_is_refused(small_life, tmp_path):
 def test_a_hopeless_cohort_draws_with_its_notice(small, tmp_path):
     figure = pj.run(small(x_crit=31)).plot(tmp_path / "figure.png")
     assert "No animal" in figure.get_supxlabel()
+
+
+@pytest.fixture(scope="module")
+def four_axes():
+    class Box(pj.Model):
+        T: int = 3
+
+        def axes(self):
+            return {name: pj.Axis(0, top) for name, top in zip("wxyz", (4, 2, 3, 1), strict=True)}
+
+        def actions(self, state, t):
+            lean = state["w"] - state["y"] + 10 * state["z"] - t - 0.5
+            return {"a $x$": pj.Action(reward=lean), "b": pj.Action()}
+
+        def terminal(self, state):
+            return 0
+
+        def start(self):
+            return dict.fromkeys("wxyz", 1)
+
+    return pj.run(Box())
+
+
+def test_a_policy_map_takes_any_two_axes(four_axes):
+    ax = four_axes.plot_policy("y", "w", at={"t": 1}, ax=plt.subplots()[1])
+    first_action = ax.get_legend().legend_handles[0].get_facecolor()[:3]
+    w, y = np.ogrid[:5, :4]
+    assert ((ax.images[0].get_array() == first_action).all(-1) == (w - y > 1.5)).all()
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("y", "w")
+    assert ax.get_title() == "Best action at t = 1, x = 0, z = 0"
+    assert not ax.get_legend().get_texts()[0].get_parse_math()
+
+
+def test_the_figure_has_a_density_for_every_axis(four_axes):
+    assert [ax.get_ylabel() for ax in panels(four_axes.plot())[3:]] == list("wxyz")
+
+
+@pytest.mark.parametrize(
+    ("attempt", "words"),
+    [
+        (lambda life: life.plot_policy("t", "energy"), "no axis 'energy'"),
+        (lambda life: life.plot_policy("x", "x"), "two different axes"),
+        (lambda life: life.plot_policy(at={"a": 9}), "from 0 to 8"),
+        (lambda life: life.plot_density("t"), "no axis 't'"),
+        (lambda life: life.plot(plt.subplots()[1]), "plot_policy"),
+    ],
+)
+def test_bad_panels_are_refused(attempt, words, small_life):
+    with pytest.raises(ValueError, match=words):
+        attempt(small_life)
+
+
+def test_single_panels_show_their_data(small_life):
+    play = small_life.plot_budget(conditional=True).patches[0].get_data().values
+    assert (play == small_life.conditional_budget["play"]).all()
+    cells = small_life.plot_density("a").images[0].get_array()
+    assert (cells.filled(0) == small_life.distributions["a"].values.T).all()
+
+
+def test_sampled_lives_draw_a_step_for_each_action(small_life):
+    lives = small_life.sample(0, 50)
+    steps = lives.plot(most=5).axes[0].collections[0].get_segments()
+    acting = lives.table.query("life < 5").dropna()
+    assert [step[0].tolist() for step in steps] == acting[["t", "x"]].to_numpy().tolist()

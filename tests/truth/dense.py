@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from dataclasses import fields
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,27 +34,36 @@ def spread(position, shape):
     return shares.ravel()
 
 
-def play_model(p):
-    """Appendix A of the paper, for anything with its parameters as attributes."""
-    shape = (p.X + 1, p.A + 1)
-    moves = np.zeros((p.T, 3, math.prod(shape), math.prod(shape)))
+def play_model(model, curve=lambda share: share, **by_age):
+    """Appendix A of the paper and its extensions. `curve` and `by_age` stand in for the model's."""
+    shape, count = (model.X + 1, model.A + 1), 3 if model.s_d is None else 4
+    moves = np.zeros((model.T, count, math.prod(shape), math.prod(shape)))
     survival = np.zeros(moves.shape[:3])
     states = list(np.ndindex(shape))
+    p = SimpleNamespace(**{field.name: getattr(model, field.name) for field in fields(model)})
+    vars(p).update({name: rate(np.arange(p.T)) for name, rate in by_age.items()})
+
+    def benefit(a, unskilled, skilled):
+        return (1 - curve(a / p.A)) * unskilled + curve(a / p.A) * skilled
+
+    fed = p.w_z * np.clip(p.tau + 1 - np.arange(p.T), 0, 1)
     for s, (x, a) in enumerate(states):
-        m_f, y_z = (np.interp(a, [0, p.A], ends) for ends in ([p.m_f, p.m_f_A], [p.y_z, p.y_z_A]))
-        actions = [(p.c_f, m_f, y_z, p.s_f), (p.c_p, p.m_p, 0, p.s_p), (p.c_r, p.m_r, 0, 0)]
-        fed = p.w_z * np.clip(p.tau + 1 - np.arange(p.T), 0, 1)
-        for k, (cost, risk, food, learning) in enumerate(actions):
+        actions = [
+            (p.c_f, benefit(a, p.m_f, p.m_f_A), benefit(a, p.y_z, p.y_z_A), p.s_f),
+            (p.c_p, p.m_p, 0, p.s_p),
+            (p.c_r, p.m_r, 0, 0),
+            (p.c_d, p.m_d, 0, p.s_d),
+        ]
+        for k, (cost, risk, food, learning) in enumerate(actions[:count]):
             survival[:, k, s] = 1 - risk
-            for gift, meal, step in itertools.product([0, 1], repeat=3):
-                chance = (meal * food + (1 - meal) * (1 - food)) * (fed if gift else 1 - fed)
-                chance = chance * (learning if step else 1 - learning)
-                there = spread([x - cost + gift * p.w_e + meal * p.y_e, a + step], shape)
-                moves[:, k, s] += np.outer(chance, there)
-    terminal = [
-        x**p.q * np.interp(a, [0, p.A], [p.omega_0, p.omega_A]) if x >= p.x_crit else 0
-        for x, a in states
-    ]
+            for happens in itertools.product([0, 1], repeat=4):
+                pairs = zip((fed, food, learning, p.decay or 0), happens, strict=True)
+                chance = math.prod(c if yes else 1 - c for c, yes in pairs)
+                if np.any(chance):
+                    gift, meal, gain, loss = happens
+                    there = spread([x - cost + gift * p.w_e + meal * p.y_e, a + gain - loss], shape)
+                    moves[:, k, s] += np.outer(chance, there)
+    terminal = [x**p.q * benefit(a, p.omega_0, p.omega_A) * (x >= p.x_crit) for x, a in states]
     return Dense(
         shape,
         moves,

@@ -1,0 +1,28 @@
+"""Putting a model's names and coordinates on the engine's arrays."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+
+from playjax.dp import Axis, Model
+from playjax.dp.description import grid_of
+
+
+def axes_of(model: Model) -> dict[str, Axis]:
+    return dict(grid_of(model, np.dtype(np.float64)).declared)
+
+
+def coordinate(name: str, axis: Axis) -> xr.Variable:
+    return xr.Variable(name, axis.coordinates(), {"long_name": axis.label or name})
+
+
+def over_states(model: Model, fields: Any, ages: Sequence[int] | None = None) -> Any:
+    """An array over age and state as a DataArray, or a dict of them as a Dataset."""
+    if isinstance(fields, Mapping):
+        return xr.Dataset({name: over_states(model, field, ages) for name, field in fields.items()})
+    points = {name: coordinate(name, axis) for name, axis in axes_of(model).items()}
+    t = np.arange(len(fields)) if ages is None else np.asarray(ages)
+    return xr.DataArray(jax.device_get(fields), {"t": t} | points, ("t", *points))

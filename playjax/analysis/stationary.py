@@ -1,0 +1,154 @@
+"""The policy far from the horizon."""
+
+import dataclasses
+import math
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+
+from playjax.analysis.labels import over_states
+from playjax.analysis.running import validated
+from playjax.dp import Model, long_run
+from playjax.dp.choice import ChoiceRule, choose_rule
+from playjax.dp.memory import require_memory
+from playjax.dp.parameters import Declaration
+from playjax.dp.problem import pose
+from playjax.dp.reading import read_argument
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Stationary:
+    """What `stationary` found. Check `status` before using the rest.
+
+    Attributes:
+        status: `"converged"`, `"oscillates"` or `"not converged"`.
+        growth_rate: Without rewards, the factor by which value changes for each extra period:
+            the long-run survival rate, if the payoff is for surviving. Otherwise `None`.
+        gain: With rewards, the value that each extra period adds from the model's start: zero if
+            the total is finite. Otherwise `None`.
+        periods: How many periods were worked back.
+        repeats_every: The periods after which the values repeat, or `None` if they did not.
+        values: Each state's value. Only ratios matter without rewards, and only differences if
+            there is a gain.
+        policy: The chance of each action, over one repeat.
+        best_actions: Where each action is best or tied for best, likewise.
+        notices: What a reader of these results should know, one line each.
+    """
+
+    status: Literal["converged", "oscillates", "not converged"]
+    growth_rate: float | None
+    gain: float | None
+    periods: int
+    repeats_every: int | None
+    values: xr.DataArray
+    policy: xr.Dataset
+    best_actions: xr.Dataset
+    notices: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        if self.growth_rate is not None:
+            rate = f"Growth or survival rate for each period: {self.growth_rate:.6g}"
+        elif self.gain:
+            rate = f"Gain for each period: {self.gain:.6g}"
+        else:
+            rate = "The total reward is finite."
+        lines = [f"Stationary policy: {self.status} (periods worked back: {self.periods:,})", rate]
+        return "\n".join([*lines, *(f"Notice: {notice}" for notice in self.notices)])
+
+
+def stationary(
+    model: Model,
+    choice: ChoiceRule | None = None,
+    *,
+    temperature: float | None = None,
+    age: int = 0,
+    tolerance: float = 1e-12,
+    max_periods: int = 100_000,
+) -> Stationary:
+    """Work back from the terminal payoff until the policy no longer feels the horizon.
+
+    Args:
+        model: The model. The dynamics of `model.cycle_length()` periods are repeated.
+        choice: A choice rule; `SplitTies()` if not given.
+        temperature: Short for `choice=Smooth(temperature)`.
+        age: The first age of the cycle to repeat. It matters only if the dynamics change with age.
+        tolerance: The relative change in one cycle under which the values have settled.
+        max_periods: When to give up.
+    """
+    model, rule = validated(model), choose_rule(choice, temperature)
+    tolerance = read_argument("tolerance", tolerance, Declaration("", 0, 1))
+    max_periods = read_argument("max_periods", max_periods, Declaration("", 1, 2**31 - 1, True))
+    with jax.enable_x64(True):
+        problem = pose(model, rule, None)
+        cycle = read_argument(
+            "cycle_length()", model.cycle_length(), Declaration("", 1, model.T, True)
+        )
+        age = read_argument("age", age, Declaration("", 0, model.T - cycle, True))
+        ages = jnp.arange(age, age + cycle, dtype=jnp.int32)
+        most_rounds = jnp.array(math.ceil(max_periods / cycle))
+        found = long_run.search(problem, ages, jnp.array(tolerance), most_rounds)
+        repeat = int(found.repeat)
+
+        # At least two cycles, to see whether the policy differs between them.
+        cycles = max(repeat, 2)
+        require_memory(
+            model,
+            problem.plan,
+            fields_per_age=(2 + len(problem.plan.actions)) * cycles * cycle / model.T,
+        )
+        solution = long_run.solve_cycles(problem, found.values, jnp.tile(ages, cycles))
+        t = range(age, age + cycles * cycle)
+        best = over_states(model, solution.best_actions(), t)
+        policy = over_states(model, solution.policy(), t)
+        values = over_states(model, problem.plan.grid.as_declared(found.values[None]))
+        varies = cycle < model.T and bool(long_run.changes_with_age(problem, cycle))
+
+    rate, periods = float(found.rate) / cycle, int(found.rounds) * cycle
+    notices = _settling_notices(repeat, cycle, periods, float(found.change), _wavering(best, cycle))
+    if varies:
+        notices.append(
+            f"The model's dynamics change with age, and these results repeat those from t = {age}. "
+            "Choose another with age=, or give the model a cycle_length."
+        )
+    if rate == -math.inf:
+        notices.append("Far from the horizon, no state can reach a payoff.")
+    one_repeat = {"t": slice(max(repeat, 1) * cycle)}
+    return Stationary(
+        status="not converged" if repeat == 0 else "converged" if repeat == 1 else "oscillates",
+        growth_rate=None if problem.plan.rewarded else math.exp(rate),
+        gain=rate if problem.plan.rewarded else None,
+        periods=periods,
+        repeats_every=repeat * cycle or None,
+        values=values.isel(t=0, drop=True),
+        policy=policy.isel(one_repeat),
+        best_actions=best.isel(one_repeat),
+        notices=tuple(notices),
+    )
+
+
+def _wavering(best: xr.Dataset, cycle: int) -> int:
+    """The number of states whose best actions differ from one cycle to the next."""
+    is_best = np.stack([field.values for field in best.values()])
+    return int((is_best[:, cycle:] != is_best[:, :-cycle]).any((0, 1)).sum())
+
+
+def _settling_notices(
+    repeat: int, cycle: int, periods: int, change: float, wavering: int
+) -> list[str]:
+    policy = f"The best action changes from cycle to cycle in {wavering:,} of the states."
+    if not wavering:
+        policy = "The best actions are the same from one cycle to the next."
+    if repeat == 0:
+        return [
+            f"The values had not settled after {periods:,} periods (last relative change: "
+            f"{change:.2g}), so these results are provisional. {policy} Raise max_periods."
+        ]
+    if repeat > 1:
+        return [
+            f"The values never settle: they repeat every {repeat * cycle} periods, and the rate is "
+            f"the mean over those. {policy}"
+        ]
+    return [policy] if wavering else []

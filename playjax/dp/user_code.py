@@ -1,0 +1,61 @@
+"""Turning an exception in a user's code into one message that points at the line."""
+
+import contextlib
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+
+from playjax.errors import InputError
+
+_NOT_THE_USERS = (
+    *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parents[1]),
+    "<frozen",
+    "<string>",
+)
+_TRACED = "the state, the age and the parameters are traced arrays"
+_REMEDIES: dict[type[Exception], str] = {
+    jax.errors.TracerBoolConversionError: (
+        f"uses a traced value in a Python if, and, or, min or max; {_TRACED}. "
+        "Use jnp.where, &, |, jnp.minimum or jnp.maximum"
+    ),
+    jax.errors.TracerArrayConversionError: (
+        f"hands a traced value to NumPy; {_TRACED}. Use jax.numpy, and wrap a table in jnp.asarray"
+    ),
+    jax.errors.TracerIntegerConversionError: (
+        f"indexes a list or counts with a traced value; {_TRACED}. Index jnp.asarray(table) instead"
+    ),
+    jax.errors.ConcretizationTypeError: (
+        f"needs a plain number, as float() and math do; {_TRACED}. Use jax.numpy"
+    ),
+}
+
+
+@contextlib.contextmanager
+def blaming(subject: str) -> Iterator[None]:
+    """Run a user's code. Whatever it raises becomes an `InputError` about `subject`."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        frames = [f for f in frames if not f.filename.startswith(_NOT_THE_USERS)]  # type: ignore[assignment]
+        if isinstance(error, InputError) and (not frames or error.__cause__):
+            raise
+        where = ""
+        if frames:
+            where = f" See {Path(frames[-1].filename).name}, line {frames[-1].lineno}"
+            where += f": {frames[-1].line}" if frames[-1].line else "."
+        raise InputError(f"{subject} {_fault(error)}.{where}") from error
+
+
+def _fault(error: Exception) -> str:
+    for kind, remedy in _REMEDIES.items():
+        if isinstance(error, kind):
+            return remedy
+    text = str(error).partition("\n")[0].rstrip(".")
+    if "truth value of an array" in text:
+        return _REMEDIES[jax.errors.TracerBoolConversionError]
+    return f"fails: {text if isinstance(error, InputError) else f'{type(error).__name__}: {text}'}"

@@ -1,0 +1,93 @@
+"""What all figures share: axis labels, landmarks, legends and saving."""
+
+import os
+import textwrap
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from playjax.analysis.labels import axes_of
+from playjax.dp import Model
+from playjax.dp.model import at_age
+from playjax.errors import InputError
+from playjax.files import PathLike, staged_file
+from playjax.plots import style
+
+
+def new_figure(**options: Any) -> Figure:
+    """A figure made through pyplot, so that it shows in a window or a notebook."""
+    import matplotlib.pyplot as plt
+
+    return plt.figure(layout="constrained", **options)
+
+
+def label_axes(model: Model, ax: Axes, horizontal: str, vertical: str | None) -> None:
+    """Name and bound each side, and mark landmarks outside the frame, where they hide nothing."""
+    axes = axes_of(model)
+    sides = [
+        ("x", horizontal, "top", {}),
+        ("y", vertical, "right", {"rotation": 90, "va": "center"}),
+    ]
+    for side, name, opposite, turn in sides:
+        if name is None:
+            continue
+        limits, label = (0.0, float(model.T)), "Age, t"
+        if name != "t":
+            axis = axes[name]
+            limits = (axis.low - axis.spacing / 2, axis.high + axis.spacing / 2)
+            label = f"{axis.label}, {name}" if axis.label else name
+        ax.set(**{f"{side}lim": limits, f"{side}label": label})
+        whole = name == "t" or axes[name].coordinates().dtype.kind == "i"
+        ax.locator_params(axis=side, integer=whole, nbins=6, steps=[1, 2, 5, 10])  # type: ignore[arg-type]
+        # A decision's landmarks are those at its start; a threshold's, those at the end.
+        landmarks = at_age(model, 0 if name == "t" else model.T).landmarks().get(name, {})
+        marks = {text: at for text, at in landmarks.items() if limits[0] < at < limits[1]}
+        if marks:
+            edge = getattr(ax, f"secondary_{side}axis")(opposite)
+            edge.set_ticks(list(marks.values()), list(marks), fontsize=7, **turn)
+            edge.tick_params(pad=1)
+        for at in marks.values() if name == "t" else ():
+            (ax.axvline if side == "x" else ax.axhline)(at, color="black", lw=0.6, ls=(0, (4, 3)))
+
+
+def legend_entries(actions: Sequence[str], kinds: Iterable[tuple[str, ...]]) -> list[Patch]:
+    """Every action, then no payoff and the ties if they appear among `kinds`."""
+    others = sorted({kind for kind in kinds if len(kind) != 1}, key=lambda kind: (len(kind), kind))
+    entries = [style.colour_and_label(kind, actions) for kind in [*zip(actions), *others]]
+    return [
+        Patch(facecolor=colour, edgecolor="#555555", lw=0.4, label=label)
+        for colour, label in dict.fromkeys(entries)
+    ]
+
+
+def wrapped(title: str) -> str:
+    """Lines that fit a page's width, never broken inside `name = value`."""
+    glue = "\N{NO-BREAK SPACE}"
+    return textwrap.fill(title.replace(" = ", f"{glue}={glue}"), 90).replace(glue, " ")
+
+
+def figure_path(given: PathLike | None) -> Path | None:
+    if given is None:
+        return None
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(
+            "plot draws a whole figure and takes a file's path. To draw on an Axes, use "
+            "plot_policy, plot_budget or plot_density."
+        )
+    path = Path(given).expanduser()
+    if path.suffix.lower().lstrip(".") not in FigureCanvasBase.get_supported_filetypes():
+        raise InputError(f"Cannot save a figure as {path}. End its name in .png, .svg or .pdf.")
+    return path
+
+
+def save(figure: Figure, path: Path | None) -> Figure:
+    if path is not None:
+        with matplotlib.rc_context(style.SETTINGS), staged_file(path) as scratch:
+            figure.savefig(scratch)
+    return figure

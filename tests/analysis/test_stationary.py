@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import playjax as pj
+
+from truth import textbook
+
+
+class Ring(pj.Model):
+    """Round three posts, with a prize for ending on the first, or a reward for leaving it."""
+
+    T: int = 10
+    slip: float = 0.0
+    wage: float | None = pj.parameter(None)
+
+    def axes(self):
+        return {"post": pj.Axis(0, 2)}
+
+    def actions(self, state, t):
+        onward = pj.Event.maybe(1 - self.slip, post=1 - 3 * (state["post"] == 2))
+        if self.wage is not None:
+            return {"go": pj.Action(onward, reward=self.wage * (state["post"] == 0))}
+        skip = pj.Event.maybe(1 - self.slip, post=2 - 3 * (state["post"] > 0))
+        return {"go": pj.Action(onward, survival=0.9), "skip": pj.Action(skip, survival=0.5)}
+
+    def terminal(self, state):
+        return 1.0 * (state["post"] == 0)
+
+    def start(self):
+        return {"post": 0}
+
+
+def test_the_survival_rate_is_the_leading_eigenvalue_under_the_policy():
+    moves = np.zeros((6, 6))
+    for x, (survival, food) in enumerate([(0.891, 0.8)] * 2 + [(0.99, 0.4)] * 3, 1):
+        moves[x, min(x + 2, 5)] += survival * food
+        moves[x, x - 1] += survival * (1 - food)
+    rates, vectors = np.linalg.eig(moves[1:, 1:])
+    leading = np.abs(vectors[:, rates.real.argmax()])
+
+    far = pj.stationary(textbook.TwoPatches())
+    assert far.growth_rate == pytest.approx(rates.real.max(), rel=1e-11)
+    assert_allclose(far.values[1:], leading / leading.max(), rtol=1e-10)
+    assert "converged" in repr(far) and not far.notices
+
+
+def test_an_oscillation_is_reported_with_its_period():
+    far = pj.stationary(Ring())
+    assert (far.status, far.repeats_every) == ("oscillates", 3)
+    assert far.growth_rate == pytest.approx(0.9)
+    assert far.policy.sizes["t"] == 3 and np.ptp(far.policy["skip"].values, axis=0).any()
+    assert "repeat every 3 periods" in repr(far) and "changes from cycle to cycle" in repr(far)
+
+
+def test_a_swing_that_dies_away_is_not_an_oscillation():
+    assert pj.stationary(Ring(slip=0.01)).status == "converged"
+    cut_short = pj.stationary(Ring(slip=0.01), max_periods=30)
+    assert (cut_short.status, cut_short.periods) == ("not converged", 30)
+    assert "Raise max_periods" in repr(cut_short)
+
+
+@pytest.mark.parametrize(("slip", "status"), [(0.25, "converged"), (0, "oscillates")])
+def test_endless_rewards_give_a_gain(slip, status):
+    far = pj.stationary(Ring(wage=6, slip=slip))
+    assert (far.status, far.growth_rate) == (status, None)
+    assert far.gain == pytest.approx(2, rel=1e-9)
+
+
+def test_dynamics_that_change_with_age_are_frozen_with_a_notice(small):
+    provided, weaned = (pj.stationary(small(y_z=0, m_r=0), age=age) for age in (0, 10))
+    assert "change with age" in provided.notices[-1]
+    assert 0.99 < provided.growth_rate <= 1
+    assert weaned.growth_rate == 0 and "no state can reach" in weaned.notices[-1]
+
+
+@pytest.mark.parametrize("bad", [{"age": 99}, {"tolerance": -1}, {"max_periods": 0}])
+def test_bad_arguments_are_named(bad):
+    with pytest.raises(ValueError, match=f"{next(iter(bad))} = "):
+        pj.stationary(textbook.TwoPatches(), **bad)
+
+
+def test_a_long_horizon_does_not_underflow_into_hopelessness(x64):
+    model = textbook.TwoPatches(T=30_000)
+    life, far = pj.run(model), pj.stationary(model)
+    short = pj.run(textbook.TwoPatches(T=99))
+    assert life.value == 0 and not life.notices and life.fate["hopeless"] == 0
+    expected = short.log_value + (30_000 - 99) * np.log(far.growth_rate)
+    assert expected < -800 and life.log_value == pytest.approx(expected, abs=1e-6)
+    assert f"e{expected // np.log(10):.0f}" in repr(life)
+    assert life.policy.sel(t=[0]).equals(far.policy)
+    late = life.conditional_budget["2"]
+    assert late[29_000] == pytest.approx(late[500])
+    carried = pj.lifetime_share(model, activity="2")
+    assert carried > 0 and float(carried) == pytest.approx(life.lifetime["2"], rel=1e-9)
