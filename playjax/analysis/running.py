@@ -13,7 +13,7 @@ from playjax.analysis.record import Record
 from playjax.dp import Cohort, Model, Smooth, propagate, solve
 from playjax.dp.backward import underflows
 from playjax.dp.choice import DEFAULT_TOLERANCE, ChoiceRule, choose_rule
-from playjax.dp.description import HOPELESS, NO_PAYOFF
+from playjax.dp.description import HOPELESS, NO_PAYOFF, horizon_of, landmarks_of
 from playjax.dp.model import require_model
 from playjax.dp.parameters import is_traced
 from playjax.dp.totals import share_bounds
@@ -85,13 +85,17 @@ def play_bounds(model: Model, *, tolerance: float = DEFAULT_TOLERANCE) -> tuple[
 
 
 def validated(model: Model) -> Model:
-    """Check the parameters again, since JAX's tree functions can change them unchecked."""
+    """Check the parameters, which tree functions can change unseen, and what figures will need."""
     if any(map(is_traced, jax.tree.leaves(require_model(model)))):
         raise InputError(
             "This function returns plain numbers, so it cannot run under jit, vmap or grad. "
             "Use solve, propagate, lifetime_share or play_fraction there."
         )
-    return model.replace()
+    model = model.replace()
+    horizon_of(model)
+    for axis in ("t", *axes_of(model)):
+        landmarks_of(model, axis)
+    return model
 
 
 def _require_finite(value: float) -> None:

@@ -11,11 +11,11 @@ import xarray as xr
 
 from playjax.analysis.labels import over_states
 from playjax.analysis.running import validated
-from playjax.dp import Model, long_run
+from playjax.dp import Model, Solution, long_run
 from playjax.dp.choice import ChoiceRule, choose_rule
 from playjax.dp.memory import require_memory
 from playjax.dp.parameters import Declaration
-from playjax.dp.problem import pose
+from playjax.dp.problem import Problem, pose
 from playjax.dp.reading import read_argument
 
 
@@ -28,7 +28,7 @@ class Stationary:
         growth_rate: Without rewards, the factor by which value changes for each extra period:
             the long-run survival rate, if the payoff is for surviving. Otherwise `None`.
         gain: With rewards, the value that each extra period adds from the model's start: zero if
-            the total is finite. Otherwise `None`.
+            the total is finite. `None` without rewards, or if the values did not converge.
         periods: How many periods were worked back.
         repeats_every: The periods after which the values repeat, or `None` if they did not.
         values: Each state's value. Only ratios matter without rewards, and only differences if
@@ -51,6 +51,8 @@ class Stationary:
     def __repr__(self) -> str:
         if self.growth_rate is not None:
             rate = f"Growth or survival rate for each period: {self.growth_rate:.6g}"
+        elif self.gain is None:
+            rate = "No steady gain was found."
         elif self.gain:
             rate = f"Gain for each period: {self.gain:.6g}"
         else:
@@ -88,26 +90,16 @@ def stationary(
         )
         age = read_argument("age", age, Declaration("", 0, model.T - cycle, True))
         ages = jnp.arange(age, age + cycle, dtype=jnp.int32)
-        most_rounds = jnp.array(math.ceil(max_periods / cycle))
-        found = long_run.search(problem, ages, jnp.array(tolerance), most_rounds)
-        repeat = int(found.repeat)
-
-        # At least two cycles, to see whether the policy differs between them.
-        cycles = max(repeat, 2)
-        require_memory(
-            model,
-            problem.plan,
-            fields_per_age=(2 + len(problem.plan.actions)) * cycles * cycle / model.T,
-        )
-        solution = long_run.solve_cycles(problem, found.values, jnp.tile(ages, cycles))
-        t = range(age, age + cycles * cycle)
+        found, solution, repeat = _search(problem, ages, tolerance, math.ceil(max_periods / cycle))
+        t = range(age, age + 2 * max(repeat, 1) * cycle)
         best = over_states(model, solution.best_actions(), t)
         policy = over_states(model, solution.policy(), t)
         values = over_states(model, problem.plan.grid.as_declared(found.values[None]))
         varies = cycle < model.T and bool(long_run.changes_with_age(problem, cycle))
+        found = jax.device_get(found)
 
-    rate, periods = float(found.rate) / cycle, int(found.rounds) * cycle
-    notices = _settling_notices(repeat, cycle, periods, float(found.change), _wavering(best, cycle))
+    rate = float(found.rate) / cycle
+    notices = _settling_notices(found, repeat, cycle, _wavering(best, cycle))
     if varies:
         notices.append(
             f"The model's dynamics change with age, and these results repeat those from t = {age}. "
@@ -119,8 +111,8 @@ def stationary(
     return Stationary(
         status="not converged" if repeat == 0 else "converged" if repeat == 1 else "oscillates",
         growth_rate=None if problem.plan.rewarded else math.exp(rate),
-        gain=rate if problem.plan.rewarded else None,
-        periods=periods,
+        gain=rate if problem.plan.rewarded and repeat else None,
+        periods=int(found.rounds) * cycle,
         repeats_every=repeat * cycle or None,
         values=values.isel(t=0, drop=True),
         policy=policy.isel(one_repeat),
@@ -129,26 +121,68 @@ def stationary(
     )
 
 
+def _search(
+    problem: Problem, ages: jax.Array, tolerance: float, most: int
+) -> tuple[long_run.Search, Solution, int]:
+    """Where the search ended, two more repeats from there, and the cycles in one (0 for none)."""
+    least = 0
+    while True:
+        found = long_run.search(problem, ages, *map(jnp.array, (tolerance, least, most)))
+        repeat, plan = int(found.repeat), problem.plan
+        cycles = 2 * max(repeat, 1)
+        fields = (2 + 4 * len(plan.actions)) * cycles * len(ages)
+        require_memory(problem.model, plan, fields_per_age=fields / plan.horizon)
+        solution = long_run.solve_cycles(problem, found.values, jnp.tile(ages, cycles))
+        if not repeat or _will_last(solution, plan.rewarded, max(1e-9, 1000 * tolerance)):
+            return found, solution, repeat
+        least = 2 * int(found.rounds)
+
+
+def _will_last(solution: Solution, rewarded: bool, slack: float) -> bool:
+    """Whether the policy of two repeats would hold for ever.
+
+    The pattern can look settled while parts of the grid that grow at different rates are still
+    drawing apart. An action that leads to the faster part is then catching up with the best.
+    """
+    q, values = np.stack(list(solution.action_values().values())), np.asarray(solution.values())
+    with np.errstate(all="ignore"):  # the dead and the forbidden give NaN, which passes each test
+        best = q.max(0)
+        gaps = (q - best) / (np.abs(values).max() if rewarded else np.abs(best))
+        earlier, later = np.split(gaps, 2, axis=1)
+        first, middle, last = values[:: len(best) // 2]
+        unsteady = not rewarded and np.any(np.abs(first / middle / (middle / last) - 1) > slack)
+        dropping_out = (later >= -slack / 2) & (earlier < -slack)
+        return not (unsteady or np.any((earlier - later > slack) | dropping_out))
+
+
 def _wavering(best: xr.Dataset, cycle: int) -> int:
     """The number of states whose best actions differ from one cycle to the next."""
     is_best = np.stack([field.values for field in best.values()])
     return int((is_best[:, cycle:] != is_best[:, :-cycle]).any((0, 1)).sum())
 
 
-def _settling_notices(
-    repeat: int, cycle: int, periods: int, change: float, wavering: int
-) -> list[str]:
+def _settling_notices(found: long_run.Search, repeat: int, cycle: int, wavering: int) -> list[str]:
     policy = f"The best action changes from cycle to cycle in {wavering:,} of the states."
     if not wavering:
         policy = "The best actions are the same from one cycle to the next."
-    if repeat == 0:
-        return [
-            f"The values had not settled after {periods:,} periods (last relative change: "
-            f"{change:.2g}), so these results are provisional. {policy} Raise max_periods."
-        ]
-    if repeat > 1:
-        return [
+    notices = []
+    if np.abs(found.values).max() >= long_run.HUGE:
+        notices.append("The values grow without limit, ever faster. Is the discounting above 1?")
+    elif repeat == 0:
+        notices.append(
+            f"The values or the policy had not settled after {found.rounds * cycle:,} periods, so "
+            f"these results are provisional. {policy} Raise max_periods."
+        )
+    elif repeat > 1:
+        notices.append(
             f"The values never settle: they repeat every {repeat * cycle} periods, and the rate is "
             f"the mean over those. {policy}"
-        ]
-    return [policy] if wavering else []
+        )
+    elif wavering:
+        notices.append(policy)
+    if found.faded:
+        notices.append(
+            "Some states cannot reach the best part of the grid, and their values have vanished "
+            "beside its. They may look hopeless or tied, so solve their part on its own."
+        )
+    return notices

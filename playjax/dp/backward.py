@@ -98,14 +98,15 @@ def induct(problem: Problem, terminal: Float[Array, "..."], ages: Int[Array, "T"
     grid, dtype = problem.plan.grid.living(), problem.plan.grid.dtype
 
     @functools.partial(jax.checkpoint, prevent_cse=False)
-    def step(later: Buffer, t: Array) -> tuple[Buffer, tuple[Array, Array]]:
-        doublings = problem.doublings(later, t)
-        decision, _, [buffer] = problem.decide(grid, t, [later], doublings)
-        return buffer.write(decision.value, t), (apart(later.read, t), doublings)
+    def step(carry: tuple[Buffer, Array], t: Array) -> tuple[Any, Any]:
+        later, later_exponent = carry
+        exponent = problem.exponent(t, later, later_exponent)
+        decision, _, [buffer] = problem.decide(grid, t, [later], (exponent, later_exponent))
+        return (buffer.write(decision.value, t), exponent), (apart(later.read, t), exponent)
 
-    buffer = Buffer.holding(terminal, problem.plan)
-    buffer, (later, doublings) = lax.scan(step, buffer, ages, reverse=True)
-    exponents = -lax.cumsum(jnp.pad(doublings, (0, 1)), reverse=True)
+    last = (Buffer.holding(terminal, problem.plan), jnp.int32(0))
+    (buffer, _), (later, exponents) = lax.scan(step, last, ages, reverse=True)
+    exponents = jnp.pad(exponents, (0, 1))
     scaled = jnp.sum(problem.start(grid) * buffer.read())
     value = scaled * power_of_two(exponents[0], dtype)
     log_size = jnp.log(jnp.where(scaled > 0, scaled, 1)) + exponents[0].astype(dtype) * math.log(2)
@@ -130,14 +131,15 @@ def revisit(
     grid = problem.plan.grid.living()
 
     @functools.partial(jax.checkpoint, prevent_cse=False)
-    def at_age(carried: tuple[Any, Buffer], age: tuple[Array, ...]) -> tuple[Any, Any]:
-        (carry, buffer), (t, later, doublings) = carried, age
-        decision, _, [buffer] = problem.decide(grid, t, [buffer.write(later, t)], doublings)
+    def at_age(carried: tuple[Any, Buffer], age: tuple[Any, ...]) -> tuple[Any, Any]:
+        (carry, buffer), (t, later, exponents) = carried, age
+        decision, _, [buffer] = problem.decide(grid, t, [buffer.write(later, t)], exponents)
         carry, output = step(carry, t, decision)
         return (carry, buffer), output
 
     buffer = Buffer.holding(solution._first_values, problem.plan)
-    by_age = (solution._ages, solution._next_values, jnp.diff(solution._exponents))
+    exponents = (solution._exponents[:-1], solution._exponents[1:])
+    by_age = (solution._ages, solution._next_values, exponents)
     (carry, _), outputs = lax.scan(at_age, (carry, buffer), by_age)
     return carry, outputs
 

@@ -87,6 +87,11 @@ def _rules_at_age(model: Model, grid: Grid, t: Array) -> Iterator[Rule]:
             value = field(given)
             if part == "survival" or part.startswith("a chance"):
                 holds, remedy = (value >= -slack) & (value <= 1 + slack), "Keep it from 0 to 1"
+            elif part == "allowed":
+                holds, remedy = value == 1, "Make it True or False; ~ negates only JAX arrays"
+            elif part == "reward" and model.zero_is_hopeless:
+                holds = (value >= 0) & (value < jnp.inf)
+                remedy = "Keep it finite, and leave zero_is_hopeless off if it can be negative"
             else:
                 holds, remedy = jnp.isfinite(value), "Keep it finite, or forbid the action there"
             message = f"{subject}, {part} is {{value}} at {{where}}. {remedy}."

@@ -38,6 +38,7 @@ def grid_of(model: Model, dtype: np.dtype) -> Grid:
 
 
 def actions_of(model: Model, grid: Grid, state: Mapping[str, Any], t: Any) -> dict[str, Action]:
+    t = jnp.asarray(t, int)  # an int32 would make t / 3 a float32
     actions = _ask(model, t, "actions", state, t)
     _require_dict(model, "actions", actions, Action)
     _check_names(model, grid, list(actions))
@@ -83,6 +84,29 @@ def discount_of(model: Model, grid: Grid, t: Any) -> Float[Array, ""]:
     if not _is_numeric(discount) or np.ndim(discount):
         raise InputError(f"discounting() should return one number, not {_describe(discount)}.")
     return jnp.asarray(discount, grid.dtype)
+
+
+def landmarks_of(model: Model, axis: str) -> dict[str, float]:
+    """The marks on one axis. One that varies with age is taken at T, or for age itself at 0."""
+    marks = _ask(model, 0 if axis == "t" else model.T, "landmarks")
+    try:
+        return {str(label): float(at) for label, at in marks.get(axis, {}).items()}
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(
+            'landmarks() should return labelled numbers by axis, as in {"t": {"weaning": 50}}.'
+        ) from None
+
+
+def check_class(model: Model) -> None:
+    """Catch settings that would otherwise be ignored, or fail far from their cause."""
+    family, scale = type(model), model.payoff_scale
+    for method in ("discounting", "cycle_length", "landmarks", "title"):
+        if not callable(getattr(family, method)):
+            raise InputError(f"{family.__name__}.{method} must be a method that returns its value.")
+    if callable(getattr(family, "discount", None)) and family.discounting is Model.discounting:
+        raise InputError(f"{family.__name__}.discount would be ignored. Name it discounting.")
+    if scale is not None and not (isinstance(scale, int | float) and 0 < scale < np.inf):
+        raise InputError(f"payoff_scale = {scale!r} is not allowed. Give it a positive number.")
 
 
 def parts_of(action: Action) -> Iterator[tuple[str, Any]]:

@@ -67,11 +67,18 @@ class Axis:
         """An amount in the axis's units as a number of cells."""
         return amount if self.spacing == 1 else amount / self.spacing
 
+    @property
+    def is_whole(self) -> bool:
+        return self.low.is_integer() and self.spacing.is_integer()
+
     def coordinates(self) -> np.ndarray:
-        """The points, as whole numbers if they all are."""
+        """The points as a person would type them: 0.9, not 0.8999999999999999."""
         points = np.linspace(self.low, self.high, self.points)
-        whole = self.low.is_integer() and self.spacing.is_integer()
-        return points.round().astype(np.int64) if whole else points
+        if self.is_whole:
+            return points.round().astype(np.int64)
+        extent = max(abs(self.low), abs(self.high))
+        typed = points.round(11 - math.floor(math.log10(extent)))
+        return np.where(np.abs(typed - points) <= 4 * np.spacing(extent), typed, points)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,11 +110,14 @@ class Grid:
 
     def state(self) -> dict[str, Float[Array, "..."]]:
         """What a model is given: each axis's points, shaped to broadcast in declared order."""
-        shape = [axis.points for _, axis in self.declared]
-        return {
-            name: axis.low + axis.spacing * positions(shape, d).astype(self.dtype)
-            for d, (name, axis) in enumerate(self.declared)
-        }
+        shape, state = [axis.points for _, axis in self.declared], {}
+        for d, (name, axis) in enumerate(self.declared):
+            index = positions(shape, d)
+            if axis.is_whole:
+                state[name] = axis.low + axis.spacing * index.astype(self.dtype)
+            else:
+                state[name] = jnp.asarray(axis.coordinates().reshape(index.shape), self.dtype)
+        return state
 
     @property
     def fatal(self) -> Margins:

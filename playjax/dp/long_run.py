@@ -12,6 +12,9 @@ from jaxtyping import Array, Bool, Float, Int
 from playjax.dp.backward import Solution, induct
 from playjax.dp.description import actions_of, discount_of, parts_of
 from playjax.dp.problem import Problem
+from playjax.dp.scaling import power_of_two
+
+HUGE = 1e250
 
 
 class Search(NamedTuple):
@@ -26,7 +29,7 @@ class Search(NamedTuple):
         rate: The rise in `level` for each cycle, over the last cycle or the last oscillation.
         mark: The pattern at the last round that was a power of two, as in Brent's method.
         repeat: 0 while searching; 1 once settled; else the cycles in one oscillation.
-        change: The pattern's relative change in the last cycle.
+        faded: Whether some state's value has come near to underflowing.
     """
 
     rounds: Int[Array, ""]
@@ -38,13 +41,15 @@ class Search(NamedTuple):
     mark_round: Int[Array, ""]
     mark_level: Float[Array, ""]
     repeat: Int[Array, ""]
-    change: Float[Array, ""]
+    faded: Bool[Array, ""]
 
 
 @eqx.filter_jit
 def search(
-    problem: Problem, ages: Int[Array, "cycle"], tolerance: Array, most_rounds: Array
+    problem: Problem, ages: Int[Array, "cycle"], tolerance: Array, least: Array, most: Array
 ) -> Search:
+    """Work back for `least` cycles, and then until the pattern settles or `most` have passed."""
+
     def peak(field: Array) -> Array:
         return jnp.abs(field).max()
 
@@ -60,6 +65,7 @@ def search(
             at_rest = peak(values) == 0
             rate, size = level - old.level, peak(values)
         else:
+            values = values * power_of_two(solution._exponents[0], values.dtype)
             level, pattern = solution.value, values - old.values
             at_rest = relative(pattern, values) <= tolerance
             size = relative(values, pattern)
@@ -70,24 +76,28 @@ def search(
         # Measured against the swing itself, so that one which is dying away does not count.
         miss = relative(pattern - old.mark, pattern)
         repeats = (miss <= tolerance * change + rounding) & (change > jnp.sqrt(rounding)) & ~settled
-        lag = rounds - old.mark_round
+        lag, watched = rounds - old.mark_round, rounds - least
         rate = jnp.where(repeats, (level - old.mark_level) / lag, rate)
         mark, mark_round, mark_level = jax.tree.map(
-            lambda new, kept: jnp.where(rounds & (rounds - 1) == 0, new, kept),
+            lambda new, kept: jnp.where((watched <= 0) | (watched & (watched - 1) == 0), new, kept),
             (pattern, rounds, level),
             (old.mark, old.mark_round, old.mark_level),
         )
-        repeat = jnp.where(settled, 1, jnp.where(repeats, lag, 0))
+        repeat = jnp.where(settled, 1, jnp.where(repeats, lag, 0)) * (watched > 0)
+        faded = old.faded | jnp.any((values != 0) & (jnp.abs(values) < 1 / HUGE))
         return Search(
-            rounds, values, pattern, level, rate, mark, mark_round, mark_level, repeat, change
+            rounds, values, pattern, level, rate, mark, mark_round, mark_level, repeat, faded
         )
+
+    def going(state: Search) -> Array:
+        return (state.repeat == 0) & (state.rounds < most) & (peak(state.values) < HUGE)
 
     values = problem.terminal(problem.plan.grid.living())
     if not problem.plan.rewarded:
         values = values / jnp.where(peak(values) > 0, peak(values), 1)
     blank, zero, none = jnp.zeros_like(values), jnp.zeros((), values.dtype), jnp.int32(0)
-    first = Search(none, values, blank, zero, zero, blank, none, zero, none, zero)
-    return lax.while_loop(lambda s: (s.repeat == 0) & (s.rounds < most_rounds), step, first)
+    first = Search(none, values, blank, zero, zero, blank, none, zero, none, jnp.array(False))
+    return lax.while_loop(going, step, first)
 
 
 @eqx.filter_jit

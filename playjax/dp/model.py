@@ -34,6 +34,7 @@ class Model(eqx.Module):
             best action's value; give a constant if payoffs have either sign.
         death_cause: The name under which deaths by an action's `survival` are reported.
         focus: The action whose bounds and ties a run reports, if any.
+        time_label: What figures call t.
     """
 
     if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class Model(eqx.Module):
     payoff_scale: ClassVar[float | None] = None
     death_cause: ClassVar[str] = "killed"
     focus: ClassVar[str | None] = None
+    time_label: ClassVar[str] = "Age, t"
 
     @abc.abstractmethod
     def axes(self) -> Mapping[str, Axis]:
@@ -94,7 +96,10 @@ class Model(eqx.Module):
     def __post_init__(self) -> None:
         declared, stored = declarations(type(self)), vars(self)
         for name in declared.keys() & vars(Model).keys():
-            raise InputError(f"A parameter cannot be called {name}, which Model uses. Rename it.")
+            raise InputError(
+                f"A parameter cannot be called {name}, which Model uses. Rename it; or, to set "
+                f"Model's own {name}, leave out the type annotation."
+            )
         for name in declared:
             stored[name] = read_value(name, stored[name], declared)
         for name, declaration in declared.items():

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array
 
 from playjax.dp.actions import Action, Event, joint_outcomes
-from playjax.dp.description import actions_of, grid_of, horizon_of
+from playjax.dp.description import actions_of, check_class, grid_of, horizon_of
 from playjax.dp.grid import Grid, Margins
 from playjax.dp.model import Model
 from playjax.dp.parameters import is_traced
@@ -81,6 +81,7 @@ class Plan:
 
 def make_plan(model: Model, dtype: np.dtype) -> Plan:
     """Trace the model's actions once, without compiling or allocating, and see how they move."""
+    check_class(model)
     horizon, grid = horizon_of(model), grid_of(model, dtype)
     plans = []
 

@@ -19,7 +19,7 @@ from playjax.dp.memory import require_memory
 from playjax.dp.model import Model, canonical, in_range, require_model
 from playjax.dp.period import Period
 from playjax.dp.plan import Plan, make_plan
-from playjax.dp.scaling import occasional_headroom, power_of_two
+from playjax.dp.scaling import headroom, occasional_headroom, power_of_two
 from playjax.errors import InputError
 
 Result = TypeVar("Result")
@@ -86,37 +86,46 @@ class Problem(eqx.Module):
             mass = mass * sum(jnp.where(index == cell, share, 0) for cell, share in neighbours)
         return mass
 
-    @property
-    def can_rescale(self) -> bool:
-        """Whether choices depend only on the ratios between values."""
-        return not self.plan.rewarded and self.model.payoff_scale is None
+    def exponent(self, t: Int[Array, ""], value: Buffer, later: Int[Array, ""]) -> Int[Array, ""]:
+        """The unit 2^exponent for values at `t`, given those at t + 1 and their unit's exponent.
 
-    def doublings(self, value: Buffer, t: Int[Array, ""]) -> Int[Array, ""]:
-        """How often to double the value at t + 1, to keep it from underflowing."""
-        return occasional_headroom(value.padded, t) if self.can_rescale else jnp.int32(0)
+        Choices depend only on ratios, so the unit can shrink with the values and keep them from
+        underflowing. Against a constant scale, values that small are tied anyway.
+        """
+        if self.model.payoff_scale is not None:
+            return later
+        exponent = later - occasional_headroom(value.padded, t)
+        if not self.plan.rewarded:
+            return exponent
+        period = Period(self.model, self.plan, self.plan.grid.living(), t)
+        reward = jnp.stack([jnp.abs(action.reward).max() for action in period.actions]).max()
+        return jnp.where(reward > 0, jnp.maximum(exponent, -headroom(reward)), exponent)
 
     def decide(
-        self, window: Window, t: Int[Array, ""], later: list[Buffer], doublings: Any = None
+        self, window: Window, t: Int[Array, ""], later: list[Buffer], exponents: tuple[Array, Array]
     ) -> tuple[Decision, list[list[Array]], list[Buffer]]:
         """One step backward from the fields at t + 1, of which the first is the value.
 
-        The value is first doubled `doublings` times, which changes no choice if `can_rescale`.
+        Args:
+            exponents: Those of the value's units at `t` and at t + 1.
 
         Returns:
             The decision at `t`; each further field's expectation under each action, with the dead
             counting as zero; and the buffers, ready to take the new fields.
         """
-        period = Period(self.model, self.plan, window, t)
-        factor = 1 if doublings is None else power_of_two(doublings, window.grid.dtype)
-        pairs = [period.expect(later[0], factor), *map(period.expect, later[1:])]
-        expected, buffers = zip(*pairs, strict=True)
-        return self._decision(period, expected[0]), list(expected[1:]), list(buffers)
+        period, dtype = Period(self.model, self.plan, window, t), window.grid.dtype
+        change_of_unit = power_of_two(exponents[1] - exponents[0], dtype)
+        futures, buffer = period.expect(later[0], change_of_unit)
+        values = []
+        for action, future in zip(period.actions, futures, strict=True):
+            q = period.discount * future
+            if self.plan.rewarded:
+                q += action.reward * power_of_two(-exponents[0], dtype)
+            values.append(jnp.where(action.allowed, q, -jnp.inf))
+        others = [period.expect(field) for field in later[1:]]
+        return self._decision(values), [e for e, _ in others], [buffer, *(b for _, b in others)]
 
-    def _decision(self, period: Period, futures: list[Array]) -> Decision:
-        values = [
-            jnp.where(action.allowed, action.reward + period.discount * future, -jnp.inf)
-            for action, future in zip(period.actions, futures, strict=True)
-        ]
+    def _decision(self, values: list[Array]) -> Decision:
         best = functools.reduce(larger, values)
         scale, zero_is_hopeless = self.model.payoff_scale, self.model.zero_is_hopeless
         options = Options(self.plan.actions, values, best, scale, zero_is_hopeless)

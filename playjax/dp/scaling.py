@@ -27,7 +27,9 @@ def occasional_headroom(field: Float[Array, "..."], t: Int[Array, ""]) -> Int[Ar
 
 
 def power_of_two(exponent: Int[Array, "*shape"], dtype: np.dtype) -> Float[Array, "*shape"]:
-    """Built from its bits, because `exp2` rounds. It is zero below the smallest normal float."""
+    """Built from its bits, because `exp2` rounds. It is zero if too small, and never infinite."""
     limits = jnp.finfo(dtype)
-    biased = jnp.maximum(exponent + limits.maxexp - 1, 0).astype(f"int{limits.bits}")
+    biased = jnp.clip(exponent + limits.maxexp - 1, 0, 2 * limits.maxexp - 2).astype(
+        f"int{limits.bits}"
+    )
     return lax.bitcast_convert_type(biased << limits.nmant, dtype)

@@ -68,25 +68,24 @@ def _carry(
     problem: Problem, spans: Sequence[Span], activity: int, tallies: Sequence[Tally]
 ) -> Float[Array, "tallies"]:
     @functools.partial(jax.checkpoint, prevent_cse=False, static_argnums=0)
-    def step(window: Window, carry: tuple[Array, list[Buffer]], _: None) -> tuple[Any, None]:
-        t, later = carry
-        decision, expected, buffers = problem.decide(
-            window, t, later, problem.doublings(later[0], t)
-        )
+    def step(window: Window, carry: tuple[Array, Array, list[Buffer]], _: None) -> tuple[Any, None]:
+        t, later_exponent, later = carry
+        exponent = problem.exponent(t, later[0], later_exponent)
+        decision, expected, buffers = problem.decide(window, t, later, (exponent, later_exponent))
         fields = [decision.value]
         for tally, by_action in zip(tallies, expected, strict=True):
             periods = [n + 1 if k == activity else n for k, n in enumerate(by_action)]
             fields.append(tally(problem, decision, periods))
         written = [buffer.write(field, t) for buffer, field in zip(buffers, fields, strict=True)]
-        return (t - 1, written), None
+        return (t - 1, exponent, written), None
 
-    window = spans[-1].window
+    window, exponent = spans[-1].window, jnp.int32(0)
     value = problem.terminal(window)
     fields = [value, *(jnp.zeros_like(value) for _ in tallies)]
     for span in reversed(spans):
         buffers = [Buffer.holding(span.window.crop(f, window), problem.plan) for f in fields]
-        window, carry = span.window, (jnp.int32(span.end - 1), buffers)
-        (_, buffers), _ = lax.scan(
+        window, carry = span.window, (jnp.int32(span.end - 1), exponent, buffers)
+        (_, exponent, buffers), _ = lax.scan(
             functools.partial(step, window), carry, length=span.end - span.begin
         )
         fields = [buffer.read() for buffer in buffers]

@@ -29,6 +29,7 @@ class PatchSelection(Model):
 
     zero_is_hopeless: ClassVar[bool] = True
     death_cause: ClassVar[str] = "predated"
+    time_label: ClassVar[str] = "Period, t"
 
     def axes(self) -> dict[str, Axis]:
         return {"x": Axis(3, 10, label="Reserves", death_at_low="starved")}
@@ -67,6 +68,7 @@ class PatchReproduction(Model):
     x_start: float = parameter(10, "reserves at the start", low=0, high="X")
 
     death_cause: ClassVar[str] = "predated"
+    time_label: ClassVar[str] = "Period, t"
 
     def axes(self) -> dict[str, Axis]:
         return {"x": Axis(0, self.X, label="Reserves", death_at_low="starved")}
@@ -111,6 +113,7 @@ class WillowTit(Model):
 
     zero_is_hopeless: ClassVar[bool] = True
     death_cause: ClassVar[str] = "predated"
+    time_label: ClassVar[str] = "Period, t"
 
     @property  # type: ignore[misc]
     def T(self) -> int:  # type: ignore[override]

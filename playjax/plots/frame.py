@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 
 from playjax.analysis.labels import axes_of
 from playjax.dp import Model
-from playjax.dp.model import at_age
+from playjax.dp.description import landmarks_of
 from playjax.errors import InputError
 from playjax.files import PathLike, staged_file
 from playjax.plots import style
@@ -37,16 +37,16 @@ def label_axes(model: Model, ax: Axes, horizontal: str, vertical: str | None) ->
     for side, name, opposite, turn in sides:
         if name is None:
             continue
-        limits, label = (0.0, float(model.T)), "Age, t"
+        limits, label = (0.0, float(model.T)), model.time_label
         if name != "t":
             axis = axes[name]
             limits = (axis.low - axis.spacing / 2, axis.high + axis.spacing / 2)
-            label = f"{axis.label}, {name}" if axis.label else name
+            is_symbol = axis.label and len(name) <= 2
+            label = f"{axis.label}, {name}" if is_symbol else axis.label or name
         ax.set(**{f"{side}lim": limits, f"{side}label": label})
-        whole = name == "t" or axes[name].coordinates().dtype.kind == "i"
+        whole = name == "t" or axes[name].is_whole
         ax.locator_params(axis=side, integer=whole, nbins=6, steps=[1, 2, 5, 10])  # type: ignore[arg-type]
-        # A decision's landmarks are those at its start; a threshold's, those at the end.
-        landmarks = at_age(model, 0 if name == "t" else model.T).landmarks().get(name, {})
+        landmarks = landmarks_of(model, name)
         marks = {text: at for text, at in landmarks.items() if limits[0] < at < limits[1]}
         if marks:
             edge = getattr(ax, f"secondary_{side}axis")(opposite)

@@ -31,7 +31,7 @@ def plot_lives(lives: Lives, path: PathLike | None, most: int) -> Figure:
             ax.add_collection(
                 LineCollection(list(steps), colors=colours, linewidths=1, capstyle="round")
             )
-            ax.plot(lost["t"], lost[name], "kx", ms=4, clip_on=False)
+            ax.plot(lost["t"], lost[name], "kx", ms=4, clip_on=False, in_layout=False)
             ax.set_facecolor(style.BEHIND_LINES)
             frame.label_axes(lives.model, ax, "t", name)
         cross = Line2D([], [], color="black", marker="x", ms=4, ls="", label="lost")

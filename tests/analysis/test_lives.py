@@ -19,7 +19,9 @@ def assert_within_sampling_error(counts, shares):
     "build",
     [
         lambda small: small("3a", c_p=2.5, x_start=0.8, a_start=1.5, x_crit=28, decay=0.2),
-        lambda small: pj.load_model("willow_tit", days=3, periods=8, points=25, risk_3=0.05, x_start=0.3),
+        lambda small: pj.load_model(
+            "willow_tit", days=3, periods=8, points=25, risk_3=0.05, x_start=0.3
+        ),
         lambda small: random_models.RandomModel(seed=9),
     ],
     ids=["fractional shifts", "interpolated grid", "jumps and rewards"],

@@ -67,6 +67,63 @@ def test_endless_rewards_give_a_gain(slip, status):
     assert far.gain == pytest.approx(2, rel=1e-9)
 
 
+class TwoParts(pj.Model):
+    """Moving to post 1 is costly, and pays only in the long run. Post 2 cannot be reached."""
+
+    T: int = 10
+    rewarded: int = 0
+
+    def axes(self):
+        return {"post": pj.Axis(0, 2)}
+
+    def actions(self, state, t):
+        post, onward = state["post"], pj.Event.always(post=1)
+        if self.rewarded:
+            stay, move = {"reward": 1 + post}, {"reward": -10}
+        else:
+            stay, move = {"survival": 0.5 + 0.005 * post + 0.4 * (post == 2)}, {"survival": 0.2}
+        return {"stay": pj.Action(**stay), "move": pj.Action(onward, **move, allowed=post == 0)}
+
+    def terminal(self, state):
+        return 1
+
+    def start(self):
+        return {"post": 0}
+
+
+@pytest.mark.parametrize(("rewarded", "gain"), [(0, None), (1, 2)])
+def test_an_action_that_is_slowly_catching_up_is_waited_for(rewarded, gain):
+    far = pj.stationary(TwoParts(rewarded=rewarded))
+    assert (far.status, far.gain, far.notices) == ("converged", gain, ())
+    assert far.policy["move"].sel(t=0, post=0) == 1
+
+
+def test_runaway_values_are_reported():
+    class Runaway(Ring):
+        def discounting(self):
+            return 1.5
+
+    far = pj.stationary(Runaway(wage=1, slip=0.5))
+    assert (far.status, far.gain) == ("not converged", None) and "without limit" in repr(far)
+
+
+@pytest.mark.parametrize("prize_at", [1199, 0])
+def test_a_distant_reward_does_not_underflow_either(prize_at):
+    class Wait(Ring):
+        zero_is_hopeless = True
+
+        def actions(self, state, t):
+            prize = 3.0 * (t == prize_at)
+            return {
+                "safer": pj.Action(survival=0.5, reward=prize),
+                "worse": pj.Action(survival=0.1),
+            }
+
+    life = pj.run(Wait(T=1200))
+    assert life.policy["safer"].sel(post=0).all() and not life.notices
+    assert life.log_value == pytest.approx(np.log(3.5 if prize_at else 3) + prize_at * np.log(0.5))
+
+
 def test_dynamics_that_change_with_age_are_frozen_with_a_notice(small):
     provided, weaned = (pj.stationary(small(y_z=0, m_r=0), age=age) for age in (0, 10))
     assert "change with age" in provided.notices[-1]

@@ -59,6 +59,7 @@ IN_ACTIONS = {
     "'try', survival is an array of shape (3,), but the grid over (x, y) has shape (6, 3)": (
         lambda m, x, y, t: Action(survival=np.ones(3))
     ),
+    "'try', allowed is -2 at x = 1": lambda m, x, y, t: Action(allowed=~int(m.T > 2)),
     "'try', reward is a list": lambda m, x, y, t: Action(reward=[1, 2]),
     "At t = 4, Draft.actions reads past the end": lambda m, x, y, t: Action(reward=jnp.ones(4)[t]),
     "At t = 0, Draft.actions reads past the end": lambda m, x, y, t: Action(
@@ -110,6 +111,10 @@ def test_plain_python_on_a_traced_value_shows_the_line(act, remedy, never_solves
         (dict(start=lambda m: np.ones(6) / 6), "a distribution of shape (6, 3)"),
         (dict(discounting=lambda m: -0.5), "discounting() is -0.5"),
         (dict(axes=lambda m: {"x": pj.Axis(0, 2.4)}), "Give it points="),
+        (dict(discounting=0.5), "must be a method"),
+        (dict(discount=lambda m: 0.5), "Name it discounting"),
+        (dict(payoff_scale=-1), "a positive number"),
+        (dict(landmarks=lambda m: {"t": 3}), "labelled numbers"),
         (dict(focus="tyr"), "Did you mean 'try'"),
         (dict(death_cause="idle"), "The name 'idle' is taken"),
     ],
@@ -134,6 +139,19 @@ def test_interpolating_in_a_table_is_not_taken_for_a_bad_index():
         return Action(reward=jnp.interp(x + t, jnp.array([1.0, 3.0]), jnp.array([0.0, 2.0])))
 
     assert pj.run(model_with(act)).value == pytest.approx(2 + 1 + 5 * 2)
+
+
+def test_arithmetic_on_age_is_in_double_precision():
+    life = pj.run(model_with(lambda m, x, y, t: Action(maybe(t / 7, y=1), reward=t / 3)))
+    assert life.value == pytest.approx(2 + 5, rel=1e-14)
+
+
+def test_a_threshold_meets_its_own_point_on_a_real_grid():
+    model = model_with(
+        lambda m, x, y, t: Action(reward=1.0 * (y >= 0.9)),
+        axes=lambda m: {"x": pj.Axis(0, 5), "y": pj.Axis(0, 3, 11)},
+    )
+    assert pj.run(model).values.sel(t=0, x=2, y=[0.6, 0.9]).values.tolist() == [2, 8]
 
 
 def test_a_parameter_cannot_hide_one_of_models_own_names():

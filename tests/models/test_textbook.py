@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import playjax as pj
 
-from truth import textbook
+from truth import reservoir, textbook
 
 
 def best(result):
@@ -71,6 +71,14 @@ def test_forest():
     assert np.argwhere(best(life)[1] > 1).tolist() == [[2, 0]]
 
 
+def test_a_reservoir_matches_plain_loops():
+    model = reservoir.Reservoir()
+    assert_allclose(pj.run(model).values[0], reservoir.values_at_start(), atol=1e-12)
+    far = pj.stationary(model)
+    assert far.repeats_every == 12 and not far.notices
+    assert_allclose(far.values, reservoir.values_at_start(T=720), atol=1e-7)
+
+
 def test_the_willow_tit_matches_a_plain_interpolating_loop():
     fat = np.linspace(0, 2.4, 100)
     survival = 1.0 * (fat > 0)
@@ -91,4 +99,6 @@ def test_the_willow_tit_matches_a_plain_interpolating_loop():
     assert 1 - sum(life.fate.values()) == pytest.approx(np.interp(1.2, fat, survival), rel=1e-10)
     far = pj.stationary(model)
     assert far.repeats_every == 51 and not far.notices
-    assert far.growth_rate**51 == pytest.approx(float(life.values[0, -1] / life.values[51, -1]), rel=1e-10)
+    assert far.growth_rate**51 == pytest.approx(
+        float(life.values[0, -1] / life.values[51, -1]), rel=1e-10
+    )

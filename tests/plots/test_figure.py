@@ -116,6 +116,11 @@ def test_single_panels_show_their_data(small_life):
     assert (cells.filled(0) == small_life.distributions["a"].values.T).all()
 
 
+def test_sampled_lives_fill_the_figure_when_none_is_lost(four_axes, tmp_path):
+    figure = four_axes.sample(0, 5).plot(tmp_path / "lives.png")
+    assert all(ax.get_position().height > 0.15 for ax in figure.axes)
+
+
 def test_sampled_lives_draw_a_step_for_each_action(small_life):
     lives = small_life.sample(0, 50)
     steps = lives.plot(most=5).axes[0].collections[0].get_segments()
