@@ -5,8 +5,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-# Finding the peak costs a pass, and values seldom fall by 300 powers of ten in this many periods.
+# Finding the peak costs a pass, and values seldom fall by 270 powers of ten in this many periods.
 _PERIODS_BETWEEN_LOOKS = 16
+_CELLS_IN_A_GLANCE = 29
 
 
 def headroom(peak: Float[Array, ""]) -> Int[Array, ""]:
@@ -16,14 +17,21 @@ def headroom(peak: Float[Array, ""]) -> Int[Array, ""]:
 
 
 def occasional_headroom(field: Float[Array, "..."], t: Int[Array, ""]) -> Int[Array, ""]:
+    """The field's headroom now and then, if it may have grown small; and otherwise zero."""
+
     def look() -> Array:
         return headroom(jnp.abs(field).max())
 
+    def skip() -> Array:
+        return jnp.int32(0)
+
+    def glance() -> Array:
+        sample = field.ravel()[:: max(field.size // _CELLS_IN_A_GLANCE, 1)]
+        return lax.cond(jnp.abs(sample).max() > jnp.finfo(field.dtype).tiny ** 0.1, skip, look)
+
     due = t % _PERIODS_BETWEEN_LOOKS == 0
     # On a GPU a branch would cost more than the pass does.
-    return lax.platform_dependent(
-        cpu=lambda: lax.cond(due, look, lambda: jnp.int32(0)), default=look
-    )
+    return lax.platform_dependent(cpu=lambda: lax.cond(due, glance, skip), default=look)
 
 
 def power_of_two(exponent: Int[Array, "*shape"], dtype: np.dtype) -> Float[Array, "*shape"]:
