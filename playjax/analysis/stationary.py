@@ -90,7 +90,10 @@ def stationary(
         )
         age = read_argument("age", age, Declaration("", 0, model.T - cycle, True))
         ages = jnp.arange(age, age + cycle, dtype=jnp.int32)
-        found, solution, repeat = _search(problem, ages, tolerance, math.ceil(max_periods / cycle))
+        rewarded = bool(long_run.has_rewards(problem, ages))
+        found, solution, repeat = _search(
+            problem, ages, rewarded, tolerance, math.ceil(max_periods / cycle)
+        )
         t = range(age, age + 2 * max(repeat, 1) * cycle)
         best = over_states(model, solution.best_actions(), t)
         policy = over_states(model, solution.policy(), t)
@@ -110,8 +113,8 @@ def stationary(
     one_repeat = {"t": slice(max(repeat, 1) * cycle)}
     return Stationary(
         status="not converged" if repeat == 0 else "converged" if repeat == 1 else "oscillates",
-        growth_rate=None if problem.plan.rewarded else math.exp(rate),
-        gain=rate if problem.plan.rewarded and repeat else None,
+        growth_rate=None if rewarded else math.exp(rate),
+        gain=rate if rewarded and repeat else None,
         periods=int(found.rounds) * cycle,
         repeats_every=repeat * cycle or None,
         values=values.isel(t=0, drop=True),
@@ -122,18 +125,18 @@ def stationary(
 
 
 def _search(
-    problem: Problem, ages: jax.Array, tolerance: float, most: int
+    problem: Problem, ages: jax.Array, rewarded: bool, tolerance: float, most: int
 ) -> tuple[long_run.Search, Solution, int]:
     """Where the search ended, two more repeats from there, and the cycles in one (0 for none)."""
     least = 0
     while True:
-        found = long_run.search(problem, ages, *map(jnp.array, (tolerance, least, most)))
+        found = long_run.search(problem, ages, rewarded, *map(jnp.array, (tolerance, least, most)))
         repeat, plan = int(found.repeat), problem.plan
         cycles = 2 * max(repeat, 1)
         fields = (2 + 4 * len(plan.actions)) * cycles * len(ages)
         require_memory(problem.model, plan, fields_per_age=fields / plan.horizon)
         solution = long_run.solve_cycles(problem, found.values, jnp.tile(ages, cycles))
-        if not repeat or _will_last(solution, plan.rewarded, max(1e-9, 1000 * tolerance)):
+        if not repeat or _will_last(solution, rewarded, max(1e-9, 1000 * tolerance)):
             return found, solution, repeat
         least = 2 * int(found.rounds)
 

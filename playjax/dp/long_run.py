@@ -46,7 +46,12 @@ class Search(NamedTuple):
 
 @eqx.filter_jit
 def search(
-    problem: Problem, ages: Int[Array, "cycle"], tolerance: Array, least: Array, most: Array
+    problem: Problem,
+    ages: Int[Array, "cycle"],
+    rewarded: bool,
+    tolerance: Array,
+    least: Array,
+    most: Array,
 ) -> Search:
     """Work back for `least` cycles, and then until the pattern settles or `most` have passed."""
 
@@ -59,7 +64,7 @@ def search(
     def step(old: Search) -> Search:
         solution = induct(problem, old.values, ages)
         values = solution._first_values
-        if not problem.plan.rewarded:
+        if not rewarded:
             level = old.level + jnp.log(peak(values)) + solution._exponents[0] * math.log(2)
             pattern = values = values / jnp.where(peak(values) > 0, peak(values), 1)
             at_rest = peak(values) == 0
@@ -93,11 +98,16 @@ def search(
         return (state.repeat == 0) & (state.rounds < most) & (peak(state.values) < HUGE)
 
     values = problem.terminal(problem.plan.grid.living())
-    if not problem.plan.rewarded:
+    if not rewarded:
         values = values / jnp.where(peak(values) > 0, peak(values), 1)
     blank, zero, none = jnp.zeros_like(values), jnp.zeros((), values.dtype), jnp.int32(0)
     first = Search(none, values, blank, zero, zero, blank, none, zero, none, jnp.array(False))
     return lax.while_loop(going, step, first)
+
+
+@eqx.filter_jit
+def has_rewards(problem: Problem, ages: Int[Array, "cycle"]) -> Bool[Array, ""]:
+    return lax.map(problem.largest_reward, ages).max() > 0
 
 
 @eqx.filter_jit

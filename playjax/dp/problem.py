@@ -97,9 +97,12 @@ class Problem(eqx.Module):
         exponent = later - occasional_headroom(value.padded, t)
         if not self.plan.rewarded:
             return exponent
-        period = Period(self.model, self.plan, self.plan.grid.living(), t)
-        reward = jnp.stack([jnp.abs(action.reward).max() for action in period.actions]).max()
+        reward = self.largest_reward(t)
         return jnp.where(reward > 0, jnp.maximum(exponent, -headroom(reward)), exponent)
+
+    def largest_reward(self, t: Int[Array, ""]) -> Float[Array, ""]:
+        period = Period(self.model, self.plan, self.plan.grid.living(), t)
+        return jnp.stack([jnp.abs(action.reward).max() for action in period.actions]).max()
 
     def decide(
         self, window: Window, t: Int[Array, ""], later: list[Buffer], exponents: tuple[Array, Array]

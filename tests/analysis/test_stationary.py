@@ -98,6 +98,10 @@ def test_an_action_that_is_slowly_catching_up_is_waited_for(rewarded, gain):
     assert far.policy["move"].sel(t=0, post=0) == 1
 
 
+def test_a_reward_of_zero_is_no_reward():
+    assert pj.stationary(Ring(wage=0, slip=0.5)).growth_rate == pytest.approx(1)
+
+
 def test_runaway_values_are_reported():
     class Runaway(Ring):
         def discounting(self):

@@ -69,7 +69,7 @@ def test_a_new_function_compiles_nothing(small, compilations):
     assert not compilations
 
 
-def test_gradients_pass_through_ties_and_functions_of_age(small, x64):
+def test_batches_and_gradients_pass_through_ties_and_functions_of_age(small, x64):
     def value(point):
         model = small(c_p="c_f + 1", c_f=point[0], m_p=lambda t: point[1] / (1 + t))
         return pj.solve(model).value
@@ -77,6 +77,8 @@ def test_gradients_pass_through_ties_and_functions_of_age(small, x64):
     def untied(c_f, risk):
         return pj.solve(small(c_p=c_f + 1, c_f=c_f, m_p=lambda t: risk / (1 + t))).value
 
+    points = np.array([[1.3, 0.01], [3.0, 0.02]])
+    assert_allclose(jax.vmap(value)(points), [untied(*point) for point in points], rtol=1e-12)
     slopes, step = jax.grad(value)(np.array([1.3, 0.01])), 1e-6
     assert_allclose(
         slopes[0], (untied(1.3 + step, 0.01) - untied(1.3 - step, 0.01)) / 2e-6, rtol=1e-6
