@@ -40,10 +40,10 @@ def check_numbers(model: Model, grid: Grid) -> None:
     """Raise at the first mistake. Under jit, vmap or grad the numbers are unknown and unchecked."""
     if any(map(is_traced, jax.tree.leaves(model))):
         return
-    report = _inspect(model, grid)
-    if any(map(is_traced, jax.tree.leaves(report))):
+    sound = _is_sound(model, grid)
+    if is_traced(sound) or sound:
         return
-    (by_age, index_errors), (once, index_error) = jax.device_get(report)
+    (by_age, index_errors), (once, index_error) = jax.device_get(_inspect(model, grid))
     if index_errors.get():
         errors = (jax.tree.map(lambda leaf, t=t: leaf[t], index_errors) for t in range(model.T))
         t, error = next((t, error) for t, error in enumerate(errors) if error.get())
@@ -57,6 +57,26 @@ def check_numbers(model: Model, grid: Grid) -> None:
     for finding in once:
         if finding.broken:
             raise _refusal(finding, grid, "")
+
+
+@eqx.filter_jit
+def _is_sound(model: Model, grid: Grid) -> Array:
+    """The verdict alone, which compiles several times faster than the report."""
+
+    def verdict(rules: Any, *arguments: Any) -> Array:
+        def holds() -> Array:
+            by_shape: dict[tuple[int, ...], Array] = {}
+            for rule in rules(model, grid, *arguments):
+                by_shape[rule.holds.shape] = by_shape.get(rule.holds.shape, True) & rule.holds
+            return functools.reduce(jnp.logical_and, map(jnp.all, by_shape.values()))
+
+        error, sound = checkify.checkify(holds, checkify.index_checks)()
+        flags = [leaf for leaf in jax.tree.leaves(error) if leaf.dtype == bool]
+        return functools.reduce(jnp.logical_and, [~flag for flag in flags], sound)
+
+    ages = jnp.arange(model.T, dtype=jnp.int32)
+    by_age = lax.map(functools.partial(verdict, _rules_at_age), ages)
+    return by_age.all() & verdict(_rules_at_the_ends)
 
 
 @eqx.filter_jit

@@ -29,7 +29,7 @@ def spread(position, shape):
     """A point, in cells and stopped at the edges, as shares of the states around it."""
     shares = np.ones(())
     for cell, size in zip(position, shape, strict=True):
-        cell = min(max(round(cell, 11), 0), size - 1)
+        cell = round(min(max(cell, 0), size - 1), 11)
         shares = np.multiply.outer(shares, np.maximum(0, 1 - np.abs(np.arange(size) - cell)))
     return shares.ravel()
 
