@@ -14,8 +14,9 @@ _PAIRS = ["#CC79A7", "#009E73", "#56B4E9"]
 ANY_TIE = "#333333"
 NO_PAYOFF = "#DDDDDD"
 BEHIND_LINES = "#C8C8C8"  # a thin yellow line is lost on white
-# Darker with density, so that it fades into the white of nobody.
-DENSITY_COLOURS = ListedColormap(colormaps["magma_r"]([0, 0.12, 0.25, 0.38, 0.53, 0.72, 0.97]))
+# Darker with density, fading into the white of nobody. Transparency would leave fringes in a PDF.
+_SHADES = colormaps["magma_r"]([0, 0.12, 0.25, 0.38, 0.53, 0.72, 0.97])
+DENSITY_COLOURS = ListedColormap(_SHADES).with_extremes(bad="white")
 
 SETTINGS: Any = {
     "font.size": 8,
