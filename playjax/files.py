@@ -25,7 +25,7 @@ def read_text(path: Path, most_bytes: int) -> str:
         with path.open("rb") as file:
             raw = file.read(most_bytes + 1)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {reason(error)}. Check the path.") from None
+        raise unreadable(path, error) from None
     if len(raw) > most_bytes:
         raise InputError(f"{path} is over the limit of {most_bytes:,} bytes. Is it the right file?")
     try:
@@ -57,7 +57,7 @@ def staged(folder: Path, names: Iterable[str]) -> Iterator[Path]:
         missing.clear()
     except OSError as error:
         raise InputError(
-            f"Cannot write in {folder}: {reason(error)}. Choose a folder that you can write in."
+            f"Cannot write in {folder}: {_reason(error)}. Choose a folder that you can write in."
         ) from None
     finally:
         for part in missing:
@@ -72,7 +72,11 @@ def staged_file(path: Path) -> Iterator[Path]:
         yield scratch / path.name
 
 
-def reason(error: OSError) -> str:
+def unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot read {path}: {_reason(error)}. Check the path.")
+
+
+def _reason(error: OSError) -> str:
     text = error.strerror or str(error)
     return text[:1].lower() + text[1:]
 

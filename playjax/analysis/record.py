@@ -12,7 +12,7 @@ from playjax.dp import Model, Priority, Smooth, SplitTies
 from playjax.dp.choice import ChoiceRule
 from playjax.dp.settings import settings
 from playjax.errors import InputError, check_format
-from playjax.files import reason, staged_file
+from playjax.files import staged_file, unreadable
 
 FORMAT = 1
 
@@ -79,7 +79,7 @@ def read_record(path: Path) -> tuple[dict[str, Any], Record]:
     try:
         path.open("rb").close()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {reason(error)}. Check the path.") from None
+        raise unreadable(path, error) from None
     try:
         with xr.open_datatree(path, engine="h5netcdf") as tree:
             header = json.loads(tree.attrs["playjax_life"])

@@ -97,6 +97,12 @@ def landmarks_of(model: Model, axis: str) -> dict[str, float]:
         ) from None
 
 
+def causes_of_death(model: Model, grid: Grid) -> list[str]:
+    """The actions' cause and then the fatal edges', each once."""
+    edges = [c for _, axis in grid.declared for c in (axis.death_at_low, axis.death_at_high) if c]
+    return list(dict.fromkeys([model.death_cause, *edges]))
+
+
 def check_class(model: Model) -> None:
     """Catch settings that would otherwise be ignored, or fail far from their cause."""
     family, scale = type(model), model.payoff_scale
@@ -164,10 +170,8 @@ def _describe(array: Any) -> str:
 
 
 def _check_names(model: Model, grid: Grid, actions: list[str]) -> None:
-    edges = [cause for axis in grid.axes for cause in (axis.death_at_low, axis.death_at_high)]
-    causes = dict.fromkeys([model.death_cause, *filter(None, edges)])
     taken = {*_RESERVED, HOPELESS, ALIVE}
-    for name in (*grid.names, *actions, *causes):
+    for name in (*grid.names, *actions, *causes_of_death(model, grid)):
         if not isinstance(name, str) or not name.strip(". ") or "/" in name:
             raise InputError(f"{name!r} cannot be a name. Use text without a slash.")
         if name in taken:

@@ -58,15 +58,18 @@ def search(
     def peak(field: Array) -> Array:
         return jnp.abs(field).max()
 
+    def divisor(field: Array) -> Array:
+        return jnp.where(peak(field) > 0, peak(field), 1)
+
     def relative(difference: Array, reference: Array) -> Array:
-        return peak(difference) / jnp.where(peak(reference) > 0, peak(reference), 1)
+        return peak(difference) / divisor(reference)
 
     def step(old: Search) -> Search:
         solution = induct(problem, old.values, ages)
         values = solution._first_values
         if not rewarded:
             level = old.level + jnp.log(peak(values)) + solution._exponents[0] * math.log(2)
-            pattern = values = values / jnp.where(peak(values) > 0, peak(values), 1)
+            pattern = values = values / divisor(values)
             at_rest = peak(values) == 0
             rate, size = level - old.level, peak(values)
         else:
@@ -99,7 +102,7 @@ def search(
 
     values = problem.terminal(problem.plan.grid.living())
     if not rewarded:
-        values = values / jnp.where(peak(values) > 0, peak(values), 1)
+        values = values / divisor(values)
     blank, zero, none = jnp.zeros_like(values), jnp.zeros((), values.dtype), jnp.int32(0)
     first = Search(none, values, blank, zero, zero, blank, none, zero, none, jnp.array(False))
     return lax.while_loop(going, step, first)

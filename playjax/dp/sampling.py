@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from playjax.dp.backward import Solution, revisit
 from playjax.dp.choice import hopeful
-from playjax.dp.description import ALIVE, HOPELESS
+from playjax.dp.description import ALIVE, HOPELESS, causes_of_death
 from playjax.dp.grid import Grid
 from playjax.dp.period import Period
 from playjax.dp.problem import Decision, Problem
@@ -37,11 +37,8 @@ class Paths(NamedTuple):
 
 def statuses(problem: Problem) -> list[str]:
     """Being alive with a choice, which comes first, and each cause of loss."""
-    edges = [
-        c for _, axis in problem.plan.grid.declared for c in (axis.death_at_low, axis.death_at_high)
-    ]
     despair = [HOPELESS] if problem.model.zero_is_hopeless else []
-    return list(dict.fromkeys([ALIVE, problem.model.death_cause, *filter(None, edges), *despair]))
+    return [ALIVE, *causes_of_death(problem.model, problem.plan.grid), *despair]
 
 
 @eqx.filter_jit
