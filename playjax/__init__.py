@@ -13,6 +13,11 @@ _NAMES_BY_MODULE = {
     "analysis.lives": ["Lives"],
     "analysis.stationary": ["Stationary", "stationary"],
     "analysis.running": ["lifetime_bounds", "play_bounds", "run"],
+    "analysis.scans.running": ["sweep"],
+    "analysis.scans.storing": ["load_sweep", "save_sweep"],
+    "analysis.sensitivity": ["Sensitivity", "sensitivity"],
+    "analysis.thresholds": ["thresholds"],
+    "plots.sweeps": ["plot_sweep"],
     "dp": [
         *("Action", "Axis", "Event", "Model", "State", "curve", "parameter", "size"),
         *("Priority", "Smooth", "SplitTies"),
@@ -30,13 +35,20 @@ if TYPE_CHECKING:
     from playjax.analysis.running import lifetime_bounds as lifetime_bounds
     from playjax.analysis.running import play_bounds as play_bounds
     from playjax.analysis.running import run as run
+    from playjax.analysis.scans.running import sweep as sweep
+    from playjax.analysis.scans.storing import load_sweep as load_sweep
+    from playjax.analysis.scans.storing import save_sweep as save_sweep
+    from playjax.analysis.sensitivity import Sensitivity as Sensitivity
+    from playjax.analysis.sensitivity import sensitivity as sensitivity
     from playjax.analysis.stationary import Stationary as Stationary
     from playjax.analysis.stationary import stationary as stationary
+    from playjax.analysis.thresholds import thresholds as thresholds
     from playjax.dp import *  # noqa: F403
     from playjax.models.catalogue import load_model as load_model
     from playjax.models.play import PlayModel as PlayModel
     from playjax.models.play import paper_model as paper_model
     from playjax.models.play import play_fraction as play_fraction
+    from playjax.plots.sweeps import plot_sweep as plot_sweep
 else:
     __all__ = sorted(_MODULE_OF)
 

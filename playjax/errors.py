@@ -8,12 +8,24 @@ class InputError(ValueError):
     """Input that the user can mend. The message names the cause and the remedy."""
 
 
+class InvalidPoint(InputError):
+    """A point of a sweep that is not allowed. What the remedy is depends on who chose the point."""
+
+    def __init__(self, fault: str, remedy: str = "") -> None:
+        super().__init__(f"{fault} {remedy}".strip())
+        self.fault = fault
+
+
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InputError:
     """The error for a name that does not exist, with the nearest one that does."""
     valid = list(valid)
     nearest = nearest_name(str(name), valid)
     hint = f" Did you mean {nearest!r}?" if nearest else ""
     return InputError(f"There is no {kind} {name!r}.{hint} Choose from: {', '.join(valid)}.")
+
+
+def overflow() -> InputError:
+    return InputError("The model's values grow too large for float64. Scale its payoffs down.")
 
 
 def nearest_name(name: str, valid: Iterable[str]) -> str | None:

@@ -72,6 +72,18 @@ def staged_file(path: Path) -> Iterator[Path]:
         yield scratch / path.name
 
 
+def require_writable(*paths: Path) -> None:
+    """Raise now what `staged_file` would raise later, and leave nothing behind."""
+    for path in paths:
+        with contextlib.suppress(_Rehearsed), staged_file(path) as scratch:
+            scratch.touch()
+            raise _Rehearsed
+
+
+class _Rehearsed(Exception):
+    """Unwinds a staged write without moving anything into place."""
+
+
 def unreadable(path: Path, error: OSError) -> InputError:
     return InputError(f"Cannot read {path}: {_reason(error)}. Check the path.")
 

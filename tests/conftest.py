@@ -1,4 +1,5 @@
 import os
+import sys
 
 import jax
 import matplotlib
@@ -6,6 +7,7 @@ import pytest
 from jaxtyping import install_import_hook
 
 import playjax as pj
+from playjax import cli
 
 # Check the engine's annotations, shapes included, on every call. Its modules load on first use.
 CHECKED = [
@@ -73,3 +75,17 @@ def child_environment(tmp_path_factory):
     """For a subprocess: a cache of the tests' own, and none of the user's JAX settings."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
     return kept | {"XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache"))}
+
+
+@pytest.fixture
+def playjax(monkeypatch, capsys):
+    """Run the command in this process, where it shares the tests' compilations."""
+    monkeypatch.setattr(cli.cache, "use_compilation_cache", lambda: None)
+
+    def call(*words):
+        monkeypatch.setattr(sys, "argv", ["playjax", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return call

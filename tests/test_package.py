@@ -21,6 +21,8 @@ def test_the_public_names_are_pinned():
     assert set(pj.__all__) == {
         *("paper_model", "load_model", "PlayModel", "play_fraction", "play_bounds"),
         *("run", "load", "Life", "Lives", "stationary", "Stationary", "lifetime_bounds"),
+        *("sweep", "save_sweep", "load_sweep", "plot_sweep"),
+        *("sensitivity", "Sensitivity", "thresholds"),
         *("solve", "propagate", "lifetime_share", "Solution", "Cohort"),
         *("SplitTies", "Priority", "Smooth"),
         *("Model", "Axis", "Action", "Event", "State", "curve", "parameter", "size"),
@@ -32,7 +34,7 @@ def test_help_loads_no_jax(child_environment):
     script = """
 import sys
 from playjax.cli import app
-for words in (["--help"], ["run", "--help"]):
+for words in (["--help"], ["run", "--help"], ["sweep", "--help"]):
     app(words, standalone_mode=False)
 assert "jax" not in sys.modules
 """

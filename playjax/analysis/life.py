@@ -128,7 +128,7 @@ class Life:
             "fate": self.fate,
             "tie_share": self.tie_share,
             "notices": list(self.notices),
-        } | provenance(self.model, self.choice, self._record)
+        } | provenance(self.model, self.choice, version=self._record.version)
 
     def sample(self, key: jax.Array | int, count: int = 100) -> Lives:
         """Draw `count` individual lives from the policy, with a PRNG key or a seed."""

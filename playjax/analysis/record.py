@@ -34,8 +34,10 @@ class Record(NamedTuple):
     version: str = __version__
 
 
-def provenance(model: Model, choice: ChoiceRule, record: Record) -> dict[str, Any]:
-    """All that is needed to make a run again, as plain JSON values."""
+def provenance(
+    model: Model, choice: ChoiceRule, stored_format: int = FORMAT, version: str = __version__
+) -> dict[str, Any]:
+    """All that is needed to solve a model again, as plain JSON values."""
     rule = next(name for name, kind in _RULES.items() if isinstance(choice, kind))
     fields = {field.name: getattr(choice, field.name) for field in dataclasses.fields(choice)}
     return {
@@ -44,8 +46,8 @@ def provenance(model: Model, choice: ChoiceRule, record: Record) -> dict[str, An
         "choice": {"rule": rule}
         | {k: list(v) if isinstance(v, tuple) else float(v) for k, v in fields.items()},
         "dtype": "float64",
-        "playjax_version": record.version,
-        "format": FORMAT,
+        "playjax_version": version,
+        "format": stored_format,
     }
 
 
@@ -54,7 +56,7 @@ def read_rule(stored: dict[str, Any]) -> ChoiceRule:
 
 
 def write_record(path: Path, model: Model, choice: ChoiceRule, record: Record) -> None:
-    header = provenance(model, choice, record) | {
+    header = provenance(model, choice, version=record.version) | {
         "value": record.value,
         "log_value": record.log_value,
         "bounds": record.bounds,

@@ -17,7 +17,7 @@ from playjax.dp.description import HOPELESS, NO_PAYOFF, horizon_of, landmarks_of
 from playjax.dp.model import require_model
 from playjax.dp.parameters import is_traced
 from playjax.dp.totals import share_bounds
-from playjax.errors import InputError
+from playjax.errors import InputError, overflow
 
 # Ties earn a notice once they cover this share of the cohort's time.
 _NOTABLE_TIE_SHARE = 0.01
@@ -39,7 +39,8 @@ def run(
         cohort = jax.device_get(propagate(model, solution))
         underflow = underflows(solution)
     value, log_value, notices = float(solution.value), float(solution.log_value), []
-    _require_finite(value)
+    if not math.isfinite(value):
+        raise overflow()
     if underflow:
         notices.append(
             "Some values are too small for float64, so states with a slight hope count as "
@@ -96,11 +97,6 @@ def validated(model: Model) -> Model:
     for axis in ("t", *axes_of(model)):
         landmarks_of(model, axis)
     return model
-
-
-def _require_finite(value: float) -> None:
-    if not math.isfinite(value):
-        raise InputError("The model's values grow too large for float64. Scale its payoffs down.")
 
 
 def _tie_notices(model: Model, activity: str, rule: ChoiceRule, cohort: Cohort) -> list[str]:

@@ -8,12 +8,15 @@ import typer
 
 from playjax._version import __version__
 from playjax.cli.parameters import parameters
+from playjax.cli.reproduce import reproduce
 from playjax.cli.run import run
+from playjax.cli.sensitivity import sensitivity, thresholds
+from playjax.cli.sweep import sweep
 from playjax.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(run)
-app.command()(parameters)
+for command in (run, parameters, sweep, sensitivity, thresholds, reproduce):
+    app.command()(command)
 
 
 def _print_version(wanted: bool) -> None:

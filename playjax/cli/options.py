@@ -1,6 +1,11 @@
 """The arguments that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -8,6 +13,7 @@ from playjax.errors import InputError
 
 if TYPE_CHECKING:
     from playjax.dp import Model
+    from playjax.dp.choice import ChoiceRule
 
 ModelName = Annotated[
     str,
@@ -22,16 +28,109 @@ Settings = Annotated[
     typer.Option("--set", metavar="NAME=VALUE", help="Change a parameter. May be repeated."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+Temperature = Annotated[
+    str | None, typer.Option(metavar="NUMBER", help="Use smooth choice, as in 1e-5.")
+]
+Priority = Annotated[
+    str | None,
+    typer.Option(metavar="A,B,C", help="Give ties to actions in this order, not split them."),
+]
+Tolerance = Annotated[
+    str | None,
+    typer.Option(metavar="NUMBER", help="The relative gap that counts as a tie; 1e-12 if unset."),
+]
+Sheet = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The worksheet to read, if several would do.")
+]
+Decimal = Annotated[
+    str | None, typer.Option(metavar="MARK", help="The table's decimal mark, if it is in doubt.")
+]
+Distributed = Annotated[
+    bool,
+    typer.Option("--distributed", help="Share the work among the tasks of a Slurm or MPI job."),
+]
 
 
-def model_from(name: str, settings: list[str] | None) -> "Model":
-    pairs = {}
-    for setting in settings or []:
-        key, equals, value = setting.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"Cannot read --set {setting}. Write NAME=VALUE, as in --set s_p=0.4.")
-        pairs[key.strip()] = value
+def model_from(name: str, settings: list[str] | None = None) -> "Model":
+    pairs = dict(_pair("--set", setting, "s_p=0.4") for setting in settings or [])
 
     from playjax.models.catalogue import load_model
 
     return load_model(name, **pairs)
+
+
+def named(flag: str, given: list[str] | None, example: str, bare: bool = False) -> dict[str, Any]:
+    """The NAME=VALUE arguments of a flag. If `bare`, a name alone has the value `None`."""
+    pairs: dict[str, str | None] = {}
+    for text in given or []:
+        key, value = (
+            (text.strip(), None) if bare and "=" not in text else _pair(flag, text, example)
+        )
+        if key in pairs:
+            raise InputError(f"{flag} names {key} twice. Name it once.")
+        pairs[key] = value
+    return pairs
+
+
+def folder_from(out: str | None) -> Path | None:
+    if out is not None and not out.strip():
+        raise InputError("--out is empty. Name a folder, as in --out results.")
+    return None if out is None else Path(out).expanduser()
+
+
+def choice_rule(
+    temperature: str | None, priority: str | None, tolerance: str | None
+) -> "ChoiceRule":
+    from playjax.dp.choice import DEFAULT_TOLERANCE, Priority, Smooth, SplitTies
+
+    if temperature is not None:
+        if priority is not None or tolerance is not None:
+            raise InputError(
+                "--priority and --tolerance settle ties under exact choice, and --temperature "
+                "asks for smooth choice. Give one or the other."
+            )
+        return Smooth(temperature)
+    within = DEFAULT_TOLERANCE if tolerance is None else tolerance
+    if priority is None:
+        return SplitTies(within)
+    return Priority([name.strip() for name in priority.split(",")], within)
+
+
+def join_other_processes() -> None:
+    import jax
+
+    from playjax.analysis.scans.hardware import cores
+
+    if "JAX_NUM_CPU_DEVICES" not in os.environ:
+        jax.config.update("jax_num_cpu_devices", cores())  # across hosts, a core must be a device
+    try:
+        jax.distributed.initialize()
+    except ValueError as error:
+        raise InputError(
+            "--distributed found no job to join. Start the command with srun or mpirun."
+        ) from error
+
+
+def show(
+    result: Any,
+    as_json: bool,
+    out: str | None = None,
+    files: Sequence[str] = (),
+    more: Callable[[], str] | None = None,
+) -> None:
+    """Print a result that has a summary and notices, and then name the files written."""
+    if as_json:
+        print(json.dumps(result.summary(), indent=2))
+        for notice in result.notices:
+            print(f"Notice: {notice}", file=sys.stderr)
+    else:
+        print(result, *([more()] if more else []), sep="\n\n")
+    if out:
+        print(f"\nWrote to {out}: {', '.join(files)}", file=sys.stderr)
+
+
+def _pair(flag: str, text: str, example: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"Cannot read {flag} {text}. Write NAME=VALUE, as in {flag} {example}.")
+    return key.strip(), value

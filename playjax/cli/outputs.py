@@ -7,6 +7,7 @@ import xarray as xr
 
 from playjax.analysis.life import FILE_NAME, Life
 from playjax.models.parameter_file import parameter_file_text
+from playjax.tables.writing import write_csv
 
 _FIGURES = ("figure.png", "figure.svg", "figure.pdf")
 FILE_NAMES = (
@@ -24,8 +25,9 @@ def write_outputs(life: Life, folder: Path) -> None:
 
     save_life_figure(life, [folder / name for name in _FIGURES])
     budget = xr.merge([life.budget, life.no_payoff, life.ties.rename("on_tie")])
-    budget.to_dataframe().to_csv(folder / "budget.csv")
-    life.conditional_budget.to_dataframe().to_csv(folder / "conditional_budget.csv")
+    write_csv(budget.to_dataframe().reset_index(), folder / "budget.csv")
+    conditional = life.conditional_budget.to_dataframe().reset_index()
+    write_csv(conditional, folder / "conditional_budget.csv")
     (folder / "summary.json").write_text(json.dumps(life.summary(), indent=2) + "\n", "utf-8")
     (folder / "parameters.toml").write_text(parameter_file_text(life.model), "utf-8")
     life.save(folder / FILE_NAME)

@@ -1,7 +1,6 @@
 """Backward induction over every state, and the solution that it leaves."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +15,7 @@ from playjax.dp.choice import choose_rule
 from playjax.dp.memory import require_memory
 from playjax.dp.period import Period
 from playjax.dp.problem import Decision, Problem, guard_budget, pose
-from playjax.dp.scaling import power_of_two
+from playjax.dp.scaling import power_of_two, value_and_logarithm
 from playjax.errors import InputError
 
 
@@ -95,7 +94,7 @@ def solve(
 
 def induct(problem: Problem, terminal: Float[Array, "..."], ages: Int[Array, "T"]) -> Solution:
     """Work back over `ages`, from these values after the last of them."""
-    grid, dtype = problem.plan.grid.living(), problem.plan.grid.dtype
+    grid = problem.plan.grid.living()
 
     @functools.partial(jax.checkpoint, prevent_cse=False)
     def step(carry: tuple[Buffer, Array], t: Array) -> tuple[Any, Any]:
@@ -108,9 +107,7 @@ def induct(problem: Problem, terminal: Float[Array, "..."], ages: Int[Array, "T"
     (buffer, _), (later, exponents) = lax.scan(step, last, ages, reverse=True)
     exponents = jnp.pad(exponents, (0, 1))
     scaled = jnp.sum(problem.start(grid) * buffer.read())
-    value = scaled * power_of_two(exponents[0], dtype)
-    log_size = jnp.log(jnp.where(scaled > 0, scaled, 1)) + exponents[0].astype(dtype) * math.log(2)
-    log_value = jnp.where(scaled > 0, log_size, jnp.where(scaled == 0, -jnp.inf, jnp.nan))
+    value, log_value = value_and_logarithm(scaled, exponents[0])
     return Solution(value, log_value, problem, ages, buffer.read(), later, exponents)
 
 

@@ -40,7 +40,7 @@ def check_numbers(model: Model, grid: Grid) -> None:
     """Raise at the first mistake. Under jit, vmap or grad the numbers are unknown and unchecked."""
     if any(map(is_traced, jax.tree.leaves(model))):
         return
-    sound = _is_sound(model, grid)
+    sound = is_sound(model, grid)
     if is_traced(sound) or sound:
         return
     (by_age, index_errors), (once, index_error) = jax.device_get(_inspect(model, grid))
@@ -60,7 +60,7 @@ def check_numbers(model: Model, grid: Grid) -> None:
 
 
 @eqx.filter_jit
-def _is_sound(model: Model, grid: Grid) -> Array:
+def is_sound(model: Model, grid: Grid) -> Array:
     """The verdict alone, which compiles several times faster than the report."""
 
     def verdict(rules: Any, *arguments: Any) -> Array:

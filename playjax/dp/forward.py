@@ -55,7 +55,7 @@ def propagate(model: object, solution: object) -> Cohort:
     if not isinstance(solution, Solution):
         raise InputError("propagate takes a model and then a Solution: propagate(m, solve(m)).")
     world = _pose_beside(model, solution)
-    return guard_budget(_propagate(world, solution), world.choice)
+    return guard_budget(follow(world, solution), world.choice)
 
 
 def _pose_beside(model: object, solution: Solution) -> Problem:
@@ -72,7 +72,7 @@ def _pose_beside(model: object, solution: Solution) -> Problem:
 
 
 @eqx.filter_jit
-def _propagate(world: Problem, solution: Solution) -> Cohort:
+def follow(world: Problem, solution: Solution) -> Cohort:
     model, names, grid = world.model, world.plan.actions, world.plan.grid
 
     def step(carry: tuple[Array, Array], t: Array, decision: Decision) -> tuple[Any, dict]:

@@ -19,20 +19,23 @@ _WORKING_FIELDS_PER_ACTION = 4
 
 def require_memory(model: Model, plan: Plan, *, fields_per_age: float) -> None:
     """Raise unless there is room to work on the grid and keep this many fields for every age."""
-    padded = math.prod(map(float, widen(plan.grid.shape, plan.margins)))
-    states = math.prod(map(float, plan.grid.shape))
-    working = _WORKING_FIELDS_PER_ACTION * (len(plan.actions) + 1) * padded
-    needed = plan.grid.dtype.itemsize * (working + fields_per_age * states * plan.horizon)
     sizes = [name for name, declared in declarations(type(model)).items() if declared.is_size]
     job = "A model with " + ", ".join(f"{name} = {getattr(model, name):.12g}" for name in sizes)
     remedy = "Make its grid or its horizon smaller."
-    require_bytes(needed, job, remedy)
-    if max(padded, plan.horizon) > _MOST_PADDED_STATES:
+    require_bytes(bytes_needed(plan, fields_per_age), job, remedy)
+    if max(_padded_states(plan), plan.horizon) > _MOST_PADDED_STATES:
         raise InputError(f"{job} has more than {_MOST_PADDED_STATES:,} states or ages. {remedy}")
 
 
-def require_bytes(needed: float, job: str, remedy: str) -> None:
-    if needed > (available := available_memory()):
+def bytes_needed(plan: Plan, fields_per_age: float = 0) -> float:
+    states = math.prod(map(float, plan.grid.shape))
+    working = _WORKING_FIELDS_PER_ACTION * (len(plan.actions) + 1) * _padded_states(plan)
+    return plan.grid.dtype.itemsize * (working + fields_per_age * states * plan.horizon)
+
+
+def require_bytes(needed: float, job: str, remedy: str, available: float | None = None) -> None:
+    available = available_memory() if available is None else available
+    if needed > available:
         raise InputError(
             f"{job} needs {_show(needed)} of memory, and this machine has {_show(available)}. "
             f"{remedy}"
@@ -41,9 +44,11 @@ def require_bytes(needed: float, job: str, remedy: str) -> None:
 
 def available_memory() -> float:
     """The bytes that the default device can hold, or infinity where the system does not say."""
-    statistics = jax.local_devices()[0].memory_stats()
-    if statistics and "bytes_limit" in statistics:
-        return float(statistics["bytes_limit"])
+    statistics = jax.local_devices()[0].memory_stats() or {}
+    return float(statistics.get("bytes_limit") or host_memory())
+
+
+def host_memory() -> float:
     limits = [math.inf]
     with contextlib.suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -51,6 +56,10 @@ def available_memory() -> float:
         with contextlib.suppress(ValueError, OSError):
             limits.append(int(Path(path).read_text()))
     return float(min(limits))
+
+
+def _padded_states(plan: Plan) -> float:
+    return math.prod(map(float, widen(plan.grid.shape, plan.margins)))
 
 
 def _show(size: float) -> str:

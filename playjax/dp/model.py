@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import equinox as eqx
@@ -72,6 +72,19 @@ class Model(eqx.Module):
         """Labelled values for figures to mark, by axis name or `"t"`."""
         return {}
 
+    def scan_ranges(self) -> Mapping[str, tuple[float, float] | tuple[float, float, str]]:
+        """The ranges that `sensitivity` and `thresholds` explore unless they are given others.
+
+        Each is `(low, high)`, `(low, high, "log")` or `(low, high, "whole")`. Unless you override
+        this, they are those of the numbers that are declared with both a low and a high.
+        """
+        return {
+            name: (declared.low, declared.high)  # type: ignore[misc]
+            for name, declared in declarations(type(self)).items()
+            if isinstance(vars(self)[name], float)
+            and all(not isinstance(end, str) and abs(end) < np.inf for end in declared.ends)
+        }
+
     def title(self) -> str:
         """What to call this model in summaries and figures."""
         return describe_changes(type(self).__name__, self, {})
@@ -94,22 +107,13 @@ class Model(eqx.Module):
         return type(self)(**(stored | changes))
 
     def __post_init__(self) -> None:
-        declared, stored = declarations(type(self)), vars(self)
-        for name in declared.keys() & vars(Model).keys():
+        for name in declarations(type(self)).keys() & vars(Model).keys():
             raise InputError(
                 f"A parameter cannot be called {name}, which Model uses. Rename it; or, to set "
                 f"Model's own {name}, leave out the type annotation."
             )
-        for name in declared:
-            stored[name] = read_value(name, stored[name], declared)
-        for name, declaration in declared.items():
-            if isinstance(stored[name], Table):
-                length = getattr(self, declaration.over)
-                stored[name] = tabulate(name, stored[name], declaration, length)
-        current = values(self)
-        # A link's fault usually lies in the parameter that it follows, so name that one first.
-        for name in sorted(declared, key=lambda name: isinstance(stored[name], Link)):
-            _check_range(self, name, current)
+        _read_fields(self)
+        _check_ranges(self)
 
     if not TYPE_CHECKING:
 
@@ -148,6 +152,27 @@ def with_fields(model: AnyModel, fields: Mapping[str, Any]) -> AnyModel:
     return copy
 
 
+def unchecked(model: AnyModel, changes: Mapping[str, Any]) -> AnyModel:
+    """`replace`, for a model that need not be valid yet. `check_parameters` finishes the job."""
+    copy = with_fields(model, changes)
+    _read_fields(copy)
+    return copy
+
+
+def check_parameters(model: Model) -> None:
+    """Raise what building this model would raise."""
+    _check_ranges(model)
+    for check in own_checks(type(model)):
+        check(model)
+
+
+def own_checks(family: type[Model]) -> list[Callable[[Model], None]]:
+    """The `__check_init__` methods that Equinox calls after building one of this class."""
+    return [
+        vars(base)["__check_init__"] for base in family.__mro__ if "__check_init__" in vars(base)
+    ]
+
+
 def canonical(model: AnyModel) -> AnyModel:
     """The model without its links, functions or preset name, so that none causes a compilation."""
     plain = {k: v for k, v in values(model).items() if not isinstance(vars(model)[k], Fixed)}
@@ -170,6 +195,23 @@ def in_range(model: Model) -> Bool[Array, ""]:
     current = values(model)
     declared = declarations(type(model)).items()
     return jnp.array([jnp.all(d.holds(current[name], current)) for name, d in declared], bool).all()
+
+
+def _read_fields(model: Model) -> None:
+    declared, stored = declarations(type(model)), vars(model)
+    for name in declared:
+        stored[name] = read_value(name, stored[name], declared)
+    for name, declaration in declared.items():
+        if isinstance(stored[name], Table):
+            length = getattr(model, declaration.over)
+            stored[name] = tabulate(name, stored[name], declaration, length)
+
+
+def _check_ranges(model: Model) -> None:
+    current = values(model)
+    # A link's fault usually lies in the parameter that it follows, so name that one first.
+    for name in sorted(current, key=lambda name: isinstance(vars(model)[name], Link)):
+        _check_range(model, name, current)
 
 
 def _check_range(model: Model, name: str, current: Mapping[str, Any]) -> None:

@@ -34,6 +34,10 @@ class Declaration:
     over: str = AGE
     shapes: tuple[str, ...] = ()
 
+    @property
+    def ends(self) -> tuple[float | str, float | str]:
+        return self.low, self.high
+
     def allowed(self, values: Mapping[str, Any]) -> str:
         """The allowed values in words, given those of the parameters that bound them."""
 
@@ -60,7 +64,7 @@ class Declaration:
         """Where `value` is in range. The answer is traced if anything it depends on is."""
         if value is None or isinstance(value, str):
             return True
-        low, high = (values[b] if isinstance(b, str) else b for b in (self.low, self.high))
+        low, high = (values[b] if isinstance(b, str) else b for b in self.ends)
         return (abs(value) < math.inf) & (value >= low) & (value <= high)
 
     def refusal(self, name: str, shown: str, values: Mapping[str, Any]) -> InputError:

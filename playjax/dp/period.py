@@ -11,6 +11,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from playjax.dp.actions import Action, Event, joint_outcomes
+from playjax.dp.amounts import is_constant
 from playjax.dp.buffers import Buffer, apart, cut, total
 from playjax.dp.description import actions_of, discount_of
 from playjax.dp.grid import Grid, Margins, Window, between_cells, positions
@@ -19,7 +20,6 @@ from playjax.dp.plan import (
     Motion,
     Plan,
     halos,
-    is_constant,
     moves_all_alike,
     split_events,
     widen,

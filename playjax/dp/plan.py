@@ -15,6 +15,7 @@ import numpy as np
 from jaxtyping import Array
 
 from playjax.dp.actions import Action, Event, joint_outcomes
+from playjax.dp.amounts import every_value, is_constant, spread_over
 from playjax.dp.description import actions_of, check_class, grid_of, horizon_of
 from playjax.dp.grid import Grid, Margins
 from playjax.dp.model import Model
@@ -79,16 +80,21 @@ class Plan:
         return self.actions.index(name)
 
 
-def make_plan(model: Model, dtype: np.dtype) -> Plan:
-    """Trace the model's actions once, without compiling or allocating, and see how they move."""
+def make_plan(model: Model, dtype: np.dtype, amounts: Sequence[np.ndarray] = ()) -> Plan:
+    """Trace the model's actions once, without compiling or allocating, and see how they move.
+
+    Args:
+        amounts: For one plan that serves many models, each of `uniform_amounts` over all of them.
+    """
     check_class(model)
     horizon, grid = horizon_of(model), grid_of(model, dtype)
     plans = []
 
     def inspect(state: dict[str, Array], t: Array) -> None:
         actions = actions_of(model, grid, state, t)
-        indices = _shared_events(grid, list(actions.values()))
-        shared, own = split_events(list(actions.values()), indices)
+        moving = spread_over(list(actions.values()), amounts) if amounts else list(actions.values())
+        indices = _shared_events(grid, moving)
+        shared, own = split_events(moving, indices)
         shared_motions = _motions(grid, [shared], [_HALO_OF_LONGEST_AXIS] * len(grid.axes))
         # A move longer than this ends at the edge, whatever the shared events add to it.
         limits = [n - 1 + max(m.halo) for n, m in zip(grid.shape, shared_motions, strict=True)]
@@ -119,11 +125,6 @@ def moves_all_alike(change: Mapping[str, Any]) -> bool:
     return all(np.ndim(amount) == 0 for amount in change.values())
 
 
-def is_constant(amount: Any) -> bool:
-    """Parameters are NumPy or JAX numbers, so a plain Python number is a constant of the model."""
-    return type(amount) in (int, float)
-
-
 def halos(motions: Sequence[Motion]) -> Margins:
     return tuple(motion.halo for motion in motions)
 
@@ -142,9 +143,10 @@ def _shared_events(grid: Grid, actions: list[Action]) -> tuple[int, ...]:
         for chances, change in joint_outcomes(events):
             if any(map(np.ndim, chances)) or any(map(is_traced, change.values())):
                 return False
-            steps = [dict(grid.declared)[name].in_cells(step) for name, step in change.items()]
-            if not all(abs(step) <= _HALO_OF_LONGEST_AXIS and step % 1 == 0 for step in steps):
-                return False
+            for name, amount in change.items():
+                steps = dict(grid.declared)[name].in_cells(every_value([amount]))
+                if not np.all((abs(steps) <= _HALO_OF_LONGEST_AXIS) & (steps == steps.round())):
+                    return False
         return True
 
     events = actions[0].events
@@ -168,7 +170,7 @@ def _motions(grid: Grid, event_lists: list[list[Event]], limits: list[int]) -> t
         fixed = all(is_constant(change.get(name, 0)) for change in changes)
         if fixed:
             amounts = [change.get(name, 0) for change in changes]
-        steps = np.clip(axis.in_cells(np.array(amounts, np.float64)), -limit, limit)
+        steps = np.clip(axis.in_cells(every_value(amounts)), -limit, limit)
         whole = bool(np.all(steps == steps.round()))
         down, up = math.ceil(-steps.min(initial=0)), math.ceil(steps.max(initial=0))
         if not all(map(is_constant, amounts)):

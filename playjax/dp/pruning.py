@@ -25,6 +25,10 @@ class Span(NamedTuple):
     window: Window
 
 
+def whole_span(plan: Plan) -> list[Span]:
+    return [Span(0, plan.horizon, plan.grid.living())]
+
+
 def reachable_spans(problem: Problem) -> list[Span]:
     """Split life into spans whose windows grow, each inside the next.
 
@@ -34,7 +38,7 @@ def reachable_spans(problem: Problem) -> list[Span]:
     plan, start = problem.plan, problem.start_cells()
     grid = plan.grid.living()
     if start is None or math.prod(plan.grid.living().shape) * plan.horizon < LEAST_WORK_TO_PRUNE:
-        return [Span(0, plan.horizon, grid)]
+        return whole_span(plan)
 
     def window(age: int) -> Window:
         shape = _widths(plan, age)

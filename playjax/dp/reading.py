@@ -48,7 +48,7 @@ def read_number(name: str, given: Any) -> np.float64:
     if isinstance(given, np.ndarray | jax.Array) and given.ndim == 0:
         given = given.item()
     if isinstance(given, list | tuple | np.ndarray | jax.Array):
-        raise InputError(f"{name} was given several values. Give it one number for each run.")
+        raise InputError(f"{name} was given several values. Give it one, or use sweep for many.")
     if isinstance(given, bool) or not isinstance(given, numbers.Real | Decimal):
         raise InputError(f"{name} = {given!r} is not a number. Give it one, such as 0.5 or 3.")
     try:

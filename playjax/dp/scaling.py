@@ -1,5 +1,7 @@
 """Keeping a field near 1 with exact powers of two, so that a long horizon cannot underflow it."""
 
+import math
+
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -32,6 +34,13 @@ def occasional_headroom(field: Float[Array, "..."], t: Int[Array, ""]) -> Int[Ar
     due = t % _PERIODS_BETWEEN_LOOKS == 0
     # On a GPU a branch would cost more than the pass does.
     return lax.platform_dependent(cpu=lambda: lax.cond(due, glance, skip), default=look)
+
+
+def value_and_logarithm(scaled: Float[Array, ""], exponent: Int[Array, ""]) -> tuple[Array, Array]:
+    """scaled · 2^exponent, and its logarithm, which does not underflow."""
+    size = jnp.log(jnp.where(scaled > 0, scaled, 1)) + exponent.astype(scaled.dtype) * math.log(2)
+    logarithm = jnp.where(scaled > 0, size, jnp.where(scaled == 0, -jnp.inf, jnp.nan))
+    return scaled * power_of_two(exponent, scaled.dtype), logarithm
 
 
 def power_of_two(exponent: Int[Array, "*shape"], dtype: np.dtype) -> Float[Array, "*shape"]:

@@ -7,7 +7,7 @@ forward pass, so memory does not grow with the horizon.
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -19,9 +19,30 @@ from playjax.dp.buffers import Buffer
 from playjax.dp.choice import DEFAULT_TOLERANCE, SplitTies, choose_rule
 from playjax.dp.grid import Window
 from playjax.dp.problem import Decision, Problem, guard_budget, pose
-from playjax.dp.pruning import Span, reachable_spans
+from playjax.dp.pruning import Span, reachable_spans, whole_span
+from playjax.dp.scaling import value_and_logarithm
 
-Tally = Callable[[Problem, Decision, list[Array]], Array]
+
+class Total(NamedTuple):
+    """The time spent on some actions, and how a state combines that of its choices."""
+
+    actions: tuple[int, ...]
+    tally: Callable[[Problem, Decision, list[Array]], Array]
+
+
+class Carried(NamedTuple):
+    """The value and each total at age 0, for every state of a window."""
+
+    window: Window
+    fields: list[Array]
+    exponent: Array
+
+    def at_start(self, problem: Problem) -> tuple[Array, Array, list[Array]]:
+        """The value, its logarithm and each total's lifetime share, from the problem's start."""
+        start = problem.start(self.window)
+        scaled, *totals = (jnp.sum(start * field) for field in self.fields)
+        shares = [total / problem.plan.horizon for total in totals]
+        return *value_and_logarithm(scaled, self.exponent), shares
 
 
 def lifetime_share(
@@ -54,55 +75,53 @@ def _share(problem: Problem, activity: int) -> Array:
     # Under a caller's jit most parameters are constants, which newer XLA turns into slower loops.
     arrays, rest = eqx.partition(problem, eqx.is_array)
     problem = eqx.combine(lax.optimization_barrier(arrays), rest)
-    return _carry(problem, reachable_spans(problem), activity, [_mean])[0]
+    carried = carry(problem, reachable_spans(problem), [Total((activity,), mean)])
+    return carried.at_start(problem)[2][0]
 
 
 @eqx.filter_jit
 def _bounds(problem: Problem, activity: int) -> Array:
     # Bounds are asked for once, so pruning would cost more to compile than it saves.
-    everything = [Span(0, problem.plan.horizon, problem.plan.grid.living())]
-    return _carry(problem, everything, activity, [_least, _most])
+    totals = [Total((activity,), least), Total((activity,), most)]
+    return jnp.stack(carry(problem, whole_span(problem.plan), totals).at_start(problem)[2])
 
 
-def _carry(
-    problem: Problem, spans: Sequence[Span], activity: int, tallies: Sequence[Tally]
-) -> Float[Array, "tallies"]:
+def carry(problem: Problem, spans: Sequence[Span], totals: Sequence[Total]) -> Carried:
     @functools.partial(jax.checkpoint, prevent_cse=False, static_argnums=0)
-    def step(window: Window, carry: tuple[Array, Array, list[Buffer]], _: None) -> tuple[Any, None]:
-        t, later_exponent, later = carry
+    def step(window: Window, state: tuple[Array, Array, list[Buffer]], _: None) -> tuple[Any, None]:
+        t, later_exponent, later = state
         exponent = problem.exponent(t, later[0], later_exponent)
         decision, expected, buffers = problem.decide(window, t, later, (exponent, later_exponent))
         fields = [decision.value]
-        for tally, by_action in zip(tallies, expected, strict=True):
-            periods = [n + 1 if k == activity else n for k, n in enumerate(by_action)]
+        for (actions, tally), by_action in zip(totals, expected, strict=True):
+            periods = [n + 1 if k in actions else n for k, n in enumerate(by_action)]
             fields.append(tally(problem, decision, periods))
         written = [buffer.write(field, t) for buffer, field in zip(buffers, fields, strict=True)]
         return (t - 1, exponent, written), None
 
     window, exponent = spans[-1].window, jnp.int32(0)
     value = problem.terminal(window)
-    fields = [value, *(jnp.zeros_like(value) for _ in tallies)]
+    fields = [value, *(jnp.zeros_like(value) for _ in totals)]
     for span in reversed(spans):
         buffers = [Buffer.holding(span.window.crop(f, window), problem.plan) for f in fields]
-        window, carry = span.window, (jnp.int32(span.end - 1), exponent, buffers)
+        window, state = span.window, (jnp.int32(span.end - 1), exponent, buffers)
         (_, exponent, buffers), _ = lax.scan(
-            functools.partial(step, window), carry, length=span.end - span.begin
+            functools.partial(step, window), state, length=span.end - span.begin
         )
         fields = [buffer.read() for buffer in buffers]
-    start = problem.start(window)
-    return jnp.stack([jnp.sum(start * field) for field in fields[1:]]) / problem.plan.horizon
+    return Carried(window, fields, exponent)
 
 
-def _mean(problem: Problem, decision: Decision, periods: list[Array]) -> Array:
+def mean(problem: Problem, decision: Decision, periods: list[Array]) -> Array:
     return decision.weights.mean(periods)
 
 
-def _least(problem: Problem, decision: Decision, periods: list[Array]) -> Array:
-    return -_most(problem, decision, [-n for n in periods])
+def least(problem: Problem, decision: Decision, periods: list[Array]) -> Array:
+    return -most(problem, decision, [-n for n in periods])
 
 
-def _most(problem: Problem, decision: Decision, periods: list[Array]) -> Array:
-    most = jnp.array(-jnp.inf, problem.plan.grid.dtype)
+def most(problem: Problem, decision: Decision, periods: list[Array]) -> Array:
+    peak = jnp.array(-jnp.inf, problem.plan.grid.dtype)
     for tied, n in zip(decision.options.tied(problem.choice.tie_tolerance()), periods, strict=True):
-        most = jnp.where(tied & (n > most), n, most)
-    return jnp.where(decision.options.has_choice(), most, 0)
+        peak = jnp.where(tied & (n > peak), n, peak)
+    return jnp.where(decision.options.has_choice(), peak, 0)

@@ -22,6 +22,31 @@ PRESETS: dict[str, dict[str, float | str]] = {
     "3b": {"omega_0": 0.1, "omega_A": 0.9},
 }
 
+# The ranges of the paper's Appendix A.4, in the order of its Table 1.
+SCAN_RANGES: dict[str, tuple[float, float, str]] = {
+    "X": (150, 600, "whole"),
+    "A": (10, 250, "whole"),
+    "T": (50, 350, "whole"),
+    "tau": (1, 100, "whole"),
+    "w_e": (0, 10, "whole"),
+    "w_z": (0, 1, "linear"),
+    "y_e": (1, 10, "whole"),
+    "y_z": (0, 1, "linear"),
+    "c_f": (0, 5, "whole"),
+    "c_p": (0, 14, "whole"),
+    "c_r": (-1, 3, "whole"),
+    "m_f": (0.0001, 0.3, "log"),
+    "m_p": (0.0001, 0.06, "log"),
+    "m_r": (0.00001, 0.06, "log"),
+    "s_f": (0, 1, "linear"),
+    "s_p": (0, 1, "linear"),
+    "x_crit": (1, 265, "whole"),
+    "q": (0, 2, "linear"),
+    "omega_0": (0, 1, "linear"),
+    "x_start": (1, 280, "whole"),
+    "a_start": (0, 95, "whole"),
+}
+
 _LARGEST_PAYOFF_EXPONENT = 300
 
 
@@ -133,6 +158,11 @@ class PlayModel(Model):
             "t": {"weaning": float(self.tau) + 1},
             "x": {"needed at maturity": float(self.x_crit)},
         }
+
+    def scan_ranges(self) -> dict[str, tuple[float, float, str]]:
+        """The paper's ranges. As there, mating varies only where ability affects it."""
+        mating_matters = np.any(self.omega_0 != self.omega_A)
+        return {k: v for k, v in SCAN_RANGES.items() if mating_matters or k != "omega_0"}
 
     def title(self) -> str:
         name = f"Model {self.preset}" if self.preset else "Play model"

@@ -1,9 +1,7 @@
 """The figure of a run: for the play model, the five panels of the paper's Figures 1 to 4."""
 
-import functools
 import math
 import string
-import textwrap
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -27,10 +25,7 @@ def plot_life(life: Life, path: PathLike | None = None) -> Figure:
 
 def save_life_figure(life: Life, paths: Iterable[Path]) -> None:
     """Write the figure to each path, without touching a screen."""
-    figure = _draw(life, functools.partial(Figure, layout="constrained"))
-    for path in paths:
-        frame.save(figure, path)
-        figure.set_layout_engine("none")  # laying it out is slow, and once is enough
+    frame.save_each(_draw(life, frame.unseen_figure), paths)
 
 
 def _draw(life: Life, new_figure: Callable[..., Figure]) -> Figure:
@@ -63,7 +58,5 @@ def _draw(life: Life, new_figure: Callable[..., Figure]) -> Figure:
 
         for letter, ax in zip(string.ascii_lowercase, [*maps, budget, *densities], strict=False):
             ax.set_title(f"({letter}) {ax.get_title('left')}")
-        if life.notices:
-            notices = "\n".join(textwrap.fill(notice, 135) for notice in life.notices)
-            figure.supxlabel(notices, fontsize=7, style="italic")
+        frame.add_notices(figure, life.notices)
     return figure

@@ -1,8 +1,10 @@
 """What all figures share: axis labels, landmarks, legends and saving."""
 
+import contextlib
+import math
 import os
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import NullFormatter
 
 from playjax.analysis.labels import axes_of
 from playjax.dp import Model
@@ -25,6 +28,30 @@ def new_figure(**options: Any) -> Figure:
     import matplotlib.pyplot as plt
 
     return plt.figure(layout="constrained", **options)
+
+
+def unseen_figure(**options: Any) -> Figure:
+    """A figure only for saving, which touches no screen."""
+    return Figure(layout="constrained", **options)
+
+
+@contextlib.contextmanager
+def styled(ax: Axes | None, height: float = 3.2) -> Iterator[Axes]:
+    """The Axes to draw on: a new one, or the user's own, which keeps the user's style."""
+    with matplotlib.rc_context(style.TEXT_AS_TEXT if ax else style.SETTINGS):
+        yield ax or new_figure(figsize=(5.2, height), dpi=150).subplots()
+
+
+def use_log_scale(ax: Axes, side: str) -> None:
+    """Matplotlib's own labels for a log scale are mathematical markup, which is turned off."""
+    ax.set(**{f"{side}scale": "log"})
+    axis = getattr(ax, f"{side}axis")
+    axis.set_major_formatter(lambda value, _: power_of_ten(round(math.log10(value))))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def power_of_ten(exponent: int) -> str:
+    return "10" + str(exponent).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
 def label_axes(model: Model, ax: Axes, horizontal: str, vertical: str | None) -> None:
@@ -66,10 +93,16 @@ def legend_entries(actions: Sequence[str], kinds: Iterable[tuple[str, ...]]) -> 
     ]
 
 
-def wrapped(title: str) -> str:
+def wrapped(title: str, width: int = 90) -> str:
     """Lines that fit a page's width, never broken inside `name = value`."""
     glue = "\N{NO-BREAK SPACE}"
-    return textwrap.fill(title.replace(" = ", f"{glue}={glue}"), 90).replace(glue, " ")
+    return textwrap.fill(title.replace(" = ", f"{glue}={glue}"), width).replace(glue, " ")
+
+
+def add_notices(figure: Figure, notices: Sequence[str]) -> None:
+    if notices:
+        lines = [textwrap.fill(notice, int(18.75 * figure.get_figwidth())) for notice in notices]
+        figure.supxlabel("\n".join(lines), fontsize=7, style="italic")
 
 
 def figure_path(given: PathLike | None) -> Path | None:
@@ -77,13 +110,19 @@ def figure_path(given: PathLike | None) -> Path | None:
         return None
     if not isinstance(given, str | os.PathLike):
         raise InputError(
-            "plot draws a whole figure and takes a file's path. To draw on an Axes, use "
-            "plot_policy, plot_budget or plot_density."
+            "This takes a file's path. To draw on an Axes, pass ax= to plot_policy, plot_budget, "
+            "plot_density or plot_sweep."
         )
     path = Path(given).expanduser()
     if path.suffix.lower().lstrip(".") not in FigureCanvasBase.get_supported_filetypes():
         raise InputError(f"Cannot save a figure as {path}. End its name in .png, .svg or .pdf.")
     return path
+
+
+def save_each(figure: Figure, paths: Iterable[Path]) -> None:
+    for path in paths:
+        save(figure, path)
+        figure.set_layout_engine("none")  # laying it out is slow, and once is enough
 
 
 def save(figure: Figure, path: Path | None) -> Figure:

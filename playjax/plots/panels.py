@@ -1,9 +1,7 @@
 """Single panels of a run. `draw_` fills an Axes; `plot_` adds its key, and an Axes if need be."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, to_rgb
@@ -18,7 +16,6 @@ from playjax.plots import frame, style
 
 # As in the paper: a shade for each factor of ten, from one in a million to one in ten.
 _DENSITY_EXPONENTS = np.arange(-6, 0)
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SHARE = "Share of the starting cohort"
 
 
@@ -30,14 +27,14 @@ def plot_policy(
     ax: Axes | None,
 ) -> Axes:
     shown = policy_map(life, horizontal, vertical, at)
-    with _styled(ax) as ax:
+    with frame.styled(ax) as ax:
         draw_policy(life, ax, shown)
         _add_legend(life, ax, shown.kinds)
     return ax
 
 
 def plot_budget(life: Life, conditional: bool, ax: Axes | None) -> Axes:
-    with _styled(ax) as ax:
+    with frame.styled(ax) as ax:
         draw_budget(life, ax, conditional)
         _add_legend(life, ax, [] if conditional else [()])
     return ax
@@ -47,7 +44,7 @@ def plot_density(life: Life, axis: str | None, ax: Axes | None) -> Axes:
     axis = next(iter(life.distributions)) if axis is None else axis
     if axis not in life.distributions:
         raise unknown_name("axis", axis, life.distributions)
-    with _styled(ax) as ax:
+    with frame.styled(ax) as ax:
         add_colour_bar(ax, draw_density(life, ax, axis))
     return ax
 
@@ -86,7 +83,7 @@ def draw_density(life: Life, ax: Axes, axis: str) -> AxesImage:
 
 def add_colour_bar(ax: Axes, image: AxesImage) -> None:
     bar = ax.figure.colorbar(image, ax=ax, label=_SHARE)
-    labels = [f"10{str(power).translate(_SUPERSCRIPTS)}" for power in _DENSITY_EXPONENTS]
+    labels = [frame.power_of_ten(int(power)) for power in _DENSITY_EXPONENTS]
     bar.set_ticks(list(10.0**_DENSITY_EXPONENTS), labels=labels)
 
 
@@ -109,10 +106,3 @@ def _draw_cells(
 def _add_legend(life: Life, ax: Axes, kinds: list[tuple[str, ...]]) -> None:
     entries = frame.legend_entries(life.actions, kinds)
     ax.legend(handles=entries, loc="center left", bbox_to_anchor=(1.06, 0.5), handlelength=1.2)
-
-
-@contextlib.contextmanager
-def _styled(ax: Axes | None) -> Iterator[Axes]:
-    """A user's own Axes keeps the user's style."""
-    with matplotlib.rc_context({"text.parse_math": False} if ax else style.SETTINGS):
-        yield ax or frame.new_figure(figsize=(5.2, 3.2), dpi=150).subplots()

@@ -13,19 +13,21 @@ _ACTIONS = ["#D55E00", "#0072B2", "#F0E442", "#009E73", "#CC79A7", "#56B4E9", "#
 _PAIRS = ["#CC79A7", "#009E73", "#56B4E9"]
 ANY_TIE = "#333333"
 NO_PAYOFF = "#DDDDDD"
+NO_PAYOFF_LINE = "#8C8C8C"
+SERIES = ["#0072B2", "#D55E00"]
 BEHIND_LINES = "#C8C8C8"  # a thin yellow line is lost on white
 # Darker with density, fading into the white of nobody. Transparency would leave fringes in a PDF.
 _SHADES = colormaps["magma_r"]([0, 0.12, 0.25, 0.38, 0.53, 0.72, 0.97])
 DENSITY_COLOURS = ListedColormap(_SHADES).with_extremes(bad="white")
 
-SETTINGS: Any = {
+TEXT_AS_TEXT: Any = {"text.parse_math": False}  # names and labels are the user's text
+SETTINGS: Any = TEXT_AS_TEXT | {
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.titlelocation": "left",
     "axes.linewidth": 0.6,
     "figure.titlesize": 9.5,
     "legend.frameon": False,
-    "text.parse_math": False,  # names and labels are the user's text
     "savefig.dpi": 300,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "svg.fonttype": "none",

@@ -7,21 +7,6 @@ import numpy as np
 import pytest
 
 import playjax as pj
-from playjax import cli
-
-
-@pytest.fixture
-def playjax(monkeypatch, capsys):
-    """Run the command in this process, where it shares the tests' compilations."""
-    monkeypatch.setattr(sys.modules["playjax.cli.run"], "use_compilation_cache", lambda: None)
-
-    def call(*words):
-        monkeypatch.setattr(sys, "argv", ["playjax", *map(str, words)])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code, *capsys.readouterr()
-
-    return call
 
 
 def test_run_prints_the_budget_and_the_policy(playjax, small_flags, small_life):

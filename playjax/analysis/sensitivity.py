@@ -1,0 +1,252 @@
+"""Global sensitivity: Morris's screening and Sobol's indices, sampled and analysed by SALib."""
+
+import dataclasses
+import itertools
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from playjax.analysis.running import validated
+from playjax.analysis.scans.outputs import VALUE, is_by_age
+from playjax.analysis.scans.ranges import Range, declaration_of, read_ranges
+from playjax.analysis.scans.results import require_room
+from playjax.analysis.scans.running import sweep
+from playjax.analysis.scans.storing import header_of
+from playjax.dp import Model
+from playjax.dp.choice import ChoiceRule
+from playjax.dp.parameters import Declaration
+from playjax.dp.reading import read_argument
+from playjax.errors import InputError, InvalidPoint, unknown_name
+from playjax.files import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FORMAT = 1
+MORRIS, SOBOL = "morris", "sobol"
+LEADING_INDEX = {MORRIS: "mu_star", SOBOL: "total"}
+
+_SAMPLES = {MORRIS: 40, SOBOL: 512}
+_FEWEST_FOR_INTERVALS = {MORRIS: 10, SOBOL: 64}
+_LEVELS = 4  # Morris's usual grid. A size has no more, since each is compiled on its own
+_RESAMPLES = 500
+_ROUNDING = 1e-12
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Sensitivity:
+    """How much each parameter matters to one output. `sensitivity` makes one.
+
+    Attributes:
+        indices: A row for each parameter, the most influential first. Morris gives `mu_star`, `mu`
+            and `sigma`; Sobol gives `total` and `first`. Columns that end in `_low` and `_high`
+            are 95% intervals.
+        pairs: Sobol's `second` index for each pair of parameters, if they were asked for.
+        ranges: Each parameter's (low, high, scale).
+        notices: What a reader of the indices should know, one line each.
+        points: The sweep that the indices come from.
+    """
+
+    method: str
+    output: str
+    samples: int
+    seed: int
+    indices: pd.DataFrame
+    pairs: pd.DataFrame | None
+    ranges: dict[str, Range]
+    notices: tuple[str, ...]
+    points: xr.Dataset
+
+    def summary(self) -> dict[str, Any]:
+        """The indices and their provenance, as `playjax sensitivity --json` prints them."""
+        header = header_of(self.points)
+        return {
+            **{key: getattr(self, key) for key in ("method", "output", "samples", "seed")},
+            "indices": self.indices.to_dict("index"),
+            "pairs": None if self.pairs is None else self.pairs.to_dict("records"),
+            "ranges": {name: span._asdict() for name, span in self.ranges.items()},
+            "notices": list(self.notices),
+            **{k: header[k] for k in ("model", "parameters", "choice", "dtype", "playjax_version")},
+            "format": FORMAT,
+        }
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the indices with their intervals, the most influential at the top."""
+        from playjax.plots.sensitivity import plot_sensitivity
+
+        return plot_sensitivity(self, ax)
+
+    def __repr__(self) -> str:
+        solves = self.points[self.output].size
+        table = self.indices.assign(range=[str(self.ranges[name]) for name in self.indices.index])
+        tables = [table.reset_index(), *([] if self.pairs is None else [self.pairs.head(10)])]
+        return "\n\n".join(
+            [
+                f"{header_of(self.points)['title']}\n{self.method.title()} indices of "
+                f"{self.output} with 95% intervals, from {solves:,} solves (seed {self.seed})",
+                *(t.to_string(index=False, float_format="{:.4f}".format) for t in tables),
+                *(f"Notice: {notice}" for notice in self.notices),
+            ]
+        )
+
+
+def sensitivity(
+    model: Model,
+    ranges: Any = None,
+    *,
+    method: str = MORRIS,
+    output: str | None = None,
+    samples: int | None = None,
+    seed: int = 0,
+    pairs: bool = False,
+    choice: ChoiceRule | None = None,
+    temperature: float | None = None,
+    checkpoint: PathLike | None = None,
+    progress: bool = True,
+) -> Sensitivity:
+    """Rank parameters by their effect on one output, as they all vary together.
+
+    Args:
+        model: The model.
+        ranges: Names, or by name `(low, high)` or `(low, high, scale)`, where the scale is
+            `"linear"`, `"log"` or `"whole"`. If not given, the model's `scan_ranges` without sizes.
+        method: `"morris"` to screen cheaply, or `"sobol"` for shares of the output's variance.
+        output: An output of `sweep` with one number a point; the model's focus, or else its value.
+        samples: Morris's trajectories (40), or Sobol's base samples, a power of two (512).
+        seed: Fixes the sample and the intervals.
+        pairs: Also give Sobol's index for each pair, at nearly twice the cost.
+
+    The other arguments are those of `sweep`.
+    """
+    model, method = validated(model), str(method).lower()
+    if method not in _SAMPLES:
+        raise unknown_name("method", method, _SAMPLES)
+    if pairs and method != SOBOL:
+        raise InputError("Only Sobol's method gives indices for pairs. Choose the method sobol.")
+    spans, output = read_ranges(model, ranges, with_sizes=False), output or model.focus or VALUE
+    if is_by_age(output) or output.endswith("bounds") or output == "lifetime":
+        raise InputError(f"The output {output} is several numbers. Name one, such as value.")
+    samples = _SAMPLES[method] if samples is None else samples
+    samples = read_argument("samples", samples, Declaration("", low=2, is_size=True))
+    seed = read_argument("seed", seed, Declaration("", low=0, is_size=True))
+    if method == SOBOL and samples & (samples - 1):
+        raise InputError(
+            f"samples = {samples} would unbalance Sobol's sequence. Give a power of two, such as "
+            f"{2 ** samples.bit_length()}."
+        )
+    require_room(samples * (2 * len(spans) + 2), len(spans), width=1)
+
+    problem = {"num_vars": len(spans), "names": list(spans), "bounds": [[0, 1]] * len(spans)}
+    unit = _sample(problem, method, samples, seed, pairs)
+    values = {
+        name: _values(model, name, span, shares, method)
+        for (name, span), shares in zip(spans.items(), unit.T, strict=True)
+    }
+    options: dict[str, Any] = dict(choice=choice, temperature=temperature, checkpoint=checkpoint)
+    try:
+        points = sweep(model, values, design="points", outputs=output, progress=progress, **options)
+    except InvalidPoint as error:
+        raise InputError(f"{error.fault} Indices need every point, so narrow the ranges.") from None
+    found = points[output].values
+    if not np.isfinite(found).all():
+        raise InputError(f"{output} is not finite at some points. Narrow the ranges.")
+    is_flat = np.ptp(found) <= _ROUNDING * max(np.abs(found).max(), output != VALUE)
+    indices, by_pair = _analyse(problem, method, unit, found * (not is_flat), seed, pairs)
+    notices = (
+        [f"{output} does not change over these ranges."]
+        if is_flat
+        else _doubts(indices, method, samples)
+    )
+    notices += _size_notices(model, spans, ranges is None)
+    return Sensitivity(
+        method, output, samples, seed, indices, by_pair, spans, tuple(notices), points
+    )
+
+
+def _sample(problem: dict, method: str, samples: int, seed: int, pairs: bool) -> np.ndarray:
+    from SALib.sample import morris, sobol
+
+    if method == MORRIS:
+        return morris.sample(problem, samples, num_levels=_LEVELS, seed=seed + 1)
+    return sobol.sample(problem, samples, calc_second_order=pairs, seed=seed + 1)
+
+
+def _values(model: Model, name: str, span: Range, shares: np.ndarray, method: str) -> np.ndarray:
+    if method == MORRIS or span.scale != "whole":
+        return span.at(shares)
+    # Equal slices of the unit range, since rounding would give each end only half its share.
+    count = span.high - span.low + 1
+    count = min(count, _LEVELS) if declaration_of(model, name).is_size else count
+    return span.at(np.minimum(np.floor(shares * count), count - 1) / (count - 1))
+
+
+def _analyse(
+    problem: dict, method: str, unit: np.ndarray, found: np.ndarray, seed: int, pairs: bool
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    from SALib.analyze import morris, sobol
+
+    def interval(name: str, centre: Any, half: Any) -> dict[str, np.ndarray]:
+        centre, half = (np.nan_to_num(np.asarray(x, float)) for x in (centre, half))
+        return {name: centre, f"{name}_low": centre - half, f"{name}_high": centre + half}
+
+    options = {"num_resamples": _RESAMPLES, "seed": seed + 1}  # SALib takes a seed of 0 for none
+    names, by_pair = problem["names"], None
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):  # of a flat output
+        if method == MORRIS:
+            got = morris.analyze(problem, unit, found, num_levels=_LEVELS, **options)
+            columns = interval("mu_star", got["mu_star"], got["mu_star_conf"])
+            columns |= {name: np.asarray(got[name]) for name in ("mu", "sigma")}
+        else:
+            scaled = found / (np.abs(found).max() or 1)
+            got = (
+                sobol.analyze(problem, scaled, pairs, **options) if found.any() else _nothing(names)
+            )
+            columns = interval("total", got["ST"], got["ST_conf"])
+            columns |= interval("first", got["S1"], got["S1_conf"])
+    if pairs:
+        upper = np.triu_indices(len(names), 1)
+        by_pair = pd.DataFrame(itertools.combinations(names, 2), columns=["parameter", "with"])
+        by_pair = by_pair.assign(**interval("second", got["S2"][upper], got["S2_conf"][upper]))
+        by_pair = by_pair.sort_values("second", ascending=False, ignore_index=True)
+    indices = pd.DataFrame(columns, pd.Index(names, name="parameter"))
+    return indices.sort_values(LEADING_INDEX[method], ascending=False, kind="stable"), by_pair
+
+
+def _nothing(names: list[str]) -> dict[str, np.ndarray]:
+    orders = {"S1": 1, "ST": 1, "S2": 2}
+    return {k + end: np.zeros([len(names)] * n) for k, n in orders.items() for end in ("", "_conf")}
+
+
+def _doubts(indices: pd.DataFrame, method: str, samples: int) -> list[str]:
+    index, more = LEADING_INDEX[method], "Raise the samples: four times as many halve an interval."
+    if samples < _FEWEST_FOR_INTERVALS[method]:
+        return [
+            f"With {samples} samples the intervals are too wide or too unsure to rank anything. "
+            f"Use {_FEWEST_FOR_INTERVALS[method]} or more."
+        ]
+    acting = indices[indices[index] > 1e-6 * indices[index].max()]
+    low, high = acting[f"{index}_low"], acting[f"{index}_high"]
+    if len(acting) < 2:
+        return []
+    if low.max() <= high.min():
+        return [f"The intervals all overlap, so they are too wide to rank anything. {more}"]
+    leaders = acting.index[high >= low.iloc[0]]
+    if len(leaders) > 1:
+        return [f"The intervals are too wide to say which of {', '.join(leaders)} leads. {more}"]
+    return []
+
+
+def _size_notices(model: Model, spans: Mapping[str, Range], by_default: bool) -> list[str]:
+    named = model.scan_ranges() if by_default else spans
+    sizes = ", ".join(name for name in named if declaration_of(model, name).is_size)
+    if not sizes:
+        return []
+    if by_default:
+        return [f"Each new size needs compiling, so {sizes} stayed fixed. Name one to vary it."]
+    return [
+        f"Each new size needs compiling, so {sizes} took at most {_LEVELS} evenly spaced values."
+    ]

@@ -1,0 +1,48 @@
+"""Sensitivity indices with their intervals."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+
+from playjax.analysis.scans.storing import header_of
+from playjax.analysis.sensitivity import MORRIS, SOBOL, Sensitivity
+from playjax.plots import frame, style
+
+_SERIES = {
+    MORRIS: {"mu_star": "μ*: mean size of effect", "sigma": "σ: spread of effects"},
+    SOBOL: {"total": "total, with interactions", "first": "first order, alone"},
+}
+
+
+def save_sensitivity_figure(result: Sensitivity, paths: Iterable[Path]) -> None:
+    with matplotlib.rc_context(style.SETTINGS):
+        figure = frame.unseen_figure(figsize=(5.2, 2 + 0.22 * len(result.indices)))
+        figure.suptitle(frame.wrapped(header_of(result.points)["title"], 65))
+        plot_sensitivity(result, figure.subplots())
+        frame.add_notices(figure, result.notices)
+    frame.save_each(figure, paths)
+
+
+def plot_sensitivity(result: Sensitivity, ax: Axes | None) -> Axes:
+    indices, rows = result.indices, np.arange(len(result.indices))
+    looks = zip(_SERIES[result.method].items(), (-0.15, 0.15), style.SERIES, "oD", strict=False)
+    with frame.styled(ax, height=1.3 + 0.22 * len(rows)) as ax:
+        for (index, label), offset, colour, marker in looks:
+            ax.plot(indices[index], rows + offset, marker, color=colour, ms=3.5, label=label)
+            if f"{index}_low" in indices:
+                ends = indices[f"{index}_low"], indices[f"{index}_high"]
+                ax.hlines(rows + offset, *ends, color=colour, lw=1)
+        ax.axvline(0, color="black", lw=0.6)
+        ax.set_yticks(rows, list(indices.index))
+        meaning = f"Share of the variance of {result.output}"
+        if result.method == MORRIS:
+            meaning = f"Change in {result.output} across a parameter's range"
+        ax.set(ylim=(len(rows) - 0.4, -0.6), xlabel=meaning)
+        ax.set_title(f"{result.method.title()} indices with 95% intervals")
+        ax.legend(
+            loc="upper center", bbox_to_anchor=(0.5, -0.55 / (0.5 + 0.22 * len(rows))), ncols=2
+        )
+    return ax
