@@ -128,8 +128,17 @@ def sensitivity(
     if pairs and method != SOBOL:
         raise InputError("Only Sobol's method gives indices for pairs. Choose the method sobol.")
     spans, output = read_ranges(model, ranges, with_sizes=False), output or model.focus or VALUE
-    if is_by_age(output) or output.endswith("bounds") or output == "lifetime":
-        raise InputError(f"The output {output} is several numbers. Name one, such as value.")
+    if pairs and len(spans) < 2:
+        raise InputError("One parameter has no pairs. Vary two or more.")
+    if (
+        not isinstance(output, str)
+        or is_by_age(output)
+        or output.endswith("bounds")
+        or output == "lifetime"
+    ):
+        raise InputError(
+            f"The output {output} is several numbers, or a list. Name one, such as value."
+        )
     samples = _SAMPLES[method] if samples is None else samples
     samples = read_argument("samples", samples, Declaration("", low=2, is_size=True))
     seed = read_argument("seed", seed, Declaration("", low=0, is_size=True))
@@ -156,6 +165,9 @@ def sensitivity(
         raise InputError(f"{output} is not finite at some points. Narrow the ranges.")
     is_flat = np.ptp(found) <= _ROUNDING * max(np.abs(found).max(), output != VALUE)
     indices, by_pair = _analyse(problem, method, unit, found * (not is_flat), seed, pairs)
+    if method == MORRIS:
+        indices = _for_steps_taken(indices, spans)
+    indices = indices.sort_values(LEADING_INDEX[method], ascending=False, kind="stable")
     notices = (
         [f"{output} does not change over these ranges."]
         if is_flat
@@ -212,8 +224,17 @@ def _analyse(
         by_pair = pd.DataFrame(itertools.combinations(names, 2), columns=["parameter", "with"])
         by_pair = by_pair.assign(**interval("second", got["S2"][upper], got["S2_conf"][upper]))
         by_pair = by_pair.sort_values("second", ascending=False, ignore_index=True)
-    indices = pd.DataFrame(columns, pd.Index(names, name="parameter"))
-    return indices.sort_values(LEADING_INDEX[method], ascending=False, kind="stable"), by_pair
+    return pd.DataFrame(columns, pd.Index(names, name="parameter")), by_pair
+
+
+def _for_steps_taken(indices: pd.DataFrame, spans: Mapping[str, Range]) -> pd.DataFrame:
+    """SALib divides by its own step, but a step between whole numbers was rounded."""
+    step = _LEVELS / (2 * (_LEVELS - 1))
+    taken = [
+        (span.at(step) - span.low) / (span.high - span.low) if span.scale == "whole" else step
+        for span in spans.values()
+    ]
+    return indices.mul(step / np.array(taken), axis=0)
 
 
 def _nothing(names: list[str]) -> dict[str, np.ndarray]:

@@ -112,6 +112,7 @@ def sweep(
 @contextlib.contextmanager
 def resumable(file: Path | None) -> Iterator[Path | None]:
     """The checkpoint for an output file, which is removed once the work is done."""
+    from playjax.analysis.scans.checkpoint import CheckpointError
     from playjax.analysis.scans.hosts import is_first_host
 
     checkpoint = file and file.with_name(f"{file.name}.checkpoint")
@@ -120,6 +121,11 @@ def resumable(file: Path | None) -> Iterator[Path | None]:
     except KeyboardInterrupt:
         if checkpoint and checkpoint.exists():
             print(f"Stopped. The same command resumes from {checkpoint}.", file=sys.stderr)
+        raise
+    except InputError as error:
+        if checkpoint and checkpoint.exists() and not isinstance(error, CheckpointError):
+            kept = f"Finished points are kept in {checkpoint}; delete it if you change the values."
+            raise InputError(f"{error} {kept}") from None
         raise
     if checkpoint and is_first_host():
         checkpoint.unlink(missing_ok=True)

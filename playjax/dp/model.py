@@ -16,6 +16,7 @@ from playjax.dp.parameters import AGE, declarations, is_traced
 from playjax.dp.reading import places, read_value, tabulate
 from playjax.dp.settings import describe_changes
 from playjax.dp.stand_ins import Fixed, Link, Table
+from playjax.dp.user_code import refusing
 from playjax.errors import InputError, show_number, unknown_name
 
 AnyModel = TypeVar("AnyModel", bound="Model")
@@ -104,7 +105,8 @@ class Model(eqx.Module):
         for name in changes.keys() - declarations(type(self)).keys():
             if isinstance(changes[name], str) and not isinstance(stored[name], str):
                 raise InputError(f"{name} is not a parameter, so set it in Python, not as text.")
-        return type(self)(**(stored | changes))
+        with refusing():
+            return type(self)(**(stored | changes))
 
     def __post_init__(self) -> None:
         for name in declarations(type(self)).keys() & vars(Model).keys():

@@ -1,7 +1,8 @@
 """A model's parameters as plain numbers and text, for files, titles and listings."""
 
 import dataclasses
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
@@ -55,3 +56,12 @@ def describe_changes(name: str, model: "Model", baseline: Mapping[str, Any]) -> 
 
     changes = [f"{k} = {show_setting(v)}" for k, v in settings(model).items() if not is_default(k)]
     return f"{name} with {', '.join(changes)}" if changes else name
+
+
+def title_without(model: "Model", names: Iterable[str]) -> str:
+    """The model's title, less its settings of parameters that are about to vary."""
+    title, current = model.title(), settings(model)
+    for name in names:
+        entry = re.escape(f"{name} = {show_setting(current[name])}")
+        title = re.sub(rf"(?<= ){entry}, |(,| with) {entry}$", "", title)
+    return title

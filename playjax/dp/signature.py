@@ -42,10 +42,10 @@ def _sums(model: Model, grid: Grid) -> dict[str, Array]:
 
 
 def _digest(part: Any, grid: Grid, place: int) -> Array:
-    """Each number is squeezed into −1 … 1, so that a large one cannot hide a change in another."""
+    """Large numbers count by their logarithms, so that one cannot hide a change in another."""
     field = jnp.nan_to_num(jnp.asarray(part, grid.dtype), nan=0, posinf=0, neginf=0)
     index = sum((d + 1) ** 0.5 * positions(field.shape, d) for d in range(field.ndim))
-    return jnp.sum(field / (1 + jnp.abs(field)) * _weight(index)) * _weight(place)
+    return jnp.sum(jnp.arcsinh(field) * _weight(index)) * _weight(place)
 
 
 def _weight(index: Any) -> Array:

@@ -51,6 +51,17 @@ def blaming(subject: str) -> Iterator[None]:
         raise InputError(f"{subject} {_fault(error)}.{where}") from error
 
 
+@contextlib.contextmanager
+def refusing() -> Iterator[None]:
+    """Build a user's model, whose own checks refuse a setting with a plain `ValueError`."""
+    try:
+        yield
+    except ValueError as error:
+        if type(error) is not ValueError:
+            raise
+        raise InputError(str(error)) from error
+
+
 def _fault(error: Exception) -> str:
     for kind, remedy in _REMEDIES.items():
         if isinstance(error, kind):

@@ -102,6 +102,6 @@ def _ties(found: Reproduction) -> list[str]:
         markdown_table(header, rows),
         f"Lifetime play moves far less. Over all optimal policies it is {bounds}.",
         "**Inference.** The age curves of Figures 3c and 4c show one optimal policy among many, "
-        "probably the one that rounding chose. The paper's conclusions about how much these "
-        "animals play do not rest on them.",
+        "probably the one that rounding chose. That these animals play a good deal does not rest "
+        "on them, but whether Model 3a plays more than Model 1 does.",
     ]

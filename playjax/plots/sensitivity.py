@@ -6,6 +6,7 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.transforms import offset_copy
 
 from playjax.analysis.scans.storing import header_of
 from playjax.analysis.sensitivity import MORRIS, SOBOL, Sensitivity
@@ -42,7 +43,8 @@ def plot_sensitivity(result: Sensitivity, ax: Axes | None) -> Axes:
             meaning = f"Change in {result.output} across a parameter's range"
         ax.set(ylim=(len(rows) - 0.4, -0.6), xlabel=meaning)
         ax.set_title(f"{result.method.title()} indices with 95% intervals")
+        below_the_label = offset_copy(ax.transAxes, ax.get_figure(root=True), y=-30, units="points")
         ax.legend(
-            loc="upper center", bbox_to_anchor=(0.5, -0.55 / (0.5 + 0.22 * len(rows))), ncols=2
+            loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below_the_label, ncols=2
         )
     return ax

@@ -117,14 +117,16 @@ def _draw_lines(
         colour = style.NO_PAYOFF_LINE if output == NO_PAYOFF else "black"
         if output in actions:
             colour, _ = style.colour_and_label((output,), actions)
-        look: dict[str, Any] = {
-            "marker": "o",
-            "ms": 4 if is_text else 1.6,
-            "lw": 1.3 * (not is_text),
-        }
+        look: dict[str, Any] = {"ms": 4, "ls": ""} if is_text else {"ms": 1.6, "lw": 1.3}
         label = "no payoff" if output == NO_PAYOFF else output
         ax.plot(
-            part[name].values, part[output], color=colour, label=label, path_effects=outline, **look
+            part[name].values,
+            part[output],
+            marker="o",
+            color=colour,
+            label=label,
+            path_effects=outline,
+            **look,
         )
     if level is not None:
         ax.axhline(level, color="black", lw=0.6, ls=":", label=f"{100 * level:g}%")

@@ -30,6 +30,13 @@ def test_morris_finds_each_slope_on_its_own_scale():
     assert [label.get_text() for label in result.plot().get_yticklabels()] == ["v", "u", "w"]
 
 
+@pytest.mark.parametrize("top", [1, 2, 4, 5])
+def test_morris_allows_for_a_step_rounded_to_whole_numbers(top):
+    indices = pj.sensitivity(Plane(), {"u": (0, 0.2), "w": (0, top, "whole")}).indices
+    assert indices["mu_star"].to_dict() == pytest.approx({"u": 0.6, "w": top / 2})
+    assert indices["mu_star"].is_monotonic_decreasing
+
+
 def test_sobol_samples_whole_numbers_and_decades_evenly():
     ranges = {"v": (1e-4, 1, "log"), "w": (0, 3, "whole")}
     points = pj.sensitivity(Plane(), ranges, method="sobol", samples=64).points
@@ -71,6 +78,10 @@ def test_the_default_ranges_are_the_papers_cut_to_the_model(small):
         ({"ranges": ["v"]}, "no usual range"),
         ({"ranges": {"u": (0, 2)}}, "narrow the ranges"),
         ({"output": "budget"}, "several numbers"),
+        ({"output": ["value"]}, "Name one"),
+        ({"ranges": 5}, "by name"),
+        ({"method": "sobol", "pairs": True}, "no pairs"),
+        ({"method": "sobol", "ranges": {"u": (0, 1.000001)}}, "narrow the ranges"),
     ],
 )
 def test_bad_input(options, message):

@@ -38,6 +38,10 @@ def describe_sweep(
     }
 
 
+class CheckpointError(InputError):
+    """A checkpoint that cannot be used."""
+
+
 class Checkpoint:
     """An open checkpoint. No other process can use the file until it is closed."""
 
@@ -59,9 +63,9 @@ class Checkpoint:
             self.file.execute("PRAGMA locking_mode = EXCLUSIVE")
             self.file.execute("BEGIN EXCLUSIVE")
             if not self.file.execute("SELECT 1 FROM sqlite_master").fetchone():
-                chosen = np.unique(
-                    valid[np.linspace(0, len(valid) - 1, _POINTS_SIGNED).astype(int)]
-                )
+                # Evenly spaced points could all lie on one diagonal or one edge of a grid.
+                count = min(_POINTS_SIGNED, len(valid))
+                chosen = np.random.default_rng(0).choice(valid, count, replace=False)
                 signed = {str(n): _behaviour(model, design, n) for n in chosen.tolist()}
                 self.file.execute("CREATE TABLE playjax_sweep (header TEXT)")
                 self.file.execute("CREATE TABLE chunks (points BLOB, outputs BLOB)")
@@ -88,7 +92,7 @@ class Checkpoint:
     ) -> None:
         check_format(self.path, stored["format"], FORMAT)
         if difference := next(_differences(stored, header, model, design), None):
-            raise InputError(
+            raise CheckpointError(
                 f"The checkpoint {self.path} is from another sweep: {difference}. Restore that to "
                 "resume, or delete the checkpoint to start again."
             )
@@ -105,7 +109,9 @@ class Checkpoint:
                 fault = f"cannot be written ({error}). Make room for it"
             else:
                 fault = "is damaged, or is not a sweep's. Delete it"
-            raise InputError(f"The checkpoint {self.path} {fault}, or name another.") from error
+            raise CheckpointError(
+                f"The checkpoint {self.path} {fault}, or name another."
+            ) from error
 
 
 _WRITE_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")

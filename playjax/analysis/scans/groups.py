@@ -12,6 +12,7 @@ from playjax.analysis.scans.design import Design
 from playjax.dp import Model
 from playjax.dp.model import canonical, check_parameters, own_checks, unchecked, values, with_fields
 from playjax.dp.parameters import declarations
+from playjax.dp.user_code import refusing
 from playjax.errors import InputError, InvalidPoint
 
 
@@ -103,8 +104,9 @@ def _valid_part(
     checks = own_checks(type(model))
     for place in range(len(points)) if checks else np.flatnonzero(~valid):
         try:
-            for check in checks if valid[place] else [check_parameters]:
-                check(model_at(place))
+            with refusing():
+                for check in checks if valid[place] else [check_parameters]:
+                    check(model_at(place))
         except InputError as error:
             valid[place] = False
             faults.add(points[place], error)

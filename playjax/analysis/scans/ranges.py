@@ -85,11 +85,20 @@ def read_ranges(model: Model, given: Any, *, with_sizes: bool) -> dict[str, Rang
         usual = {k: _read_range(model, k, v, None) for k, v in model.scan_ranges().items()}
     if given is None:
         given = [k for k in usual if with_sizes or not declaration_of(model, k).is_size]
+    if not isinstance(given, Iterable):
+        raise InputError("Give the ranges by name, as in {'s_p': (0.1, 0.9)}, or a list of names.")
     if not isinstance(given, Mapping):
         given = dict.fromkeys(unrepeated([given] if isinstance(given, str) else given))
     if not given:
         raise InputError("There is nothing to vary. Name a parameter and its range, LOW:HIGH.")
     ranges = {k: _read_range(model, k, v, usual.get(k)) for k, v in given.items()}
+    for name in (name for name in ranges if given[name] is not None):
+        low, high = (np.nan if isinstance(e, str) else e for e in declaration_of(model, name).ends)
+        if ranges[name].low < low or ranges[name].high > high:
+            raise InputError(
+                f"The range of {name} is {ranges[name]}, but {name} must be "
+                f"{declaration_of(model, name).allowed({})}, so narrow the ranges."
+            )
     return {k: _within_bounds(model, k, ranges) if given[k] is None else ranges[k] for k in ranges}
 
 
@@ -125,16 +134,21 @@ def _read_each(model: Model, name: str, given: Iterable[Any]) -> np.ndarray:
 
 def _read_spacing(name: str, text: str, is_size: bool) -> np.ndarray:
     parts = text.split(":")
-    if len(parts) not in (3, 4):
+    if len(parts) not in (3, 4) or "," in text:
         raise InputError(
-            f"Cannot read {name}={text}. Write LOW:HIGH:COUNT, LOW:HIGH:COUNT:log, or A,B,C."
+            f"Cannot read {name}={text}. Write LOW:HIGH:COUNT, LOW:HIGH:COUNT:log, or A,B,C, with "
+            "decimal points."
         )
     count = read_argument(f"the count for {name}", parts.pop(2), _COUNT)
     require_bytes(64.0 * count, f"{name} with {count:,} values", "Ask for fewer.", host_memory())
     if count == 1 and parts[0] == parts[1]:
         return np.array([read_number(name, parts[0])])
-    spaced = _checked(name, *parts).spaced(count)
-    return np.unique(spaced.round()) if is_size else spaced
+    return _checked(name, *parts).spaced(count) if not is_size else _sizes(name, parts, count)
+
+
+def _sizes(name: str, parts: list[str], count: int) -> np.ndarray:
+    _checked(name, parts[0], parts[1], "whole")
+    return np.unique(_checked(name, *parts).spaced(count).round())
 
 
 def _read_range(model: Model, name: str, given: Any, usual: Range | None) -> Range:

@@ -8,7 +8,7 @@ import xarray as xr
 from playjax.analysis.record import provenance
 from playjax.analysis.scans import storing
 from playjax.analysis.scans.checkpoint import Checkpoint
-from playjax.analysis.scans.design import POINT, VARIED, Design
+from playjax.analysis.scans.design import ONE_AT_A_TIME, POINT, VARIED, Design
 from playjax.analysis.scans.groups import Faults
 from playjax.analysis.scans.jobs import Chunk
 from playjax.analysis.scans.outputs import Output
@@ -16,6 +16,7 @@ from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
 from playjax.dp.memory import host_memory, require_bytes
 from playjax.dp.parameters import declarations
+from playjax.dp.settings import title_without
 from playjax.errors import InputError
 
 
@@ -62,10 +63,11 @@ class Results:
             reasons = np.full(design.count, "", object)
             reasons[list(faults.reasons)] = list(faults.reasons.values())
             variables[storing.REASON] = (design.dimensions, reasons.reshape(design.shape))
+        title = title_without(model, () if design.kind == ONE_AT_A_TIME else design.values)
         header = provenance(model, rule, storing.FORMAT) | {
             "design": design.kind,
             "varied": list(design.values),
-            "title": f"{model.title()}: {rule}",
+            "title": f"{title}: {rule}",
             "actions": actions,
             "focus": model.focus,
             "outputs": {output.name: list(output) for output in self.outputs},

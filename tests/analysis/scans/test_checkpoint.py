@@ -70,6 +70,19 @@ def test_another_sweeps_checkpoint_is_refused_by_name_and_kept(change, message, 
     assert stopped.read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    "edit", [lambda m, _: 1e12 * (m.w + 3 * m.u), lambda m, _: 2e12 * (m.u + 3 * m.w)]
+)
+def test_an_edit_is_noticed_off_a_grids_diagonal_and_among_large_payoffs(edit, tmp_path):
+    def scan(terminal):
+        model = type("Plane", (formulas.Plane,), {"terminal": terminal})()
+        pj.sweep(model, {"u": "0:1:9", "w": "0:1:9"}, outputs="value", checkpoint=tmp_path / "c")
+
+    scan(lambda m, _: 1e12 * (m.u + 3 * m.w))
+    with pytest.raises(ValueError, match="has changed"):
+        scan(edit)
+
+
 def test_new_code_with_the_same_behaviour_resumes(stopped, solves):
     model = rewritten(terminal=lambda _, state: 2 * state["x"] / 2)
     pj.sweep(model, VARY, outputs="value", checkpoint=stopped)

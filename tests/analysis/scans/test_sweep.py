@@ -7,6 +7,7 @@ import xarray as xr
 
 import playjax as pj
 from playjax.analysis.scans import outputs
+from playjax.analysis.scans.storing import header_of
 
 from truth.formulas import Plane, Walk
 
@@ -154,6 +155,7 @@ def test_a_model_that_derives_a_field_is_built_at_each_point():
         ({"s_p": [0.5, np.nan]}, {"skip_invalid": True}, "finite"),
         ({"s_p": "0.1,oops"}, {"skip_invalid": True}, "oops"),
         ({"s_p": [[0.5]]}, {}, "several values"),
+        ({"T": "2.5:4.5:3"}, {}, "whole numbers as ends"),
         ({"T": [20.5]}, {}, "whole number"),
         ({"s_p": [0.5], "s_f": [0.1, 0.2]}, {"design": "points"}, "s_p has 1, s_f has 2"),
         (pd.DataFrame([[1, 1]], columns=["s_p", "s_p"]), {}, "s_p is named twice"),
@@ -183,6 +185,26 @@ def test_a_mistake_that_the_first_look_misses_is_still_caught():
     chances = np.where(np.arange(2000) == 3, 1.5, 0.5)
     with pytest.raises(ValueError, match=r"^At chance = 1.5"):
         pj.sweep(Walk(), {"chance": chances}, outputs="value")
+
+
+def test_a_models_own_value_error_marks_its_point_invalid():
+    class Ordered(Plane):
+        def __check_init__(self):
+            if self.w > self.u:
+                raise ValueError("Keep w under u.")
+
+    for vary in ({"w": [0, 1]}, {"w": [0, 1], "T": [1]}):
+        result = pj.sweep(Ordered(), vary, outputs="value", skip_invalid=True)
+        assert result["reason"].values.ravel().tolist() == ["", "Keep w under u."]
+
+
+@pytest.mark.parametrize(
+    ("names", "title"),
+    [("u", "Plane with v = 2, w = 1:"), ("w", "Plane with u = 1, v = 2:"), ("uvw", "Plane:")],
+)
+def test_the_title_gives_no_value_for_what_varies(names, title):
+    result = pj.sweep(Plane(u=1, v=2, w=1), dict.fromkeys(names, (1,)), outputs="value")
+    assert header_of(result)["title"].startswith(title)
 
 
 def test_invalid_points_can_be_skipped_with_their_reasons():
