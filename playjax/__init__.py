@@ -17,6 +17,11 @@ _NAMES_BY_MODULE = {
     "analysis.scans.storing": ["load_sweep", "save_sweep"],
     "analysis.sensitivity": ["Sensitivity", "sensitivity"],
     "analysis.thresholds": ["thresholds"],
+    "analysis.gradients": ["Gradient", "gradient"],
+    "analysis.field.observations": ["Observations", "read_observations"],
+    "analysis.fitting.likelihood": ["log_likelihood"],
+    "analysis.fitting.result": ["Fit", "compare", "load_fit"],
+    "analysis.fitting.running": ["fit"],
     "plots.sweeps": ["plot_sweep"],
     "dp": [
         *("Action", "Axis", "Event", "Model", "State", "curve", "parameter", "size"),
@@ -29,6 +34,15 @@ _NAMES_BY_MODULE = {
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 
 if TYPE_CHECKING:
+    from playjax.analysis.field.observations import Observations as Observations
+    from playjax.analysis.field.observations import read_observations as read_observations
+    from playjax.analysis.fitting.likelihood import log_likelihood as log_likelihood
+    from playjax.analysis.fitting.result import Fit as Fit
+    from playjax.analysis.fitting.result import compare as compare
+    from playjax.analysis.fitting.result import load_fit as load_fit
+    from playjax.analysis.fitting.running import fit as fit
+    from playjax.analysis.gradients import Gradient as Gradient
+    from playjax.analysis.gradients import gradient as gradient
     from playjax.analysis.life import Life as Life
     from playjax.analysis.life import load as load
     from playjax.analysis.lives import Lives as Lives

@@ -11,6 +11,7 @@ from playjax import cli
 
 # Check the engine's annotations, shapes included, on every call. Its modules load on first use.
 CHECKED = [
+    "adjoint",
     "backward",
     "buffers",
     "forward",
@@ -20,6 +21,7 @@ CHECKED = [
     "pruning",
     "sampling",
     "scaling",
+    "shares",
     "long_run",
     "totals",
 ]

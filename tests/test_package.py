@@ -23,6 +23,8 @@ def test_the_public_names_are_pinned():
         *("run", "load", "Life", "Lives", "stationary", "Stationary", "lifetime_bounds"),
         *("sweep", "save_sweep", "load_sweep", "plot_sweep"),
         *("sensitivity", "Sensitivity", "thresholds"),
+        *("gradient", "Gradient", "read_observations", "Observations"),
+        *("fit", "Fit", "load_fit", "compare", "log_likelihood"),
         *("solve", "propagate", "lifetime_share", "Solution", "Cohort"),
         *("SplitTies", "Priority", "Smooth"),
         *("Model", "Axis", "Action", "Event", "State", "curve", "parameter", "size"),
@@ -34,7 +36,7 @@ def test_help_loads_no_jax(child_environment):
     script = """
 import sys
 from playjax.cli import app
-for words in (["--help"], ["run", "--help"], ["sweep", "--help"]):
+for words in (["--help"], ["run", "--help"], ["sweep", "--help"], ["fit", "--help"]):
     app(words, standalone_mode=False)
 assert "jax" not in sys.modules
 """

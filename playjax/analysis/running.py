@@ -16,7 +16,7 @@ from playjax.dp.choice import DEFAULT_TOLERANCE, ChoiceRule, choose_rule
 from playjax.dp.description import HOPELESS, NO_PAYOFF, horizon_of, landmarks_of
 from playjax.dp.model import require_model
 from playjax.dp.parameters import is_traced
-from playjax.dp.totals import share_bounds
+from playjax.dp.shares import share_bounds
 from playjax.errors import InputError, overflow
 
 # Ties earn a notice once they cover this share of the cohort's time.

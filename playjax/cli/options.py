@@ -31,6 +31,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standar
 Temperature = Annotated[
     str | None, typer.Option(metavar="NUMBER", help="Use smooth choice, as in 1e-5.")
 ]
+Softness = Annotated[str, typer.Option(metavar="NUMBER", help="That of smooth choice.")]
 Priority = Annotated[
     str | None,
     typer.Option(metavar="A,B,C", help="Give ties to actions in this order, not split them."),
@@ -70,6 +71,19 @@ def named(flag: str, given: list[str] | None, example: str, bare: bool = False) 
             raise InputError(f"{flag} names {key} twice. Name it once.")
         pairs[key] = value
     return pairs
+
+
+def listed(text: str | None) -> list[str] | None:
+    """The names in A,B,C."""
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
+def gathered(flag: str, given: list[str] | None, example: str) -> dict[str, list[str]]:
+    """The NAME=VALUE arguments of a flag that may give a name several values."""
+    lists: dict[str, list[str]] = {}
+    for key, value in (_pair(flag, text, example) for text in given or []):
+        lists.setdefault(key, []).append(value)
+    return lists
 
 
 def folder_from(out: str | None) -> Path | None:

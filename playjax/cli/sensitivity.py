@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from playjax.cli import cache, options
+from playjax.cli.saving import output_folder
 from playjax.cli.sweep import resumable
-from playjax.files import require_writable, staged
 
 Ranges = Annotated[
     list[str] | None,
@@ -18,8 +18,6 @@ Ranges = Annotated[
         "May be repeated. If unset, every parameter with a range but the sizes.",
     ),
 ]
-
-_FILES = ("indices.csv", "summary.json", "figure.png", "figure.pdf", "points.nc")
 
 
 def sensitivity(
@@ -50,7 +48,7 @@ def sensitivity(
     as_json: options.AsJson = False,
 ) -> None:
     """Rank parameters by their effect as all vary together: Morris or Sobol indices."""
-    ranges, folder = _ranges(vary), options.folder_from(out)
+    ranges = _ranges(vary)
     if distributed:
         options.join_other_processes()
     chosen = options.model_from(model, settings)
@@ -59,20 +57,21 @@ def sensitivity(
     from playjax.analysis import sensitivity as analysis
     from playjax.analysis.scans.hosts import from_first_host, is_first_host
 
-    if folder:
-        from_first_host(lambda: require_writable(*(folder / name for name in _FILES)))
+    folder = from_first_host(lambda: output_folder(out, ["indices.csv", "points.nc"]))
     cache.use_compilation_cache()
     how: dict[str, Any] = dict(method=method, samples=samples, seed=seed, pairs=pairs)
-    with resumable(folder and folder / "points.nc") as checkpoint:
+    with resumable(folder.path / "points.nc" if folder else None) as checkpoint:
         result = analysis.sensitivity(
             chosen, ranges, output=output, choice=rule, checkpoint=checkpoint, **how
         )
         if not is_first_host():
             return
         if folder:
-            with staged(folder, _FILES) as scratch:
-                _write(result, scratch)
-    options.show(result, as_json, out, _FILES)
+            from playjax.plots.sensitivity import sensitivity_figure
+
+            tables = [result.indices.reset_index(), result.points]
+            folder.write(result.summary(), tables, sensitivity_figure(result))
+    options.show(result, as_json, out, folder.names if folder else ())
 
 
 def thresholds(
@@ -117,14 +116,3 @@ def thresholds(
 
 def _ranges(vary: list[str] | None) -> dict[str, Any] | None:
     return options.named("--vary", vary, "s_p=0.1:0.9", bare=True) or None
-
-
-def _write(result: Any, folder: Any) -> None:
-    from playjax.analysis.scans.storing import save_sweep
-    from playjax.plots.sensitivity import save_sensitivity_figure
-    from playjax.tables.writing import write_csv
-
-    write_csv(result.indices.reset_index(), folder / "indices.csv")
-    (folder / "summary.json").write_text(json.dumps(result.summary(), indent=2) + "\n", "utf-8")
-    save_sensitivity_figure(result, [folder / "figure.png", folder / "figure.pdf"])
-    save_sweep(result.points, folder / "points.nc")

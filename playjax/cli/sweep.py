@@ -82,7 +82,7 @@ def sweep(
     file = None if out is None else from_first_host(lambda: storing.destination(out))
     if file and points and file.exists() and file.samefile(points.expanduser()):
         raise InputError(f"--out would replace the points in {points}. Name another file.")
-    names = None if outputs is None else [name.strip() for name in outputs.split(",")]
+    names = options.listed(outputs)
     picture = None if plot is None else from_first_host(lambda: _picture(plot, wanted, names))
 
     cache.use_compilation_cache()

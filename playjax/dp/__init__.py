@@ -7,7 +7,7 @@ from playjax.dp.forward import Cohort, propagate
 from playjax.dp.grid import Axis, State
 from playjax.dp.model import Model
 from playjax.dp.parameters import curve, parameter, size
-from playjax.dp.totals import lifetime_share
+from playjax.dp.shares import lifetime_share
 
 __all__ = [
     "Action",

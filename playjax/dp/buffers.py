@@ -61,13 +61,14 @@ class Buffer:
 
     def mix(self, shifts: Sequence[tuple[Array, Sequence[Any]]]) -> "Buffer":
         """Take the weighted sum of the field at each of the shared events' shifts."""
-        shape = widen(self.shape, halos(self.plan.own))
-        mixed = total(
-            weight * _shifted(self.padded, halos(self.plan.shared), steps, shape)
-            for weight, steps in shifts
-        )
-        mixed = _paste(self.mixed, mixed, [0] * len(shape))
+        mixed = total(weight * self.unmixed(steps) for weight, steps in shifts)
+        mixed = _paste(self.mixed, mixed, [0] * len(self.shape))
         return Buffer(self.padded, mixed, self.shape, self.plan)
+
+    def unmixed(self, steps: Sequence[Any]) -> Float[Array, "..."]:
+        """The field at `state + steps`, within the halos of the actions' own moves."""
+        shape = widen(self.shape, halos(self.plan.own))
+        return _shifted(self.padded, halos(self.plan.shared), steps, shape)
 
     def shifted(self, steps: Sequence[Any]) -> Float[Array, "..."]:
         """The mixed field at `state + steps`, for every state."""
@@ -93,6 +94,12 @@ def apart(compute: Callable[[], Result], t: Int[Array, ""]) -> Result:
         return jax.tree.map(jnp.zeros_like, jax.eval_shape(compute))
 
     return lax.platform_dependent(cpu=lambda: lax.cond(t >= 0, compute, never), default=compute)
+
+
+def sums(fields: list[Array], axis: int) -> list[Array]:
+    """Each field's sum along an axis, all in one pass."""
+    zeros = [np.zeros((), field.dtype) for field in fields]
+    return lax.reduce(fields, zeros, lambda a, b: list(map(lax.add, a, b)), (axis,))
 
 
 def total(terms: Iterator[Array]) -> Array:

@@ -13,9 +13,11 @@ from jaxtyping import Array, Bool, Float
 
 from playjax.dp.parameters import Declaration, is_traced
 from playjax.dp.reading import read_argument
+from playjax.dp.scaling import rough_reciprocal
 from playjax.errors import InputError, show_number, unknown_name
 
 DEFAULT_TOLERANCE = 1e-12
+USUAL_TEMPERATURE = 1e-5  # for gradients and fits; ten times this already distorts Model 2
 
 _TOLERANCE = Declaration("the relative gap within which actions are tied", 0, 1)
 _TEMPERATURE = Declaration("the softness of smooth choice; leave it out for exact choice", 1e-14)
@@ -30,6 +32,7 @@ class Options(NamedTuple):
         best: The greatest of those values.
         scale: The model's constant scale for gaps between values, or `None` for |best|.
         zero_is_hopeless: Whether there is no choice unless the best value is positive.
+        forbids: Whether any value can be −inf.
     """
 
     names: tuple[str, ...]
@@ -37,9 +40,13 @@ class Options(NamedTuple):
     best: Array
     scale: float | None
     zero_is_hopeless: bool
+    forbids: bool = True
 
     def has_choice(self) -> Bool[Array, "..."]:
         return hopeful(self.best, self.zero_is_hopeless)
+
+    def finite_values(self) -> list[Array]:
+        return [jnp.where(q > -jnp.inf, q, 0) if self.forbids else q for q in self.values]
 
     def tied(self, tolerance: Any) -> list[Bool[Array, "..."]]:
         """Where each action is as good as the best. None is, without a choice."""
@@ -154,13 +161,25 @@ class Smooth(ChoiceRule):
 
     def weigh(self, options: Options) -> Weights:
         weights = []
-        for q in options.values:
-            available = options.has_choice() & (q > -jnp.inf)
-            gap = jnp.where(available, q - options.best, 0)
-            exponent = _scaled(gap, options) / self.temperature
-            counts = available & (exponent > -700)
-            weights.append(jnp.where(counts, jnp.exp(jnp.where(counts, exponent, 0)), 0))
+        for q, finite in zip(options.values, options.finite_values(), strict=True):
+            exponent = self.per_unit(finite - options.best, options)
+            counts = options.has_choice() & (exponent > -700)
+            counts &= q > -jnp.inf if options.forbids else True
+            # XLA stores what exp gives, but would repeat a mask on it in every use.
+            weights.append(jnp.exp(jnp.where(counts, exponent, -jnp.inf)))
         return Weights(weights)
+
+    def per_unit(self, gap: Array, options: Options) -> Array:
+        """gap / (temperature · scale), with finite derivatives however small the values are."""
+        if options.scale is not None:
+            return gap * (1 / (self.temperature * options.scale))
+        # The quotient rule squares its denominator, which underflows, so divide by a number near 1.
+        size = larger(jnp.abs(options.best), jnp.finfo(gap.dtype).tiny)
+        factor = rough_reciprocal(size)
+        gap, size = (
+            jnp.where(is_differentiable(options), x, lax.stop_gradient(x)) for x in (gap, size)
+        )
+        return gap * factor * ((1 / self.temperature) / (size * factor))
 
     def __str__(self) -> str:
         return f"smooth choice at temperature {show_number(self.temperature)}"
@@ -192,19 +211,13 @@ def larger(a: Array, b: Any) -> Array:
     return jnp.where(a > b, a, b)
 
 
-def _scaled(gap: Array, options: Options) -> Array:
-    """gap / scale, with finite derivatives however small the values are."""
-    if options.scale is not None:
-        return gap / options.scale
-    # The quotient rule squares its denominator, which underflows, so divide by a number near 1.
-    # Even 1 / best overflows on its way through a gradient when best is near the smallest float:
-    # such states keep their choice but pass on no derivative of it.
-    tiny = jnp.finfo(options.best.dtype).tiny
-    size = jnp.abs(options.best)
-    inverse = lax.stop_gradient(1 / jnp.maximum(size, tiny))
-    sound = size > tiny**0.8
-    near_one = jnp.where(sound, size * inverse, 1)
-    return jnp.where(sound, gap, lax.stop_gradient(gap)) * inverse / near_one
+def is_differentiable(options: Options) -> Any:
+    """Where a smooth choice passes on its derivative.
+
+    Even 1 / best overflows on its way through a gradient when best is near the smallest float.
+    """
+    floor = jnp.finfo(options.best.dtype).tiny ** 0.8
+    return options.scale is not None or jnp.abs(options.best) > floor
 
 
 def _indicators(chosen: list[Array], options: Options) -> Weights:

@@ -39,10 +39,16 @@ def dependence(model: Model, grid: Grid, names: Iterable[str]) -> Dependence:
     program = closed.jaxpr
 
     def sources(outputs: list[Any]) -> set[str]:
-        needed = set(map(id, outputs))
-        for equation in reversed(program.eqns):
-            if needed.intersection(map(id, equation.outvars)):
-                needed.update(map(id, equation.invars))
+        needed = needed_by(program, outputs)
         return {name for name, v in zip(names, program.invars, strict=False) if id(v) in needed}
 
     return Dependence(sources(program.outvars[: len(amounts)]), sources(program.outvars))
+
+
+def needed_by(program: Any, outputs: Iterable[Any]) -> set[int]:
+    """The identities of the variables of a jaxpr from which these outputs are worked out."""
+    needed = set(map(id, outputs))
+    for equation in reversed(program.eqns):
+        if needed.intersection(map(id, equation.outvars)):
+            needed.update(map(id, equation.invars))
+    return needed

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -152,6 +153,20 @@ def with_fields(model: AnyModel, fields: Mapping[str, Any]) -> AnyModel:
     copy = object.__new__(type(model))
     vars(copy).update(vars(model) | dict(fields))
     return copy
+
+
+def with_numbers(model: AnyModel, numbers: Mapping[str, Any]) -> AnyModel:
+    """A copy with these traced values, spared a user's checks, which may need plain numbers."""
+    return model.replace(**numbers) if derives_fields(type(model)) else with_fields(model, numbers)
+
+
+@functools.cache
+def derives_fields(family: type[Model]) -> bool:
+    """Whether building one runs a user's code that may set fields, so that each must be built."""
+    converts = any(field.metadata.get("converter") for field in dataclasses.fields(family))
+    own_init = getattr(family.__init__, "__code__", None)
+    written = own_init is not None and not own_init.co_filename.startswith("<")
+    return converts or written or family.__post_init__ is not Model.__post_init__
 
 
 def unchecked(model: AnyModel, changes: Mapping[str, Any]) -> AnyModel:

@@ -56,25 +56,35 @@ class Period:
         self.plan, self.window, self.t = plan, window, t
         actions = list(actions_of(model, plan.grid, plan.grid.state(), t).values())
         shared, own = split_events(actions, plan.shared_events)
+        self.forbids = any(action.allowed is not True for action in actions)
         self.discount = discount_of(model, plan.grid, t)
         self.shared = self._moves(shared, plan.shared, survival=1).shifts
         self.actions = list(map(self._action_now, actions, own))
 
     def expect(self, later: Buffer, factor: Any = 1) -> tuple[list[Array], Buffer]:
         """factor × survival × E[the field at t + 1] under each action, and the used buffer."""
-        later = later.mix([(factor * weight, steps) for weight, steps in self.shared])
+        later = self.expect_shared(later, factor)
+        return self.expect_own(later), later
 
+    def expect_shared(self, later: Buffer, factor: Any = 1) -> Buffer:
+        return later.mix([(factor * weight, steps) for weight, steps in self.shared])
+
+    def expect_own(self, later: Buffer) -> list[Array]:
         def under(moves: Moves) -> Array:
             shifted = (weight * later.shifted(steps) for weight, steps in moves.shifts)
             jumped = (weight * later.at(cells) for weight, cells in moves.jumps)
             return total(itertools.chain(shifted, jumped))
 
-        return [under(action.moves) for action in self.actions], later
+        return [under(action.moves) for action in self.actions]
 
     def advance(
         self, masses: Sequence[Float[Array, "*grid"]]
     ) -> tuple[Float[Array, "*grid"], dict[str, Array]]:
         """Where the mass that takes each action is a period later, and who met a fatal edge."""
+        return self.advance_shared(self.advance_own(masses))
+
+    def advance_own(self, masses: Sequence[Float[Array, "*grid"]]) -> Array:
+        """The mass after the actions' own events, within their halos."""
         doing = [(mass, action.moves) for mass, action in zip(masses, self.actions, strict=True)]
         margins = halos(self.plan.own)
         pushed = self._push([(mass, moves.shifts) for mass, moves in doing], margins)
@@ -82,6 +92,9 @@ class Period:
             for weight, cells in moves.jumps:
                 index = tuple(cell + low for cell, (low, _) in zip(cells, margins, strict=True))
                 pushed = pushed.at[index].add(weight * mass, mode="promise_in_bounds")
+        return pushed
+
+    def advance_shared(self, pushed: Array) -> tuple[Array, dict[str, Array]]:
         if self.plan.shared_events:
             pushed = self._push([(pushed, self.shared)], halos(self.plan.shared))
         return settle(pushed, self.plan.margins, self.plan.grid)

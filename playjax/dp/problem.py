@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from playjax.dp.buffers import Buffer
+from playjax.dp.buffers import Buffer, apart
 from playjax.dp.checks import check_numbers
 from playjax.dp.choice import ChoiceRule, Options, Smooth, Weights, larger
 from playjax.dp.description import start_of, terminal_of
@@ -117,24 +117,30 @@ class Problem(eqx.Module):
             counting as zero; and the buffers, ready to take the new fields.
         """
         period, dtype = Period(self.model, self.plan, window, t), window.grid.dtype
-        change_of_unit = power_of_two(exponents[1] - exponents[0], dtype)
-        futures, buffer = period.expect(later[0], change_of_unit)
-        values = []
-        for action, future in zip(period.actions, futures, strict=True):
-            q = period.discount * future
-            if self.plan.rewarded:
-                q += action.reward * power_of_two(-exponents[0], dtype)
-            values.append(jnp.where(action.allowed, q, -jnp.inf))
-        others = [period.expect(field) for field in later[1:]]
-        return self._decision(values), [e for e, _ in others], [buffer, *(b for _, b in others)]
+        buffer = period.expect_shared(later[0], power_of_two(exponents[1] - exponents[0], dtype))
 
-    def _decision(self, values: list[Array]) -> Decision:
+        def action_values() -> list[Array]:
+            values = []
+            for action, future in zip(period.actions, period.expect_own(buffer), strict=True):
+                q = period.discount * future
+                if self.plan.rewarded:
+                    q += action.reward * power_of_two(-exponents[0], dtype)
+                values.append(jnp.where(action.allowed, q, -jnp.inf))
+            return values
+
+        # Smooth choice reads each value many times, and XLA would work it out again for each.
+        values = apart(action_values, t) if isinstance(self.choice, Smooth) else action_values()
+        others = [period.expect(field) for field in later[1:]]
+        decision = self._decision(values, period.forbids)
+        return decision, [e for e, _ in others], [buffer, *(b for _, b in others)]
+
+    def _decision(self, values: list[Array], forbids: bool) -> Decision:
         best = functools.reduce(larger, values)
         scale, zero_is_hopeless = self.model.payoff_scale, self.model.zero_is_hopeless
-        options = Options(self.plan.actions, values, best, scale, zero_is_hopeless)
+        options = Options(self.plan.actions, values, best, scale, zero_is_hopeless, forbids)
         weights = self.choice.weigh(options)
         if isinstance(self.choice, Smooth):
-            value = weights.mean([jnp.where(q > -jnp.inf, q, 0) for q in values])
+            value = weights.mean(options.finite_values())
         else:
             value = larger(best, 0) if zero_is_hopeless else best
         return Decision(options, weights, value)

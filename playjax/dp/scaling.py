@@ -50,3 +50,10 @@ def power_of_two(exponent: Int[Array, "*shape"], dtype: np.dtype) -> Float[Array
         f"int{limits.bits}"
     )
     return lax.bitcast_convert_type(biased << limits.nmant, dtype)
+
+
+def rough_reciprocal(size: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The power of two that takes a positive number to between 1 and 2. It has no derivative."""
+    limits = jnp.finfo(size.dtype)
+    biased = lax.bitcast_convert_type(lax.stop_gradient(size), f"int{limits.bits}") >> limits.nmant
+    return lax.bitcast_convert_type((2 * limits.maxexp - 2 - biased) << limits.nmant, size.dtype)

@@ -9,17 +9,15 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
-from playjax.dp.buffers import Buffer
-from playjax.dp.choice import DEFAULT_TOLERANCE, SplitTies, choose_rule
+from playjax.dp.buffers import Buffer, apart
 from playjax.dp.grid import Window
-from playjax.dp.problem import Decision, Problem, guard_budget, pose
-from playjax.dp.pruning import Span, reachable_spans, whole_span
+from playjax.dp.problem import Decision, Problem
+from playjax.dp.pruning import Span
 from playjax.dp.scaling import value_and_logarithm
 
 
@@ -36,6 +34,7 @@ class Carried(NamedTuple):
     window: Window
     fields: list[Array]
     exponent: Array
+    history: list[Any]  # if kept, for each span by age: the fields at t + 1, and both exponents
 
     def at_start(self, problem: Problem) -> tuple[Array, Array, list[Array]]:
         """The value, its logarithm and each total's lifetime share, from the problem's start."""
@@ -45,50 +44,11 @@ class Carried(NamedTuple):
         return *value_and_logarithm(scaled, self.exponent), shares
 
 
-def lifetime_share(
-    model: object,
-    choice: object = None,
-    *,
-    activity: str,
-    temperature: object = None,
-    dtype: Any = None,
-) -> Float[Array, ""]:
-    """The mean over age of the share of the starting cohort that does `activity`. Pure JAX.
-
-    The other arguments are those of `solve`. Only smooth choice can be differentiated.
-    """
-    problem = pose(model, choose_rule(choice, temperature), dtype)
-    share = _share(problem, problem.plan.action_index(activity))
-    return guard_budget(share, problem.choice)
-
-
-def share_bounds(
-    model: object, *, activity: str, tolerance: object = DEFAULT_TOLERANCE
-) -> Float[Array, "2"]:
-    """The least and the most lifetime share of `activity` over all optimal policies."""
-    problem = pose(model, SplitTies(tolerance), None)
-    return guard_budget(_bounds(problem, problem.plan.action_index(activity)), problem.choice)
-
-
-@eqx.filter_jit
-def _share(problem: Problem, activity: int) -> Array:
-    # Under a caller's jit most parameters are constants, which newer XLA turns into slower loops.
-    arrays, rest = eqx.partition(problem, eqx.is_array)
-    problem = eqx.combine(lax.optimization_barrier(arrays), rest)
-    carried = carry(problem, reachable_spans(problem), [Total((activity,), mean)])
-    return carried.at_start(problem)[2][0]
-
-
-@eqx.filter_jit
-def _bounds(problem: Problem, activity: int) -> Array:
-    # Bounds are asked for once, so pruning would cost more to compile than it saves.
-    totals = [Total((activity,), least), Total((activity,), most)]
-    return jnp.stack(carry(problem, whole_span(problem.plan), totals).at_start(problem)[2])
-
-
-def carry(problem: Problem, spans: Sequence[Span], totals: Sequence[Total]) -> Carried:
+def carry(
+    problem: Problem, spans: Sequence[Span], totals: Sequence[Total], keep: bool = False
+) -> Carried:
     @functools.partial(jax.checkpoint, prevent_cse=False, static_argnums=0)
-    def step(window: Window, state: tuple[Array, Array, list[Buffer]], _: None) -> tuple[Any, None]:
+    def step(window: Window, state: tuple[Array, Array, list[Buffer]], _: None) -> tuple[Any, Any]:
         t, later_exponent, later = state
         exponent = problem.exponent(t, later[0], later_exponent)
         decision, expected, buffers = problem.decide(window, t, later, (exponent, later_exponent))
@@ -97,19 +57,21 @@ def carry(problem: Problem, spans: Sequence[Span], totals: Sequence[Total]) -> C
             periods = [n + 1 if k in actions else n for k, n in enumerate(by_action)]
             fields.append(tally(problem, decision, periods))
         written = [buffer.write(field, t) for buffer, field in zip(buffers, fields, strict=True)]
-        return (t - 1, exponent, written), None
+        kept = apart(lambda: [buffer.read() for buffer in later], t) if keep else None
+        return (t - 1, exponent, written), (kept, (exponent, later_exponent)) if keep else None
 
-    window, exponent = spans[-1].window, jnp.int32(0)
+    window, exponent, history = spans[-1].window, jnp.int32(0), list[Any]()
     value = problem.terminal(window)
     fields = [value, *(jnp.zeros_like(value) for _ in totals)]
     for span in reversed(spans):
         buffers = [Buffer.holding(span.window.crop(f, window), problem.plan) for f in fields]
         window, state = span.window, (jnp.int32(span.end - 1), exponent, buffers)
-        (_, exponent, buffers), _ = lax.scan(
-            functools.partial(step, window), state, length=span.end - span.begin
+        (_, exponent, buffers), kept = lax.scan(
+            functools.partial(step, window), state, length=span.end - span.begin, reverse=True
         )
         fields = [buffer.read() for buffer in buffers]
-    return Carried(window, fields, exponent)
+        history.insert(0, kept)
+    return Carried(window, fields, exponent, history)
 
 
 def mean(problem: Problem, decision: Decision, periods: list[Array]) -> Array:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullFormatter
+from matplotlib.transforms import offset_copy
 
 from playjax.analysis.labels import axes_of
 from playjax.dp import Model
@@ -40,6 +41,25 @@ def styled(ax: Axes | None, height: float = 3.2) -> Iterator[Axes]:
     """The Axes to draw on: a new one, or the user's own, which keeps the user's style."""
     with matplotlib.rc_context(style.TEXT_AS_TEXT if ax else style.SETTINGS):
         yield ax or new_figure(figsize=(5.2, height), dpi=150).subplots()
+
+
+def one_panel(
+    draw: Callable[..., Any], title: str, height: float, notices: Sequence[str]
+) -> Figure:
+    """A figure for saving: what `draw(ax=)` draws, under a title and over the notices."""
+    with matplotlib.rc_context(style.SETTINGS):
+        figure = unseen_figure(figsize=(5.2, height + 0.25 * len(notices)))
+        figure.suptitle(wrapped(title, 65))
+        draw(ax=figure.subplots())
+        add_notices(figure, notices)
+    return figure
+
+
+def legend_below(ax: Axes, handles: Sequence[Any]) -> None:
+    """A key in rows of up to four, just under the horizontal axis's label."""
+    below = offset_copy(ax.transAxes, ax.get_figure(root=True), y=-30, units="points")
+    place: dict[str, Any] = dict(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below)
+    ax.legend(handles, [handle.get_label() for handle in handles], ncols=4, **place)
 
 
 def use_log_scale(ax: Axes, side: str) -> None:

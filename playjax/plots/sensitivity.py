@@ -1,12 +1,8 @@
 """Sensitivity indices with their intervals."""
 
-from collections.abc import Iterable
-from pathlib import Path
-
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.transforms import offset_copy
+from matplotlib.figure import Figure
 
 from playjax.analysis.scans.storing import header_of
 from playjax.analysis.sensitivity import MORRIS, SOBOL, Sensitivity
@@ -18,13 +14,9 @@ _SERIES = {
 }
 
 
-def save_sensitivity_figure(result: Sensitivity, paths: Iterable[Path]) -> None:
-    with matplotlib.rc_context(style.SETTINGS):
-        figure = frame.unseen_figure(figsize=(5.2, 2 + 0.22 * len(result.indices)))
-        figure.suptitle(frame.wrapped(header_of(result.points)["title"], 65))
-        plot_sensitivity(result, figure.subplots())
-        frame.add_notices(figure, result.notices)
-    frame.save_each(figure, paths)
+def sensitivity_figure(result: Sensitivity) -> Figure:
+    height = 2 + 0.22 * len(result.indices)
+    return frame.one_panel(result.plot, header_of(result.points)["title"], height, result.notices)
 
 
 def plot_sensitivity(result: Sensitivity, ax: Axes | None) -> Axes:
@@ -43,8 +35,5 @@ def plot_sensitivity(result: Sensitivity, ax: Axes | None) -> Axes:
             meaning = f"Change in {result.output} across a parameter's range"
         ax.set(ylim=(len(rows) - 0.4, -0.6), xlabel=meaning)
         ax.set_title(f"{result.method.title()} indices with 95% intervals")
-        below_the_label = offset_copy(ax.transAxes, ax.get_figure(root=True), y=-30, units="points")
-        ax.legend(
-            loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below_the_label, ncols=2
-        )
+        frame.legend_below(ax, ax.get_legend_handles_labels()[0])
     return ax

@@ -15,6 +15,7 @@ ANY_TIE = "#333333"
 NO_PAYOFF = "#DDDDDD"
 NO_PAYOFF_LINE = "#8C8C8C"
 SERIES = ["#0072B2", "#D55E00"]
+GROUPS = [*SERIES, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"]
 BEHIND_LINES = "#C8C8C8"  # a thin yellow line is lost on white
 # Darker with density, fading into the white of nobody. Transparency would leave fringes in a PDF.
 _SHADES = colormaps["magma_r"]([0, 0.12, 0.25, 0.38, 0.53, 0.72, 0.97])

@@ -14,6 +14,7 @@ from playjax.tables.numerals import decimal_mark, looks_numeric, read_numeral
 from playjax.tables.sheets import Sheet, sheets_of
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—", "."}
+_UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")  # some would steer a terminal
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Table:
         decimal: The decimal mark, if the user has stated it.
     """
 
-    path: Path
+    path: Path | str
     sheet: Sheet
     header_row: int
     header: dict[int, str]
@@ -120,12 +121,27 @@ def read_table(
     return table
 
 
+def table_from(frame: pd.DataFrame) -> Table:
+    """A DataFrame as if it had been read. Rows go by its index, if that can number them."""
+    if frame.empty:
+        raise InputError("The DataFrame is empty. Give it columns and rows of data.")
+    is_numbered = pd.api.types.is_integer_dtype(frame.index) and frame.index.is_unique
+    cells = pd.DataFrame(index=frame.index if is_numbered else range(len(frame)))
+    for n, (_, column) in enumerate(frame.items()):
+        codes, distinct = pd.factorize(column)
+        text = [str(int(c) if isinstance(c, bool | np.bool_) else c) for c in distinct]
+        merged, names = pd.factorize(np.array([*text, ""], object))
+        cells[n] = pd.Categorical.from_codes(merged[codes], pd.Index(names))
+    header = {n: tidied(str(name)) for n, name in enumerate(frame.columns)}
+    return Table("the DataFrame", Sheet(None, None, [], lambda: cells), 0, header, cells, None)
+
+
 def first_row(where: pd.Series) -> int:
     return int(where.index[int(where.argmax())])
 
 
 def tidied(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", cell)).split())
+    return " ".join(unicodedata.normalize("NFC", _UNSEEN.sub("", cell)).split())
 
 
 def is_missing(cell: str) -> bool:

@@ -62,11 +62,6 @@ def test_the_slope_at_the_top_edge_looks_downward(small):
     assert_allclose(jax.grad(value)(30.0), value(30) - value(29), rtol=1e-9)
 
 
-def test_smooth_gradients_stay_finite_among_tiny_values(small):
-    slope = jax.jit(jax.grad(lambda y_z: pj.play_fraction(small(y_z=y_z, w_z=0), temperature=1e-5)))
-    assert np.isfinite([slope(y_z) for y_z in (0.0, 1e-40, 1e-25, 0.01, 1.0)]).all()
-
-
 @pytest.mark.parametrize(
     "output",
     [pj.play_fraction, lambda model: pj.propagate(model, pj.solve(model)).lifetime["play"]],

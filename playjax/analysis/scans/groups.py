@@ -1,7 +1,5 @@
 """Sorting points into groups that differ only in numbers, and finding the points not allowed."""
 
-import dataclasses
-import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -10,7 +8,15 @@ import pandas as pd
 
 from playjax.analysis.scans.design import Design
 from playjax.dp import Model
-from playjax.dp.model import canonical, check_parameters, own_checks, unchecked, values, with_fields
+from playjax.dp.model import (
+    canonical,
+    check_parameters,
+    derives_fields,
+    own_checks,
+    unchecked,
+    values,
+    with_fields,
+)
 from playjax.dp.parameters import declarations
 from playjax.dp.user_code import refusing
 from playjax.errors import InputError, InvalidPoint
@@ -67,21 +73,12 @@ def find_groups(model: Model, design: Design, faults: Faults) -> list[Group]:
 def _by_structure(model: Model, design: Design) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """The sizes and words of each group, and a table of its numbers."""
     for block in design.blocks():
-        keys = [k for k in block.columns if block[k].dtype != float or _derives_fields(type(model))]
+        keys = [k for k in block.columns if block[k].dtype != float or derives_fields(type(model))]
         if not keys:
             yield {}, block
             continue
         for key, part in block.groupby(keys, sort=False):
             yield dict(zip(keys, key, strict=True)), part.drop(columns=keys)
-
-
-@functools.cache
-def _derives_fields(family: type[Model]) -> bool:
-    """Whether building one runs a user's code that may set fields, so that each must be built."""
-    converts = any(field.metadata.get("converter") for field in dataclasses.fields(family))
-    own_init = getattr(family.__init__, "__code__", None)
-    written = own_init is not None and not own_init.co_filename.startswith("<")
-    return converts or written or family.__post_init__ is not Model.__post_init__
 
 
 def _valid_part(

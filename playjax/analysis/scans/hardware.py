@@ -9,6 +9,7 @@ import concurrent.futures
 import dataclasses
 import functools
 import os
+import threading
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeVar
 
@@ -103,8 +104,14 @@ class Program:
         )
 
 
-def in_lanes(tasks: Iterable[Callable[[], Result]], lanes: int) -> Generator[Result, None, None]:
-    """Each task's result as it finishes. Only a few tasks are taken ahead of their turn."""
+def in_lanes(
+    tasks: Iterable[Callable[[], Result]], lanes: int, stop: threading.Event | None = None
+) -> Generator[Result, None, None]:
+    """Each task's result as it finishes. Only a few tasks are taken ahead of their turn.
+
+    Args:
+        stop: Is set on a failure or an interrupt, so that long tasks can give up.
+    """
     pool = concurrent.futures.ThreadPoolExecutor(lanes)
     running: set[concurrent.futures.Future[Result]] = set()
     try:
@@ -114,6 +121,10 @@ def in_lanes(tasks: Iterable[Callable[[], Result]], lanes: int) -> Generator[Res
             done, running = concurrent.futures.wait(running, patience, "FIRST_COMPLETED")
             yield from (future.result() for future in done)
         yield from (future.result() for future in concurrent.futures.as_completed(running))
+    except BaseException:
+        if stop:
+            stop.set()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 

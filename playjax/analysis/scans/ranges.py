@@ -143,12 +143,12 @@ def _read_spacing(name: str, text: str, is_size: bool) -> np.ndarray:
     require_bytes(64.0 * count, f"{name} with {count:,} values", "Ask for fewer.", host_memory())
     if count == 1 and parts[0] == parts[1]:
         return np.array([read_number(name, parts[0])])
-    return _checked(name, *parts).spaced(count) if not is_size else _sizes(name, parts, count)
+    return checked_range(name, *parts).spaced(count) if not is_size else _sizes(name, parts, count)
 
 
 def _sizes(name: str, parts: list[str], count: int) -> np.ndarray:
-    _checked(name, parts[0], parts[1], "whole")
-    return np.unique(_checked(name, *parts).spaced(count).round())
+    checked_range(name, parts[0], parts[1], "whole")
+    return np.unique(checked_range(name, *parts).spaced(count).round())
 
 
 def _read_range(model: Model, name: str, given: Any, usual: Range | None) -> Range:
@@ -165,13 +165,13 @@ def _read_range(model: Model, name: str, given: Any, usual: Range | None) -> Ran
             f"Cannot read the range {name}={given}. Give LOW:HIGH, and then log, whole or linear "
             "if you wish."
         )
-    low, high = _checked(name, *parts)[:2]
+    low, high = checked_range(name, *parts)[:2]
     suits = {"log": low > 0, "whole": low % 1 == high % 1 == 0, "linear": True}
     scale = parts[2] if len(parts) == 3 else usual.scale if usual and suits[usual.scale] else None
-    return _checked(name, low, high, "whole" if declared.is_size else scale or "linear")
+    return checked_range(name, low, high, "whole" if declared.is_size else scale or "linear")
 
 
-def _checked(name: str, low: Any, high: Any, scale: Any = "linear") -> Range:
+def checked_range(name: str, low: Any, high: Any, scale: Any = "linear") -> Range:
     span = Range(read_number(name, low), read_number(name, high), str(scale).strip().lower())
     if span.scale not in SCALES:
         raise InputError(f"In the range of {name}: {unknown_name('scale', scale, SCALES)}")
@@ -194,4 +194,4 @@ def _within_bounds(model: Model, name: str, ranges: Mapping[str, Range]) -> Rang
         low = ranges[low].high if low in ranges else float(np.max(current[low]))
     if isinstance(high, str):
         high = ranges[high].low if high in ranges else float(np.min(current[high]))
-    return _checked(name, max(span.low, low), min(span.high, high), span.scale)
+    return checked_range(name, max(span.low, low), min(span.high, high), span.scale)

@@ -1,0 +1,1 @@
+"""Field data on activity by age, read from tables as people keep them."""

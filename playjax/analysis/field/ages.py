@@ -1,0 +1,90 @@
+"""Each row's age, from a number or from the age that the user gives for its class."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from playjax.analysis.field import words as w
+from playjax.analysis.field.reading import Reading, listed
+from playjax.analysis.field.roles import AGE, AGE_CLASS, UNIT_ALONE, fit_to_role
+from playjax.dp.reading import read_number
+from playjax.errors import InputError
+from playjax.tables.numerals import looks_numeric
+from playjax.tables.reading import first_row, is_missing, tidied
+
+AGE_FROM, AGE_TO = "age_from", "age_to"
+
+Classes = dict[str, tuple[float, float]]
+
+_SUMMARY_LABELS = {"total", "totals", "sum", "mean", "average", "all", "grand total"}
+
+
+def read_classes(given: Any) -> Classes:
+    """Each class's first and last age, by its name in lower case. NaN leaves a class out."""
+    if not isinstance(given, Mapping):
+        raise InputError("age_classes should give ages by class, as in {'infant': (0, 12)}.")
+    classes = {}
+    for name, ages in given.items():
+        key = tidied(str(name)).casefold()
+        if key in classes:
+            raise InputError(f"The age class {name!r} is given twice. Give it once.")
+        if ages is None or (isinstance(ages, str) and is_missing(ages.strip())):
+            classes[key] = (math.nan, math.nan)
+            continue
+        parts = ages.split(":") if isinstance(ages, str) else ages
+        parts = parts if isinstance(parts, list | tuple) else [parts]
+        ends = [float(read_number(f"the age of the class {name!r}", part)) for part in parts]
+        if len(ends) not in (1, 2) or not 0 <= ends[0] <= ends[-1] < math.inf:
+            raise InputError(
+                f"The age class {name!r} cannot be {ages!r}. Give an age, or FROM:TO, 0 or more."
+            )
+        classes[key] = (ends[0], ends[-1])
+    return classes
+
+
+def find_age(reading: Reading, classes: Classes) -> None:
+    columns = reading.columns
+    if not ((classes and columns.find(AGE, AGE_CLASS)) or columns.find(AGE)):
+        vague = [h for h in reading.table.header.values() if w.words(h) & w.AGE_WORDS - {"d", "in"}]
+        doubt = f" ({listed(vague)} could be a date)" if vague else ""
+        reading.lacks.append(f"It has no age column{doubt}. Name one with --column age=HEADER.")
+    elif AGE not in columns.stated and fit_to_role(columns.header(AGE), AGE) == UNIT_ALONE:
+        reading.notices.append(
+            f"{columns.header(AGE)!r} is read as the age. If it is not, use --column age=HEADER."
+        )
+
+
+def drop_rows_without_age(reading: Reading, classes: Classes) -> None:
+    reading.drop_missing(AGE)
+    names = _folded(reading)
+    summaries = _SUMMARY_LABELS - classes.keys()
+    reading.drop(names.isin(summaries), "it sums up other rows")
+    left_out = [name for name, (first, _) in classes.items() if math.isnan(first)]
+    reading.drop(names.isin(left_out), "its age class is left out")
+
+
+def read_ages(reading: Reading, classes: Classes) -> pd.DataFrame:
+    """The column `age`; and `age_from` and `age_to`, if some class covers a span of ages."""
+    [column] = reading.columns.used[AGE]
+    names = _folded(reading)
+    is_class = fit_to_role(reading.table.header[column], AGE) == AGE_CLASS
+    if not (classes or is_class) and any(map(looks_numeric, names.unique())):
+        return pd.DataFrame({AGE: reading.quantities(column)})
+    unknown = ~names.isin(list(classes))
+    if unknown.any():
+        lacking = reading.labels(column)[unknown].unique()
+        raise InputError(
+            f"{reading.table.where(first_row(unknown), column)}: these age classes have no ages: "
+            f"{listed(lacking)}. Give each its own with --age-class CLASS=AGE or CLASS=FROM:TO, "
+            "or leave it out with CLASS=NA."
+        )
+    first, last = (names.map({k: ends[i] for k, ends in classes.items()}) for i in (0, 1))
+    spans = {AGE_FROM: first, AGE_TO: last} if (last > first).any() else {}
+    return pd.DataFrame({AGE: (first + last) / 2} | spans, dtype=float)
+
+
+def _folded(reading: Reading) -> pd.Series:
+    text = reading.table.text(reading.columns.used[AGE][0])
+    return text.map({cell: cell.casefold() for cell in text.unique()})

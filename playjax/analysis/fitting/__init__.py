@@ -1,0 +1,1 @@
+"""Fitting a model to field data, and saying what the data cannot tell."""

@@ -1,0 +1,128 @@
+"""What the data cannot tell, in plain words."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from playjax.analysis.fitting.landscape import Landscape
+from playjax.analysis.fitting.likelihood import BACKGROUND, OVERDISPERSION
+from playjax.analysis.fitting.search import Found
+
+SAME_PEAK = 0.1  # in log-likelihood
+
+_AT_BOUND = 1e-3  # of an interval's width
+_NO_INFLUENCE = 1e-4
+_NEARLY_ALIKE, _ALIKE = 0.03, 1e-4  # the part of one influence that others cannot mimic
+
+
+def doubts(landscape: Landscape, found: Found) -> list[str]:
+    return [
+        *_of_convergence(landscape, found),
+        *_of_confounding(landscape, found),
+        *_of_ranges(landscape, found),
+    ]
+
+
+def _of_convergence(landscape: Landscape, found: Found) -> Iterator[str]:
+    if not found.best.converged:
+        yield "The fit did not converge, so do not rely on it. Allow more steps, or more starts."
+    unknowns = landscape.layout.unknowns
+    unsure = [
+        unknowns[n].label for n, ends in found.ends.items() if not all(e.converged for e in ends)
+    ]
+    if unsure:
+        yield (
+            f"The profile did not converge for {', '.join(unsure)}, so its interval may be too "
+            "narrow."
+        )
+    heights = [peak.height for peak in found.peaks]
+    agreeing = sum(height > found.best.height - SAME_PEAK for height in heights)
+    if agreeing < len(heights):
+        yield (
+            f"The starts did not agree: {agreeing} of {len(heights)} reached the best fit, and "
+            f"the worst ended {found.best.height - min(heights):.3g} lower in log-likelihood. "
+            "There are several peaks or level stretches, and more starts might find a higher peak."
+        )
+
+
+def _of_ranges(landscape: Landscape, found: Found) -> Iterator[str]:
+    for index in np.flatnonzero(landscape.layout.is_movable).tolist():
+        unknown, place = landscape.layout.unknowns[index], found.best.place[index]
+        label, span = unknown.label, unknown.span
+        low, high = found.ends.get(index, (None, None))
+        if low and high and low.is_open and high.is_open:
+            yield (
+                f"{label} is flat: the data do not narrow its range, {span}. Do not quote its "
+                "estimate."
+            )
+            continue
+        margin = _AT_BOUND * (high.place - low.place if low and high else 0.01)
+        for end, side, bound, gap in (
+            (low, "lower", span.low, place),
+            (high, "upper", span.high, 1 - place),
+        ):
+            # No background and no overdispersion are ordinary findings.
+            if side == "lower" and unknown.name in (BACKGROUND, OVERDISPERSION):
+                continue
+            if gap <= margin:
+                yield (
+                    f"{label} is at its {side} bound, {bound:g}, so its interval is only a rough "
+                    "guide."
+                )
+            elif end and end.is_open:
+                yield (
+                    f"The data set no {side} limit on {label}: its interval stops at its bound, "
+                    f"{bound:g}."
+                )
+
+
+def _of_confounding(landscape: Landscape, found: Found) -> Iterator[str]:
+    layout = landscape.layout
+    movable = np.flatnonzero(layout.is_movable)
+    sets = _mimics(landscape.influence(found.best.place), movable, _NEARLY_ALIKE)
+    # On level ground nothing has influence, so see also which pairs act alike wherever they act.
+    elsewhere = [
+        landscape.influence(look.place) for look in found.looks if np.isfinite(look.height)
+    ]
+    for pair in itertools.combinations(np.flatnonzero(layout.shapes_curve).tolist(), 2):
+        acting = [columns for columns in elsewhere if _acts(columns)[list(pair)].all()]
+        alike = sum(bool(_mimics(columns, np.array(pair), _ALIKE)) for columns in acting)
+        if alike > max(0.9 * len(acting), 1):
+            sets.add(pair)
+    for members in sorted(sets):
+        if not any(set(other) < set(members) for other in sets):
+            *others, last = (layout.unknowns[index].label for index in members)
+            yield (
+                f"{', '.join(others)} and {last} are confounded: a change in one can be undone by "
+                "the rest, so the data tell only a combination of them. Fix one, or quote none "
+                "alone."
+            )
+
+
+def _acts(columns: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(columns, axis=0) > _NO_INFLUENCE
+
+
+def _mimics(columns: np.ndarray, among: np.ndarray, tolerance: float) -> set[tuple[int, ...]]:
+    """Small sets of unknowns in which the others can mimic one's influence."""
+    among = among[_acts(columns)[among]]
+    units = dict(
+        zip(among, (columns[:, among] / np.linalg.norm(columns[:, among], axis=0)).T, strict=True)
+    )
+
+    def left_over(index: int, others: list[int]) -> float:
+        basis = np.column_stack([np.zeros(len(columns)), *(units[other] for other in others)])
+        return float(
+            np.linalg.norm(basis @ np.linalg.lstsq(basis, units[index], 1e-8)[0] - units[index])
+        )
+
+    sets = set()
+    for index in among:
+        others = [other for other in among if other != index]
+        if left_over(index, others) < tolerance:
+            for other in sorted(others, key=lambda other: abs(units[other] @ units[index])):
+                if left_over(index, fewer := [o for o in others if o != other]) < tolerance:
+                    others = fewer
+            sets.add(tuple(sorted([index, *others])))
+    return sets

@@ -1,0 +1,201 @@
+"""The observation model, which joins a model's conditional budget to field data.
+
+p = background + (1 − background) · free_time · budget(T · age / maturity)
+count ~ beta-binomial(trials, mean p, correlation overdispersion)
+"""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jax.scipy.special import gammaln
+from jaxtyping import Array, ArrayLike, Float
+
+from playjax.analysis.field.ages import AGE_FROM, AGE_TO
+from playjax.analysis.field.observations import Observations, read_observations
+from playjax.analysis.field.roles import AGE, GROUP, TOTAL
+from playjax.dp import Model, Smooth, propagate, solve
+from playjax.dp.choice import USUAL_TEMPERATURE
+from playjax.dp.model import require_model
+from playjax.dp.parameters import Declaration, is_traced
+from playjax.dp.reading import read_argument
+from playjax.errors import InputError, show_number, unknown_name
+
+FREE_TIME, BACKGROUND, OVERDISPERSION = "free_time", "background", "overdispersion"
+OBSERVATION_MODEL = {
+    FREE_TIME: Declaration("the share of observed time that the model covers", 0, 1),
+    BACKGROUND: Declaration("the rate that the model does not explain", 1e-6, 1 - 1e-6),
+    OVERDISPERSION: Declaration("the correlation between trials in one row", 0, 0.99),
+}
+
+# Time has no natural trials, so the median row is cut into this many, whatever its unit.
+PARTS_IN_A_ROW = 10_000
+
+_LEAST_OVERDISPERSION = 1e-10
+_STIRLING_FROM = 100
+
+
+class Sample(NamedTuple):
+    """Rows as the likelihood needs them."""
+
+    first_step: Any
+    last_step: Any
+    count: Any
+    trials: Any
+    group: Any
+    weight: Any
+
+
+def log_likelihood(
+    model: Model,
+    observations: Any,
+    *,
+    maturity: float | None = None,
+    free_time: ArrayLike = 1.0,
+    background: ArrayLike = 1e-3,
+    overdispersion: ArrayLike = 0.01,
+    temperature: ArrayLike = USUAL_TEMPERATURE,
+    activity: str | None = None,
+) -> Float[Array, ""]:
+    """The log-likelihood that `fit` maximises. Pure JAX: jit, vmap and grad apply.
+
+    It is −inf where a traced value is out of its range. Rows older than `maturity` are left out.
+
+    Args:
+        model: The model.
+        observations: What `read_observations` gives, or anything that it reads. It is not traced.
+        maturity: The age that is step T. If not given, ages are steps.
+        free_time: The share of observed time that the model covers.
+        background: The rate of the activity that the model does not explain.
+        overdispersion: The correlation between trials in one row.
+        temperature: That of the smooth choice rule.
+        activity: The action that was observed; the model's focus, if not given.
+    """
+    activity = activity_of(require_model(model), activity)
+    data = as_observations(observations, activity)
+    maturity = read_maturity(maturity, model)
+    rows = young_rows(data, maturity).drop(columns=GROUP, errors="ignore")
+    sample = merged(rows_as_sample(rows, activity, data.counted, model.T / maturity))
+    given = {FREE_TIME: free_time, BACKGROUND: background, OVERDISPERSION: overdispersion}
+    settings = {k: v if is_traced(v) else read_setting(k, v) for k, v in given.items()}
+    curve = budget_curve(model, temperature, activity)
+    share = observed_share(
+        budget_at(curve[None], sample), settings[FREE_TIME], settings[BACKGROUND]
+    )
+    total = jnp.sum(sample.weight * log_chance(sample, share, settings[OVERDISPERSION]))
+    allowed = [OBSERVATION_MODEL[name].holds(value, {}) for name, value in settings.items()]
+    return jnp.where(jnp.array(allowed).all() & ~jnp.isnan(total), total, -jnp.inf)
+
+
+def activity_of(model: Model, activity: str | None) -> str:
+    if not (activity := activity or model.focus):
+        raise InputError(
+            f"{type(model).__name__} has no focus, so name the activity that was seen."
+        )
+    return activity
+
+
+def as_observations(given: Any, activity: str, **options: Any) -> Observations:
+    if not isinstance(given, Observations):
+        return read_observations(given, activities=activity, **options)
+    if activity not in given.rows:
+        raise InputError(
+            f"The observations have no {activity}. Read them with activities={activity!r}."
+        )
+    return given
+
+
+def read_maturity(given: Any, model: Model) -> float:
+    if given is None:
+        return float(model.T)
+    return float(read_argument("maturity", given, Declaration("the age that is step T", 1e-12)))
+
+
+def read_setting(name: str, given: Any) -> float:
+    return float(read_argument(name, given, OBSERVATION_MODEL[name]))
+
+
+def young_rows(data: Observations, maturity: float) -> pd.DataFrame:
+    rows = data.rows[data.rows[AGE_TO if AGE_TO in data.rows else AGE] <= maturity]
+    if rows.empty:
+        raise InputError(
+            f"Every age in {data.source} is past maturity, {show_number(maturity)}, where the "
+            "model ends. Give --maturity in the unit of the ages."
+        )
+    return rows
+
+
+def rows_as_sample(
+    rows: pd.DataFrame, activity: str, counted: bool, steps_per_age: float
+) -> Sample:
+    """Groups are numbered in order of appearance."""
+    total = rows[TOTAL].to_numpy()
+    trials = (
+        total if counted else np.maximum(np.round(PARTS_IN_A_ROW * total / np.median(total)), 1)
+    )
+    return Sample(
+        steps_per_age * rows[AGE_FROM if AGE_FROM in rows else AGE].to_numpy(),
+        steps_per_age * rows[AGE_TO if AGE_TO in rows else AGE].to_numpy(),
+        np.round(rows[activity].to_numpy() / total * trials),
+        trials,
+        pd.factorize(rows[GROUP])[0] if GROUP in rows else np.zeros(len(rows), int),
+        np.ones(len(rows)),
+    )
+
+
+def merged(sample: Sample) -> Sample:
+    """Rows that are alike, kept once with a weight."""
+    distinct, weight = np.unique(np.column_stack(sample[:-1]), axis=0, return_counts=True)
+    first, last, count, trials, group = distinct.T
+    return Sample(first, last, count, trials, group.astype(int), weight.astype(float))
+
+
+def budget_curve(model: Model, temperature: Any, activity: str) -> Float[Array, " T"]:
+    """The conditional budget; zero where none has a choice, and NaN if a value is out of range."""
+    cohort = propagate(model, solve(model, Smooth(temperature)))
+    if activity not in cohort.conditional_budget:
+        raise unknown_name("action", activity, cohort.conditional_budget)
+    curve = cohort.conditional_budget[activity]
+    return jnp.where(jnp.isnan(curve), 0, curve) + 0 * cohort.budget[activity]
+
+
+def budget_at(curves: Float[Array, "groups T"], sample: Sample) -> Float[Array, " rows"]:
+    """Each row's curve at its step, or its mean over its steps. Steps are joined by lines."""
+    heights = jnp.concatenate([curves, curves[:, -1:]], axis=1)
+    areas = jnp.cumsum(heights, axis=1) - (heights + heights[:, :1]) / 2
+
+    def height_and_area(step: Any) -> tuple[Array, Array]:
+        t = jnp.minimum(jnp.floor(step), curves.shape[1] - 1).astype(int)
+        left, right = heights[sample.group, t], heights[sample.group, t + 1]
+        height = left + (step - t) * (right - left)
+        return height, areas[sample.group, t] + (step - t) * (left + height) / 2
+
+    (height, before), (_, after) = map(height_and_area, (sample.first_step, sample.last_step))
+    span = sample.last_step - sample.first_step
+    return jnp.where(span > 0, (after - before) / jnp.where(span > 0, span, 1), height)
+
+
+def observed_share(budget: Any, free_time: Any, background: Any) -> Any:
+    """Neither 0 nor 1, so that no count is impossible."""
+    return (background + (1 - background) * free_time * budget) * (1 - 1e-9)
+
+
+def log_chance(sample: Sample, share: Array, overdispersion: Any) -> Float[Array, " rows"]:
+    k, n = sample.count, sample.trials
+    size = (1 - overdispersion) / (overdispersion + _LEAST_OVERDISPERSION)
+    ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    binomial = ways + k * jnp.log(share) + (n - k) * jnp.log1p(-share)
+    return binomial + _rise(size * share, k) + _rise(size * (1 - share), n - k) - _rise(size, n)
+
+
+def _rise(a: Any, k: Any) -> Array:
+    """log(a (a + 1) … (a + k − 1) / a^k). For a large `a`, the gamma functions would cancel."""
+    small, large = jnp.where(a < _STIRLING_FROM, a, 1), jnp.where(a < _STIRLING_FROM, 1, a)
+
+    def remainder(x: Array) -> Array:
+        return (1 / 12 - 1 / (360 * x * x)) / x
+
+    direct = gammaln(small + k) - gammaln(small) - k * jnp.log(small)
+    series = (large + k - 0.5) * jnp.log1p(k / large) - k + remainder(large + k) - remainder(large)
+    return jnp.where(a < _STIRLING_FROM, direct, series)

@@ -1,0 +1,116 @@
+"""The whole search: look widely, climb from several starts, and profile each unknown."""
+
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from playjax.analysis.fitting.landscape import Landscape, Point, highest
+from playjax.analysis.fitting.profiles import End, find_end
+from playjax.analysis.scans.hardware import in_lanes
+from playjax.analysis.scans.progress import Progress
+from playjax.errors import InputError
+
+Result = TypeVar("Result")
+
+_LOOKS_FOR_EACH_START = 8
+_APART = 0.1  # of a range, between starts
+_PRECISION = 1e-3  # of a peak's log-likelihood
+_WORTH_STARTING_OVER = 0.05
+_MOST_ROUNDS = 4
+_SOLVES_IN_A_CLIMB = _SOLVES_IN_A_PROFILE = 8  # roughly, for the progress bar
+
+
+class Found(NamedTuple):
+    """Attributes: `looks` are spread over the ranges; `peaks` are where the starts ended."""
+
+    best: Point
+    looks: list[Point]
+    peaks: list[Point]
+    ends: dict[int, tuple[End, End]]
+
+
+class Search:
+    def __init__(
+        self, landscape: Landscape, lanes: int, stop: threading.Event, progress: Progress
+    ) -> None:
+        self.landscape, self.lanes, self.stop, self.progress = landscape, lanes, stop, progress
+        self.layout, self.done, self.expected = landscape.layout, 0, 0
+
+    def run(self, first: Point, starts: int, seed: int, drop: float | None) -> Found:
+        """Search from the settled point `first` and elsewhere. Without a `drop`, skip intervals."""
+        places = self._spread(first.place, starts, seed)
+        profiled = np.flatnonzero(self.layout.is_movable).tolist() if drop else []
+        self.expected = len(places) + _SOLVES_IN_A_CLIMB * starts * bool(places)
+        self.expected += 2 * _SOLVES_IN_A_PROFILE * len(profiled)
+        looks = [first, *self._each(self.landscape.settle, places, 1)]
+        if not np.isfinite(highest(looks).height):
+            raise InputError("The likelihood is not finite anywhere in the ranges. Narrow them.")
+        climb = functools.partial(self.landscape.climb, precision=_PRECISION)
+        chosen = self._starts([*looks, self._best_for_each_group(looks)], starts)
+        climbs = self._each(climb, chosen, _SOLVES_IN_A_CLIMB)
+        peaks, known = [path[-1] for path in climbs], looks + sum(climbs, [])  # noqa: RUF017
+        best, ends = highest(peaks), list[End]()
+        for rounds_left in reversed(range(_MOST_ROUNDS if drop else 0)):
+            sides = [(index, side) for index in profiled for side in (-1, 1)]
+            find = functools.partial(find_end, self.landscape, known, peaks, drop=drop or 0)
+            ends = self._each(lambda pair, f=find: f(*pair), sides, _SOLVES_IN_A_PROFILE)
+            known = known + [point for end in ends for point in end.tried]
+            if highest(known).height < best.height + _WORTH_STARTING_OVER:
+                break
+            known += climb(self.landscape.settle(highest(known).place))
+            best = known[-1]._replace(converged=known[-1].converged and rounds_left > 0)
+            self.expected += 2 * _SOLVES_IN_A_PROFILE * len(profiled)
+        pairs = zip(ends[::2], ends[1::2], strict=True)
+        return Found(best, looks, peaks, dict(zip(profiled, pairs, strict=True)))
+
+    def _spread(self, first: np.ndarray, starts: int, seed: int) -> list[np.ndarray]:
+        """A Latin hypercube over the curve's parameters, with every group at the same values."""
+        from scipy.stats import qmc
+
+        names = self.layout.curve_names
+        if not names or starts == 1:
+            return []
+        cube = qmc.LatinHypercube(len(names), seed=seed).random(
+            _LOOKS_FOR_EACH_START * starts * len(names)
+        )
+        places = np.tile(first, (len(cube), 1))
+        for name, column in zip(names, cube.T, strict=True):
+            places[:, self.layout.places[name]] = column[:, None]
+        return list(places)
+
+    def _best_for_each_group(self, looks: list[Point]) -> Point:
+        """Let each group pick its own look, if that takes no new solve."""
+        best, columns = highest(looks), [self.layout.places[k] for k in self.layout.curve_names]
+        if not columns or any(len(set(places)) == 1 for places in columns):
+            return best
+        for own in np.array(columns).T:
+            is_own = np.isin(np.arange(len(best.place)), own)
+            trials = [np.where(is_own, look.place, best.place) for look in looks]
+            best = highest([best, *map(self.landscape.settle, trials)])
+        return best
+
+    def _starts(self, looks: list[Point], count: int) -> list[Point]:
+        """The highest looks that lie apart."""
+        chosen: list[Point] = []
+        for look in sorted(looks, key=lambda point: -round(point.height, 4)):
+            gaps = (np.abs(look.place - other.place)[self.layout.shapes_curve] for other in chosen)
+            is_apart = all(gap.max(initial=0) >= _APART for gap in gaps)
+            if is_apart and np.isfinite(look.height) and len(chosen) < count:
+                chosen.append(look)
+        return chosen
+
+    def _each(self, work: Callable[..., Result], items: Sequence, cost: int) -> list[Result]:
+        def task(number: int) -> tuple[int, Result]:
+            with jax.enable_x64(True):  # the setting belongs to a thread
+                return number, work(items[number])
+
+        results = {}
+        tasks = (functools.partial(task, number) for number in range(len(items)))
+        for number, result in in_lanes(tasks, self.lanes, self.stop):
+            results[number], self.done = result, self.done + cost
+            self.progress.update_evenly(min(self.done / max(self.expected, 1), 1))
+        return [results[number] for number in range(len(items))]

@@ -1,0 +1,84 @@
+"""`playjax fit`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from playjax.cli import cache, options, reading
+from playjax.cli.saving import output_folder
+
+
+def _fixes(meaning: str) -> Any:
+    return typer.Option(metavar="NUMBER", help=f"Fix {meaning}; estimated if unset.")
+
+
+def fit(
+    model: options.ModelName,
+    file: reading.File,
+    free: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[=LOW:HIGH],...", help="The parameters to estimate, or the temperature."
+        ),
+    ] = None,
+    maturity: Annotated[
+        str | None, typer.Option(metavar="AGE", help="The age that is step T; if unset, T itself.")
+    ] = None,
+    separate: Annotated[
+        str | None, typer.Option(metavar="A,B", help="What is estimated for each group apart.")
+    ] = None,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODEL", help="Fit this too, and compare by AIC. May be repeated."),
+    ] = None,
+    free_time: Annotated[str | None, _fixes("the share of time that the model covers")] = None,
+    background: Annotated[str | None, _fixes("the rate that the model does not explain")] = None,
+    overdispersion: Annotated[str | None, _fixes("the correlation within a row")] = None,
+    temperature: options.Softness = "1e-5",
+    settings: options.Settings = None,
+    starts: Annotated[str, typer.Option(metavar="N", help="How many climbs to make.")] = "4",
+    steps: Annotated[str, typer.Option(metavar="N", help="The most steps in a climb.")] = "60",
+    seed: Annotated[str, typer.Option(metavar="N", help="Fixes where to look first.")] = "0",
+    intervals: Annotated[bool, typer.Option(help="Find 95% intervals.")] = True,
+    columns: reading.Columns = None,
+    form: reading.Form = None,
+    age_classes: reading.AgeClasses = None,
+    codes: reading.Codes = None,
+    activity: reading.Activity = None,
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Write the fit, its tables and its plot here.")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Fit a model to field data, and say what the data cannot tell."""
+    entries = [entry for text in free or [] for entry in options.listed(text) or []]
+    ranges = options.named("--free", entries, "s_p=0.1:0.9", bare=True)
+    chosen, *rivals = (options.model_from(name, settings) for name in [model, *(against or [])])
+    folder = output_folder(out, ["estimates.csv", "fitted.csv", "curve.csv"], spare=file)
+
+    from playjax.analysis.fitting import running
+    from playjax.analysis.fitting.likelihood import activity_of
+    from playjax.analysis.fitting.result import beside
+
+    activity, apart = activity_of(chosen, activity), options.listed(separate) or []
+    if apart and "group" not in map(str.lower, options.gathered("--column", columns, "age=AGE")):
+        columns = [*(columns or []), "group=group"]
+    rows = reading.observations_from(
+        file, columns, form, age_classes, codes, [activity], sheet, decimal
+    )
+    cache.use_compilation_cache()
+    how: dict[str, Any] = dict(maturity=maturity, separate=apart, temperature=temperature)
+    how |= dict(free_time=free_time, background=background, overdispersion=overdispersion)
+    how |= dict(activity=activity, starts=starts, steps=steps, seed=seed)
+    for rival in rivals:
+        running.check_free(rival, ranges)
+    result = running.fit(chosen, rows, ranges, intervals=intervals, **how)
+    result = beside(result, (running.fit(m, rows, ranges, intervals=False, **how) for m in rivals))
+    if folder:
+        from playjax.plots.fits import fit_figure
+
+        tables = [result.table.reset_index(), result.rows, result.curve]
+        folder.write(result.summary(), tables, fit_figure(result))
+    options.show(result, as_json, out, folder.names if folder else ())
