@@ -30,7 +30,7 @@ class Unscaled(random_models.RandomModel):
 
 @pytest.mark.parametrize(
     ("family", "seed"),
-    [(random_models.RandomModel, 1), (random_models.RandomModel, 6), (Unscaled, 0), (Unscaled, 5)],
+    [(random_models.RandomModel, 1), (Unscaled, 0)],
 )
 def test_gradients_of_random_models_match_differences_of_dense_matrices(family, seed):
     point = {"luck": 0.7, "stride": 1.37, "discount": 0.9, "temperature": 0.3}

@@ -76,3 +76,22 @@ class Walk(pj.Model):
 
     def start(self):
         return {"x": self.x_start}
+
+
+class Fading(Formula):
+    """Plays with the chance logistic(keenness · vigour − fading · t) at a temperature of 1."""
+
+    T: int = pj.size(10)
+    keenness: float = pj.parameter(1, low=-5, high=5)
+    fading: float = pj.parameter(0.5, low=0, high=2)
+    vigour: float = pj.parameter(1, low=0.5, high=2)
+    unread: float = pj.parameter(0.5, low=0, high=1)
+
+    focus: ClassVar[str] = "play"
+
+    def actions(self, state, t):
+        lure = self.keenness * self.vigour - self.fading * t
+        return {"wait": pj.Action(), "play": pj.Action(reward=lure)}
+
+    def terminal(self, state):
+        return 0.0

@@ -42,7 +42,8 @@ def _of_convergence(landscape: Landscape, found: Found) -> Iterator[str]:
         yield (
             f"The starts did not agree: {agreeing} of {len(heights)} reached the best fit, and "
             f"the worst ended {found.best.height - min(heights):.3g} lower in log-likelihood. "
-            "There are several peaks or level stretches, and more starts might find a higher peak."
+            "There are several peaks or level stretches, and more starts might find a higher peak "
+            "or a wider interval."
         )
 
 

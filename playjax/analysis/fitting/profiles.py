@@ -11,6 +11,7 @@ LEVEL = 0.95
 
 _LONGEST_STRIDE = 0.15
 _MOST_POINTS = 30
+_CURVES_TRIED = 6
 _PRECISION = 0.01  # of each point's log-likelihood
 _CLOSE_ENOUGH = 0.02  # in standard errors
 
@@ -45,14 +46,11 @@ def allowed_drop(rows: float, unknowns: int, spread_is_estimated: bool) -> float
     return max(rows, 2) / 2 * math.log1p(stats.f.ppf(LEVEL, 1, freedom) / freedom)
 
 
-def find_end(
-    landscape: Landscape, known: list[Point], peaks: list[Point], index: int, side: int, drop: float
-) -> End:
+def find_end(landscape: Landscape, known: list[Point], index: int, side: int, drop: float) -> End:
     """Go outward from the farthest point known to be plausible, to where the profile has fallen.
 
     Args:
         known: Every point seen so far. Starting past them takes in other peaks and level ground.
-        peaks: Where the starts ended.
         side: −1 for the low end, and 1 for the high.
     """
     best, path, tried = highest(known), list[Point](), list[Point]()
@@ -68,8 +66,8 @@ def find_end(
         if landscape.layout.shapes_curve[index]:
             stride = abs(target - near.place[index])
             places = [landscape.propose(near.place, moved(near), 3 * stride, index).place]
-        else:  # other peaks' curves are known, so trying them is cheap
-            places = [moved(point) for point in (near, *peaks)]
+        else:  # these curves are known, so trying them is cheap
+            places = [moved(point) for point in (near, *outermost[:_CURVES_TRIED])]
         start = highest([landscape.settle(place, index) for place in places])
         tried.extend(landscape.climb(start, _PRECISION, index))
         path.append(tried[-1])
@@ -78,7 +76,8 @@ def find_end(
     def end(place: float, is_open: bool, converged: bool = True) -> End:
         return End(place, is_open, converged and all(p.converged for p in path), path, tried)
 
-    inner = max((p for p in known if excess(p) < 0), key=lambda p: side * p.place[index])
+    outermost = sorted((p for p in known if excess(p) < 0), key=lambda p: -side * p.place[index])
+    inner = outermost[0]
     outer, stride, bound = None, _first_stride(landscape, best, index, drop), max(side, 0)
     for _ in range(_MOST_POINTS):
         here = inner.place[index]

@@ -17,6 +17,8 @@ from playjax.errors import InputError
 Result = TypeVar("Result")
 
 _LOOKS_FOR_EACH_START = 8
+_GENERATIONS, _BROOD_FOR_EACH_START = 8, 2  # the brood is also for each unknown
+_PROMISING = 5  # the fall in log-likelihood within which every point may breed
 _APART = 0.1  # of a range, between starts
 _PRECISION = 1e-3  # of a peak's log-likelihood
 _WORTH_STARTING_OVER = 0.05
@@ -44,19 +46,26 @@ class Search:
         """Search from the settled point `first` and elsewhere. Without a `drop`, skip intervals."""
         places = self._spread(first.place, starts, seed)
         profiled = np.flatnonzero(self.layout.is_movable).tolist() if drop else []
-        self.expected = len(places) + _SOLVES_IN_A_CLIMB * starts * bool(places)
+        brood = _BROOD_FOR_EACH_START * starts * int(self.layout.shapes_curve.sum()) * bool(places)
+        self.expected = (
+            len(places) + _GENERATIONS * brood + _SOLVES_IN_A_CLIMB * starts * bool(places)
+        )
         self.expected += 2 * _SOLVES_IN_A_PROFILE * len(profiled)
         looks = [first, *self._each(self.landscape.settle, places, 1)]
         if not np.isfinite(highest(looks).height):
             raise InputError("The likelihood is not finite anywhere in the ranges. Narrow them.")
         climb = functools.partial(self.landscape.climb, precision=_PRECISION)
-        chosen = self._starts([*looks, self._best_for_each_group(looks)], starts)
+        known = [*looks, self._best_for_each_group(looks)]
+        random = np.random.default_rng(seed)
+        for _ in range(_GENERATIONS):
+            known += self._each(self.landscape.settle, self._bred(known, brood, random), 1)
+        chosen = self._starts(known, starts)
         climbs = self._each(climb, chosen, _SOLVES_IN_A_CLIMB)
-        peaks, known = [path[-1] for path in climbs], looks + sum(climbs, [])  # noqa: RUF017
+        peaks, known = [path[-1] for path in climbs], sum(climbs, known)
         best, ends = highest(peaks), list[End]()
         for rounds_left in reversed(range(_MOST_ROUNDS if drop else 0)):
             sides = [(index, side) for index in profiled for side in (-1, 1)]
-            find = functools.partial(find_end, self.landscape, known, peaks, drop=drop or 0)
+            find = functools.partial(find_end, self.landscape, known, drop=drop or 0)
             ends = self._each(lambda pair, f=find: f(*pair), sides, _SOLVES_IN_A_PROFILE)
             known = known + [point for end in ends for point in end.tried]
             if highest(known).height < best.height + _WORTH_STARTING_OVER:
@@ -92,6 +101,25 @@ class Search:
             trials = [np.where(is_own, look.place, best.place) for look in looks]
             best = highest([best, *map(self.landscape.settle, trials)])
         return best
+
+    def _bred(
+        self, known: list[Point], count: int, random: np.random.Generator
+    ) -> list[np.ndarray]:
+        """New places among and around the promising ones, as in differential evolution.
+
+        At a low temperature the likelihood is a staircase, whose shape its slopes do not show.
+        """
+        ranked = sorted(known, key=lambda point: -point.height)
+        promising = sum(point.height > ranked[0].height - _PROMISING for point in ranked)
+        parents = np.array([point.place for point in ranked[: max(promising, count // 2 + 3)]])
+        places = []
+        for _ in range(count):
+            base, one, other = parents[random.choice(len(parents), 3, replace=False)]
+            move = random.uniform(0.3, 1) * (one - other)
+            move += 0.15 * random.normal(size=len(base)) * parents.std(axis=0)
+            folded = 1 - np.abs(1 - np.abs(base + move) % 2)  # mirrored back into 0 … 1
+            places.append(np.where(self.layout.shapes_curve, folded, base))
+        return places
 
     def _starts(self, looks: list[Point], count: int) -> list[Point]:
         """The highest looks that lie apart."""

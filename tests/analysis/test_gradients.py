@@ -1,0 +1,109 @@
+import json
+
+import jax
+import numpy as np
+import pytest
+
+import playjax as pj
+from playjax.dp.description import grid_of
+from playjax.dp.smoothness import Kind, smoothness
+
+from truth import formulas
+from truth.formulas import Plane, Walk, Wave
+
+
+def test_the_presets_give_the_slopes_of_an_independent_implementation(x64):
+    """d play / d log parameter at the default size and a temperature of 1e-5."""
+    expected = {
+        "1": {"m_f": 0.0095, "y_z": 0.550},
+        "2": {"s_p": 1.616, "m_f": 0.157},
+        "3a": {"y_z": 0.433},
+        "3b": {"s_p": -0.088, "m_f": -0.019},
+    }
+    for preset, column in expected.items():
+        model = pj.paper_model(preset)
+
+        def play(rates, model=model):
+            return pj.play_fraction(model.replace(**rates), temperature=1e-5)
+
+        # With the same leaves traced, presets share a compilation.
+        rates = {k: getattr(model, k) for k in ("m_f", "y_z", "s_p", "m_p")}
+        rates |= {"y_z_A": 0.9} if preset == "2" else {}
+        slopes = jax.grad(play)(rates)
+        assert {k: slopes[k] * rates[k] for k in column} == pytest.approx(column, abs=6e-4), preset
+
+
+def test_slopes_are_total_derivatives_or_labelled_whole_steps(small):
+    model = small()
+    found = pj.gradient(model, ["m_p", "s_p", "c_p", "x_crit", "a_start"], temperature=0.01)
+
+    def play(**changes):
+        return pj.run(model.replace(**changes), temperature=0.01).lifetime["play"]
+
+    assert found.smooth == pytest.approx(play())
+    assert found.exact == pytest.approx(pj.run(model).lifetime["play"])
+    assert found["m_p"] == pytest.approx((play(m_p=0.004001) - play(m_p=0.003999)) / 2e-6, 1e-5)
+    assert found["c_p"] == pytest.approx((play(c_p=4) - play(c_p=2)) / 2)
+    assert found.table["above"]["x_crit"] == pytest.approx(play(x_crit=19) - play())
+    assert found["a_start"] == pytest.approx(play(a_start=1) - play())
+    assert found.table["elasticity"]["s_p"] == pytest.approx(found["s_p"] * 0.5 / play())
+    stepped = found.table.index[found.table["method"] == "whole step"]
+    assert set(stepped) == {"c_p", "x_crit", "a_start"}
+    assert "Smooth choice moves play" in found.notices[0] and "includes m_f_A" in found.notices[1]
+    assert [label.get_text() for label in found.plot().get_yticklabels()][-1] == "a_start (at 0)"
+
+
+def test_which_parameters_need_whole_steps(small, x64):
+    def kinds(model, *names):
+        grid = grid_of(model, np.dtype(float))
+        return [tuple(smoothness(model, grid, name)) for name in names]
+
+    assert kinds(small(), "y_e", "tau", "x_start") == [(Kind.ON_GRID, 1)] * 3
+    assert kinds(small(), "q", "omega_0", "s_p") == [(Kind.SMOOTH, 0)] * 3
+    assert kinds(small(c_p=2.5, tau=6.5), "c_p", "tau") == [(Kind.SMOOTH, 0)] * 2
+    assert kinds(small(x_crit=17.5), "x_crit", "midpoint") == [(Kind.THRESHOLD, 1), (Kind.IDLE, 0)]
+    halves = type("Halves", (Walk,), {"axes": lambda _: {"x": pj.Axis(0, 200, 401)}})
+    assert kinds(halves(step=1.5), "step") == [(Kind.ON_GRID, 0.5)]
+
+
+def test_any_model_and_any_output():
+    assert dict(pj.gradient(Plane(v=2))) == pytest.approx({"u": 3, "v": -0.5, "w": 0.5})
+    assert pj.gradient(Plane(), "u", output="log_value")["u"] == pytest.approx(3 / 1.5)
+    share = 1 / (1 + np.exp(-np.sin(1)))
+    for options in ({}, {"age": 0}, {"output": "act_conditional", "age": 0}):
+        found = pj.gradient(Wave(), temperature=1, **options)
+        assert found["phase"] == pytest.approx(share * (1 - share) * np.cos(1))
+
+
+def test_the_check_flags_what_the_exact_model_does_not_do():
+    assert pj.gradient(Plane(), check=True).table["agree"].all()
+    soft = pj.gradient(Wave(), temperature=1, check=True)
+    assert soft.table["exact"]["phase"] == 0 and not soft.table["agree"]["phase"]
+    assert "disagrees on phase" in soft.notices[-1]
+
+
+def test_the_command_writes_what_it_prints(playjax, tmp_path):
+    words = ["grad", f"{formulas.__file__}:Plane", "--check", "--out", tmp_path]
+    code, out, _ = playjax(*words, "--json")
+    printed = json.loads(out)
+    assert code == 0 and printed == json.loads((tmp_path / "summary.json").read_text())
+    assert printed["value"] == 1.5 and printed["gradient"]["u"] == 3
+    assert printed["check"]["u"] == {"exact": pytest.approx(3), "agree": True}
+    assert len(list(tmp_path.iterdir())) == 4
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"parameters": "sp"}, "Did you mean 's_p'"),
+        ({"parameters": "T"}, "T is a size"),
+        ({"parameters": "decay"}, "decay is off"),
+        ({"output": "bounds"}, "no gradient"),
+        ({"output": "play_conditional"}, "needs an age"),
+        ({"age": 20}, "from 0 to 19"),
+        ({"temperature": 0}, "temperature = 0"),
+    ],
+)
+def test_bad_input(options, message, small):
+    with pytest.raises(ValueError, match=message):
+        pj.gradient(small(), **options)
