@@ -22,7 +22,7 @@ Columns = Annotated[
 ]
 Form = Annotated[
     str | None,
-    typer.Option(metavar="KIND", help="counts, durations, proportions or percentages."),
+    typer.Option(metavar="KIND", help="counts, durations, proportions, percentages or scans."),
 ]
 AgeClasses = Annotated[
     list[str] | None,

@@ -7,6 +7,7 @@ from playjax.errors import InputError
 
 _OTHER_MARK = {".": ",", ",": "."}
 _PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_SIMPLE = re.compile(r"[0-9]{1,20}(\.[0-9]*)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?P<group>[.,' ’])\d{3}((?P=group)\d{3})*([.,]\d*)?")
 
 
@@ -27,6 +28,8 @@ def decimal_mark(cell: str) -> str | None:
 
 def read_numeral(cell: str, mark: str | None) -> float:
     """A cell's number. `mark` settles one such as 1,234; a percentage is divided by 100."""
+    if mark == "." and _SIMPLE.fullmatch(cell):
+        return float(cell)
     text = _bare(cell)
     if not looks_numeric(cell):
         raise InputError(f"{cell[:60]!r} is not a number. Mend it, or write NA if it is missing.")
@@ -43,6 +46,11 @@ def read_numeral(cell: str, mark: str | None) -> float:
     if not math.isfinite(number):
         raise InputError(f"{cell[:60]!r} is not a finite number. Mend it.")
     return number / 100 if cell.endswith("%") else number
+
+
+def numeral(number: float) -> str:
+    """A number as text that reads the same under either convention: 1.125 as 1.1250."""
+    return re.sub(r"(\.\d{3})$", r"\g<1>0", str(number))
 
 
 def _bare(cell: str) -> str:

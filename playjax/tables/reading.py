@@ -1,8 +1,6 @@
 """Finding the table in a file, and reading its columns."""
 
 import dataclasses
-import re
-import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from playjax.errors import InputError, unknown_name
-from playjax.tables.numerals import decimal_mark, looks_numeric, read_numeral
-from playjax.tables.sheets import Sheet, sheets_of
-
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—", "."}
-_UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")  # some would steer a terminal
+from playjax.tables.cells import is_missing, tidied
+from playjax.tables.headers import Recogniser, find_header
+from playjax.tables.numerals import decimal_mark, looks_numeric, numeral, read_numeral
+from playjax.tables.sheets import Sheet, categories, not_a_table, sheets_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +22,7 @@ class Table:
         header: Each named column's name, by its place in the file.
         cells: Those columns, indexed by the row numbers that a spreadsheet would show.
         decimal: The decimal mark, if the user has stated it.
+        known: The columns whose headers were recognised.
     """
 
     path: Path | str
@@ -33,15 +31,22 @@ class Table:
     header: dict[int, str]
     cells: pd.DataFrame
     decimal: str | None
+    known: list[int]
+    _texts: dict[int, pd.Series] = dataclasses.field(default_factory=dict)
+
+    @property
+    def source(self) -> str:
+        return f"{self.path}" + ("" if self.sheet.name is None else f", sheet {self.sheet.name!r}")
 
     def where(self, row: int, column: int | None = None) -> str:
-        sheet = "" if self.sheet.name is None else f", sheet {self.sheet.name!r}"
         named = "" if column is None else f", column {self.header[column]!r}"
-        return f"In {self.path}{sheet}, row {row}{named}"
+        return f"In {self.source}, row {row}{named}"
 
     def text(self, column: int) -> pd.Series:
         """A column without stray spaces. A missing cell is empty."""
-        return self._read(column, lambda cell: "" if is_missing(cell) else cell, object)
+        if column not in self._texts:
+            self._texts[column] = self._read(column, lambda c: "" if is_missing(c) else c, object)
+        return self._texts[column].copy(deep=False)
 
     def numbers(self, column: int) -> pd.Series:
         """A column of numbers. A missing cell is NaN."""
@@ -57,20 +62,22 @@ class Table:
         return self._read(column, read, float)
 
     def only(self, rows: pd.Series) -> "Table":
-        return dataclasses.replace(self, cells=self.cells[rows])
+        return dataclasses.replace(self, cells=self.cells[rows], _texts={})
 
     def _read(self, column: int, read: Callable[[str], object], kind: type) -> pd.Series:
         """Each distinct cell is read once, in order of appearance."""
         codes, distinct = pd.factorize(self.cells[column])
         return pd.Series(
-            np.array([read(tidied(c)) for c in distinct], kind)[codes], self.cells.index, kind
+            np.array([read(tidied(c)) for c in distinct.tolist()], kind)[codes],
+            self.cells.index,
+            kind,
         )
 
     def _decimal_mark(self, column: int) -> str | None:
         """What 1,234 means: the user's word, the column's other cells, the file's, or its form."""
         if self.decimal:
             return self.decimal
-        for columns in ([column], list(self.header)):
+        for columns in ([column], self.known):
             cells = (c for n in columns for c in self.cells[n].cat.categories[:2000])
             if len(marks := set(map(decimal_mark, cells)) - {None}) == 1:
                 return marks.pop()
@@ -79,26 +86,16 @@ class Table:
 
 def read_table(
     path: Path,
-    recognises: Callable[[str], object],
+    recognises: Recogniser,
     *,
     sheet: str | None = None,
     decimal: str | None = None,
 ) -> Table:
-    """Read the table under the row in which `recognises` accepts the most cells."""
+    """Read the table under the row in which `recognises` finds the most meanings."""
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark {decimal!r} is not allowed. Give a point or a comma.")
     sheets = sheets_of(path) if sheet is None else [_named(path, sheet)]
-    found = [(*best, each) for each in sheets if (best := _best_header(each, recognises))]
-    if not found:
-        raise InputError(f"{path} is empty. Give a table with a row of headers and rows of data.")
-    rank, place, chosen = max(found, key=lambda candidate: candidate[0])
-    rivals = [repr(s.name) for r, _, s in found if r[:2] == rank[:2] and s.name is not None]
-    if len(rivals) > 1 and rank[1]:
-        raise InputError(
-            f"In {path}, the sheets {' and '.join(rivals)} could each be the data. "
-            "Choose one with --sheet."
-        )
-
+    rank, place, chosen = find_header(path, sheets, recognises)
     cells = chosen.load().loc[place + 2 :]
     filled = pd.DataFrame({n: _is_filled(cells[n]) for n in cells}, cells.index)
     cells, filled = cells[filled.any(axis=1)], filled[filled.any(axis=1)]
@@ -106,18 +103,19 @@ def read_table(
     if _has_unnamed_row_names(chosen, names, cells, filled):
         names.insert(0, "")
     header = {n: name for n, name in enumerate(names) if name}
-    table = Table(path, chosen, place + 1, header, cells[list(header)], decimal)
-    beyond = filled.iloc[:, len(names) :].any(axis=1)
-    if chosen.separator and beyond.any():
-        raise InputError(
-            f"{table.where(first_row(beyond))} has more cells than the header. Put quotation "
-            "marks around any cell that holds the separator."
-        )
-    if cells.empty:
-        raise InputError(
-            f"{path} has no rows under {', '.join(header.values())[:80]!r}. "
-            "Give a table with headers and data."
-        )
+    known = [n for n, name in header.items() if recognises(name) is not None]
+    table = Table(path, chosen, place + 1, header, cells[list(header)], decimal, known)
+    try:
+        _require_whole_rows(table, cells, filled, len(names))
+        if cells.empty:
+            raise InputError(
+                f"{path} has no rows under {', '.join(header.values())[:80]!r}. "
+                "Give a table with headers and data."
+            )
+    except InputError:
+        if not (rank.is_plain or rank.is_over_numbers or known):
+            raise not_a_table(path) from None
+        raise
     return table
 
 
@@ -129,23 +127,14 @@ def table_from(frame: pd.DataFrame) -> Table:
     cells = pd.DataFrame(index=frame.index if is_numbered else range(len(frame)))
     for n, (_, column) in enumerate(frame.items()):
         codes, distinct = pd.factorize(column)
-        text = [str(int(c) if isinstance(c, bool | np.bool_) else c) for c in distinct]
-        merged, names = pd.factorize(np.array([*text, ""], object))
-        cells[n] = pd.Categorical.from_codes(merged[codes], pd.Index(names))
+        text = [numeral(c) if isinstance(c, float) else str(c) for c in distinct]
+        cells[n] = categories([*text, ""])[codes]
     header = {n: tidied(str(name)) for n, name in enumerate(frame.columns)}
-    return Table("the DataFrame", Sheet(None, None, [], lambda: cells), 0, header, cells, None)
+    return Table("the DataFrame", Sheet(None, None, [], lambda: cells), 0, header, cells, None, [])
 
 
 def first_row(where: pd.Series) -> int:
     return int(where.index[int(where.argmax())])
-
-
-def tidied(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", _UNSEEN.sub("", cell)).split())
-
-
-def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING
 
 
 def _named(path: Path, name: str) -> Sheet:
@@ -158,29 +147,33 @@ def _named(path: Path, name: str) -> Sheet:
     raise unknown_name("sheet", name, sheets)
 
 
-def _best_header(
-    sheet: Sheet, recognises: Callable[[str], object]
-) -> tuple[tuple[int, ...], int] | None:
-    """The likeliest header's rank, by which readings of a file are compared, and its place."""
-    rows = [(n, [tidied(c) for c in row]) for n, row in enumerate(sheet.top)]
-    rows = [(n, row) for n, row in rows if any(row)]
-
-    def rank(k: int) -> tuple[int, ...]:
-        row, below = rows[k][1], [row for _, row in rows[k + 1 : k + 20]]
-        known = len({cell for cell in row if cell and recognises(cell)})
-        is_words = known > 1 or not any(map(looks_numeric, row))
-        over_numbers = any(looks_numeric(cell) for cells in below[:3] for cell in cells)
-        fits = all(len(cells) <= len(row) for cells in below)
-        # Spaces also split titles and names into words, so they must do better than the rest.
-        named = 0 if sheet.separator == " " else sum(map(bool, row))
-        return is_words and over_numbers, known, fits, named
-
-    best = max(range(len(rows)), key=rank, default=None)
-    return None if best is None else (rank(best), rows[best][0])
+def _require_whole_rows(
+    table: Table, cells: pd.DataFrame, filled: pd.DataFrame, width: int
+) -> None:
+    """A stray separator would shift a row's cells, and a stray quotation mark would hide rows."""
+    if not (separator := table.sheet.separator):
+        return
+    if (beyond := filled.iloc[:, width:].any(axis=1)).any():
+        raise InputError(
+            f"{table.where(first_row(beyond))} has more cells than the header. Name every column, "
+            "and put quotation marks around any cell that holds the separator."
+        )
+    for column in cells:
+        for cell in (c for c in cells[column].cat.categories.tolist() if "\n" in c):
+            parts = cell.partition("\n")[2].split(separator)
+            if (
+                len(parts) >= width
+                and any(map(looks_numeric, parts))
+                and (cells[column] == cell).any()
+            ):
+                raise InputError(
+                    f"{table.where(first_row(cells[column] == cell))} opens a quotation that takes "
+                    "in the next rows. Remove the stray quotation mark, or double it."
+                )
 
 
 def _is_filled(column: pd.Series) -> np.ndarray:
-    filled = [bool(cell.strip()) for cell in column.cat.categories]
+    filled = [bool(cell.strip()) for cell in column.cat.categories.tolist()]
     return np.array([*filled, False])[column.cat.codes]
 
 
@@ -191,5 +184,5 @@ def _has_unnamed_row_names(
     if not sheet.separator or len(names) < 2 or cells.empty or not filled[len(names)].all():
         return False
     numbered = cells[0].astype(str).tolist() == [str(n + 1) for n in range(len(cells))]
-    # With commas, an unquoted decimal comma would look just the same.
-    return cells[0].is_unique and (numbered or sheet.separator != ",")
+    # Otherwise a last column without a header, or a decimal comma, would look just the same.
+    return cells[0].is_unique and (numbered or sheet.is_quoted)

@@ -6,14 +6,16 @@ import io
 import itertools
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from playjax.errors import InputError
 from playjax.files import read_text, unreadable
+from playjax.tables.numerals import numeral
 
 MOST_BYTES = 500_000_000
 ROWS_SEARCHED = 200  # for the header
@@ -30,12 +32,14 @@ class Sheet(NamedTuple):
         separator: What splits the text, or `None` for a worksheet.
         top: The first rows.
         load: Gives every cell as text, with rows numbered from 1.
+        is_quoted: Whether the text opens with a quotation mark, as R's does.
     """
 
     name: str | None
     separator: str | None
     top: list[list[str]]
     load: Callable[[], pd.DataFrame]
+    is_quoted: bool = False
 
 
 def sheets_of(path: Path) -> list[Sheet]:
@@ -68,14 +72,25 @@ def _split(path: Path, text: str, separator: str) -> Sheet:
 
     def load() -> pd.DataFrame:
         names = range(max(map(len, top)) + _SPARE_COLUMNS)
-        options.update(names=names, dtype="category", na_filter=False, skip_blank_lines=False)
+        options.update(names=names, dtype=object, na_filter=False, skip_blank_lines=False)
         try:
             cells = pd.read_csv(io.StringIO(text), header=None, low_memory=False, **options)
         except pd.errors.ParserError as error:
             raise _unparsed(path, str(error)) from None
-        return cells.set_axis(cells.index + 1)
+        return _numbered(cells[n].to_numpy() for n in cells)
 
-    return Sheet(None, separator, top, load)
+    return Sheet(None, separator, top, load, text.startswith('"'))
+
+
+def categories(cells: Any) -> pd.Categorical:
+    """Each distinct cell kept once. Left to itself, pandas would also sort them, which is slow."""
+    codes, distinct = pd.factorize(np.asarray(cells, object))
+    return pd.Categorical.from_codes(codes, pd.Index(distinct, dtype=object))
+
+
+def _numbered(columns: Iterable[Any]) -> pd.DataFrame:
+    cells = pd.DataFrame(dict(enumerate(map(categories, columns))))
+    return cells.set_axis(cells.index + 1)
 
 
 def _unparsed(path: Path, message: str) -> InputError:
@@ -104,9 +119,7 @@ def _worksheets(path: Path) -> list[Sheet]:
 
     def sheet(page: Any) -> Sheet:
         def load() -> pd.DataFrame:
-            columns = itertools.zip_longest(*rows(page), fillvalue="")
-            cells = pd.DataFrame(dict(enumerate(map(pd.Categorical, columns))))
-            return cells.set_axis(cells.index + 1)
+            return _numbered(itertools.zip_longest(*rows(page), fillvalue=""))
 
         return Sheet(page.title, None, rows(page, ROWS_SEARCHED), load)
 
@@ -127,4 +140,4 @@ def _as_text(cell: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return "" if value is None else str(value)
     is_percentage = "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format or "")
-    return f"{100 * value:.15g}%" if is_percentage else repr(value)
+    return f"{numeral(float(f'{100 * value:.15g}'))}%" if is_percentage else numeral(value)

@@ -38,6 +38,20 @@ def rows(found):
         ),
         ("age,activity,n\n1,Play,10\n1,groom,190\n2,groom,400", {}, "scans", True),
         ("age,behavior,duration\n1,play,4\n1,play,6\n1,sit,190\n2,sit,400", {}, "bouts", False),
+        (
+            "age,act,duration (s),total min\n1,play,240,200\n1,play,360,200\n2,sit,5,400",
+            {},
+            "bouts",
+            False,
+        ),
+        ("age,total,play\n1,0:03:20,0:00:10\n2,0:06:40,0:00:00", {}, "durations", False),
+        (
+            "id,age,total,play\na,1,200,10\nid,age,total,play\nb,2,400,0\nMean,1.5,300,5",
+            {},
+            "counts",
+            True,
+        ),
+        ("age;total;play;at\n1,000;200;10,0;12.30\n2;400;0;13.15", {}, "counts", True),
     ],
 )
 def test_every_form_gives_the_same_rows(text, options, form, counted, read):
@@ -50,6 +64,7 @@ def test_a_guess_at_proportions_gives_a_notice_and_other_activities_follow_it(re
     found = read("age,total,play,forage,rest\n1,200,0.05,0.5,NA\n2,400,0,1,0")
     assert "read as proportions" in found.notices[0]
     assert found.summary()["rows"][0] == dict(age=1, total=200, play=10, forage=100, rest=None)
+    assert rows(read("age,total,play,forage\n1,200,0.05,140")) == [[1, 200, 10, 140]]
     assert rows(read("age,play_percent\n1,5")) == [[1, 1, 0.05]]
 
 
@@ -60,7 +75,8 @@ def test_scans_are_tallied_by_age_whatever_their_case(read):
     assert rows(by_animal) == [[1, 2, 1, "a"], [1, 2, 1, "b"], [2, 1, 0, "a"]]
     coded = read(text, codes={"play": "groom", "missing": "rest"})
     assert rows(coded) == [[1, 4, 1]] and list(coded.dropped.values()) == [[2]]
-    assert rows(read("age,play\n1,1\n1,0\n2,0")) == [[1, 2, 1], [2, 1, 0]]
+    for other in ("n,age,play\n1,1,TRUE\n2,1,no\n3,2,no", "age,act,play\n1,play,1\n1,a,\n2,a,"):
+        assert rows(read(other)) == [[1, 2, 1], [2, 1, 0]]
 
 
 BORIS = """\
@@ -78,6 +94,9 @@ def test_boris_counts_each_subjects_observation_and_overlaps_once(read):
     found = read(BORIS)
     assert rows(found) == [[1, 1200, 55], [2, 300, 0]] and not found.counted
     assert sorted(found.dropped.values()) == [[4, 7], [6]]
+    assert rows(read(BORIS.replace("\t300\t", "\t300.125\t")))[1] == [2, 300.125, 0]
+    unknown_length = read(BORIS.replace("\t600\t1", "\tNA\t1").replace("No focal subject", ""))
+    assert rows(unknown_length) == [[1, 55, 55], [2, 300, 0]]
 
 
 def test_boris_with_only_points_and_no_age_or_play_is_told_all_three(read):
@@ -128,6 +147,15 @@ def test_a_dataframe_reads_like_a_file():
         ("age class,total,play\n1,5,1", [], "--age-class CLASS=AGE"),
         ("age,total,play\nI,5,1\nJ,5,1", ["--age-class=I=1"], "no ages: 'J'"),
         ("age,behaviour\n1,play\n1,play face", [], "count as play: 'play face'"),
+        ("age,behaviour\n1,play\n1,non-social play", [], "count as play: 'non-social play'"),
+        ("age,behaviour,percent\n1,play,5\n1,rest,95", [], "--column amount=HEADER"),
+        ("age,obs hours,play count\n1,40,12", [], "holds counts, but the total holds time"),
+        ("age,scans,play (s)\n1,40,12", [], "holds time, but the total holds counts"),
+        ("age,total hours,play (min/h)\n1,40,12", [], "is a rate"),
+        ("age,scans,total,play\n1,400,100,12", [], "'scans' or 'total'"),
+        ("age,total,play\n1,5,1\n\nage,total,play,rest\n1,5,1,1", [], "two tables"),
+        ("age;total;play\n3;400;20;5\n6;300;6;2", [], "more cells than the header"),
+        ('age,total,play,note\n3,9,5,"\n6,9,2,"', [], "row 2 opens a quotation"),
         ("age,behaviour\n1,SP", ["--code=play=OP"], "'op' is not among 'SP'"),
         ("age,total,play\n1,5,1", ["--column=age=Ages"], "Did you mean 'age'"),
         ("age,total,play\n1,5,1", ["--column=paly=play"], "Did you mean 'play'"),

@@ -28,7 +28,7 @@ def read(tmp_path, content, **options):
     (path := tmp_path / "table").write_bytes(
         content.encode() if isinstance(content, str) else content
     )
-    table = read_table(path, lambda cell: cell.lower() in ("age", "play"), **options)
+    table = read_table(path, lambda cell: {"age": 0, "play": 1}.get(cell.lower()), **options)
     return {name.lower(): table.numbers(n).tolist() for n, name in table.header.items()}
 
 
@@ -50,6 +50,11 @@ def read(tmp_path, content, **options):
 )
 def test_files_as_people_save_them_read_alike(content, tmp_path):
     assert read(tmp_path, content) == {"age": [1.5, 2], "play": [20, 1300]}
+
+
+def test_a_worksheets_numbers_are_never_in_doubt(tmp_path):
+    sheet = [["age", "play"], [1.125, "3,5"], ["2,5", 1]]
+    assert read(tmp_path, workbook(data=sheet)) == {"age": [1.125, 2.5], "play": [3.5, 1]}
 
 
 def test_missing_cells(tmp_path):

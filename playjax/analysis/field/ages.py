@@ -11,8 +11,9 @@ from playjax.analysis.field.reading import Reading, listed
 from playjax.analysis.field.roles import AGE, AGE_CLASS, UNIT_ALONE, fit_to_role
 from playjax.dp.reading import read_number
 from playjax.errors import InputError
+from playjax.tables.cells import is_missing, tidied
 from playjax.tables.numerals import looks_numeric
-from playjax.tables.reading import first_row, is_missing, tidied
+from playjax.tables.reading import first_row
 
 AGE_FROM, AGE_TO = "age_from", "age_to"
 
@@ -61,6 +62,17 @@ def drop_rows_without_age(reading: Reading, classes: Classes) -> None:
     names = _folded(reading)
     summaries = _SUMMARY_LABELS - classes.keys()
     reading.drop(names.isin(summaries), "it sums up other rows")
+    headers = {reading.table.header[reading.columns.used[AGE][0]].casefold()} - classes.keys()
+    reading.drop(names.isin(headers), "it repeats the headers")
+    last = reading.table.only(
+        pd.Series(True, reading.table.cells.index).cumsum() > len(reading.table.cells) - 3
+    )
+    for column in reading.table.header:
+        at_foot = last.text(column).map(str.casefold).isin(summaries - {"all"})
+        if at_foot.any():
+            labels = reading.table.text(column).map(str.casefold).isin(summaries)
+            if labels.sum() == at_foot.sum():
+                reading.drop(labels, "it sums up other rows")
     left_out = [name for name, (first, _) in classes.items() if math.isnan(first)]
     reading.drop(names.isin(left_out), "its age class is left out")
 
@@ -70,21 +82,22 @@ def read_ages(reading: Reading, classes: Classes) -> pd.DataFrame:
     [column] = reading.columns.used[AGE]
     names = _folded(reading)
     is_class = fit_to_role(reading.table.header[column], AGE) == AGE_CLASS
-    if not (classes or is_class) and any(map(looks_numeric, names.unique())):
-        return pd.DataFrame({AGE: reading.quantities(column)})
-    unknown = ~names.isin(list(classes))
-    if unknown.any():
+    unknown, plain = ~names.isin(list(classes)), pd.Series(dtype=float)
+    if not is_class and any(map(looks_numeric, names[unknown].unique())):
+        plain = reading.table.only(unknown).numbers(column)
+        reading.refuse_negative(plain, column)
+    elif unknown.any():
         lacking = reading.labels(column)[unknown].unique()
         raise InputError(
             f"{reading.table.where(first_row(unknown), column)}: these age classes have no ages: "
             f"{listed(lacking)}. Give each its own with --age-class CLASS=AGE or CLASS=FROM:TO, "
             "or leave it out with CLASS=NA."
         )
-    first, last = (names.map({k: ends[i] for k, ends in classes.items()}) for i in (0, 1))
+    ends = (names.map({k: span[i] for k, span in classes.items()}).astype(float) for i in (0, 1))
+    first, last = (end.fillna(plain) for end in ends)
     spans = {AGE_FROM: first, AGE_TO: last} if (last > first).any() else {}
     return pd.DataFrame({AGE: (first + last) / 2} | spans, dtype=float)
 
 
 def _folded(reading: Reading) -> pd.Series:
-    text = reading.table.text(reading.columns.used[AGE][0])
-    return text.map({cell: cell.casefold() for cell in text.unique()})
+    return reading.table.text(reading.columns.used[AGE][0]).map(str.casefold)

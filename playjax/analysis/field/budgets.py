@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from playjax.analysis.field import words as w
-from playjax.analysis.field.reading import Reading
+from playjax.analysis.field.reading import Reading, listed
 from playjax.analysis.field.roles import TOTAL
 from playjax.errors import InputError
+from playjax.tables.numerals import looks_numeric
 
 COUNTS, DURATIONS, PROPORTIONS, PERCENTAGES = FORMS = (
     "counts",
@@ -27,52 +28,54 @@ def find_budget_columns(reading: Reading, activities: Sequence[str]) -> list[str
             "for each scan, --column behaviour=HEADER."
         )
     for activity in others:
-        if len(columns.candidates(activity)) == 1:
+        found = columns.candidates(activity)
+        if len(found) == 1 and any(map(looks_numeric, reading.table.text(found[0]).unique())):
             columns.find(activity)
     columns.find(TOTAL)
+    reading.forget_row_numbers(TOTAL)
+    kinds = [header for header in columns.unused() if w.mentions(header, main)]
+    if kinds and main in columns.used and main not in columns.stated:
+        reading.notices.append(
+            f"{columns.header(main)!r} is read as {main}, without {listed(kinds)}. To add "
+            f"columns up, give --column {main}=HEADER for each."
+        )
     return [activity for activity in activities if activity in columns.used]
 
 
 def is_one_zero(reading: Reading, activity: str) -> bool:
     """Whether each row is one scan, which marks the activity with 1 or 0."""
-    used = reading.columns.used
-    if TOTAL in used or _said(reading, activity) & (w.TIME | w.PERCENT | w.PROPORTION):
+    if TOTAL in reading.columns.used or _said(reading, activity) & (
+        w.TIME | w.PERCENT | w.PROPORTION
+    ):
         return False
-    return all(set(reading.table.text(n).unique()) <= {"0", "1"} for n in used[activity])
+    return bool(_sum(reading, activity).isin([0, 1]).all())
 
 
 def read_budgets(
-    reading: Reading, activities: Sequence[str], form: str | None
+    reading: Reading, activities: Sequence[str], given_form: str | None
 ) -> tuple[pd.DataFrame, str, bool]:
     """The total and each activity in its unit; the form; and whether the total counts scans."""
     used, main = reading.columns.used, activities[0]
     if TOTAL in used:
-        total = sum(reading.quantities(column) for column in used[TOTAL])
-        amounts = sum(reading.quantities(column) for column in used[main])
-        reading.drop((total == 0) & (amounts == 0), "its total is zero")  # type: ignore[arg-type]
-    index = reading.table.cells.index
-    total = _sum(reading, TOTAL) if TOTAL in used else pd.Series(1.0, index)
-    given = {activity: _sum(reading, activity) for activity in activities}
-    stated = {activity: _stated_form(reading, activity) for activity in activities}
-    unstated = pd.concat([given[a] for a in activities if not stated[a] or a == main])
-    if form and TOTAL not in used and form not in _WHOLE_IN and not is_one_zero(reading, main):
-        raise _no_total(reading)
-    forms = {main: form or stated[main] or _likeliest_form(reading, main, unstated, total)}
-    forms |= {activity: stated[activity] or forms[main] for activity in activities[1:]}
-    if TOTAL not in used and forms[main] not in _WHOLE_IN and not is_one_zero(reading, main):
+        reading.drop((_sum(reading, TOTAL) == 0) & (_sum(reading, main) == 0), "its total is zero")
+    total = _sum(reading, TOTAL) if TOTAL in used else pd.Series(1.0, reading.table.cells.index)
+    if not given_form:
+        _require_like_units(reading, main)
+    form = given_form or _stated_form(reading, main) or _likeliest_form(reading, main, total)
+    if TOTAL not in used and form not in _WHOLE_IN and not is_one_zero(reading, main):
         raise _no_total(reading)
 
-    rows = {TOTAL: total}
-    for activity in activities:
-        rows[activity] = _in_unit_of_total(reading, activity, forms[activity], total)
-    if forms[main] == COUNTS:
+    rows = {TOTAL: total, main: _in_unit_of_total(reading, main, form, total)}
+    for activity in activities[1:]:
+        own_form = _form_beside(reading, activity, main, form)
+        rows[activity] = _in_unit_of_total(reading, activity, own_form, total)
+    if form == COUNTS:
         remedy = "this is not a whole count. If these are times, use --form durations."
         for role in (role for role in (TOTAL, main) if role in used):
             reading.refuse(rows[role] % 1 > 0, used[role][0], lambda _: remedy)
-    is_sample = TOTAL in used and not _said(reading, TOTAL) & w.TIME and _is_whole(total)
+    is_sample = TOTAL in used and not _is_timed(reading, TOTAL) and _is_whole(total)
     is_sample = is_sample and not total.isin(_WHOLE_IN.values()).all()
-    counted = forms[main] == COUNTS or (forms[main] in _WHOLE_IN and is_sample)
-    return pd.DataFrame(rows), forms[main], bool(counted)
+    return pd.DataFrame(rows), form, bool(form == COUNTS or (form in _WHOLE_IN and is_sample))
 
 
 def _said(reading: Reading, role: str) -> set[str]:
@@ -102,17 +105,57 @@ def _stated_form(reading: Reading, activity: str) -> str | None:
         return PERCENTAGES
     if said & w.PROPORTION:
         return PROPORTIONS
-    return DURATIONS if w.seconds_in(said) else None
+    return DURATIONS if reading.seconds_in(reading.columns.used[activity][0], activity) else None
 
 
-def _likeliest_form(reading: Reading, activity: str, values: pd.Series, total: pd.Series) -> str:
+def _is_timed(reading: Reading, role: str) -> bool:
+    on_the_clock = map(reading.is_on_the_clock, reading.columns.used.get(role, []))
+    return bool(_said(reading, role) & w.TIME) or any(on_the_clock)
+
+
+def _require_like_units(reading: Reading, activity: str) -> None:
+    def kind(role: str) -> str:
+        said = _said(reading, role)
+        return "time" if _is_timed(reading, role) else "counts" if said & w.COUNT else ""
+
+    header, said = reading.columns.header(activity), _said(reading, activity)
+    if len({w.SECONDS_IN[word] for word in said & w.SECONDS_IN.keys()}) > 1:
+        raise InputError(f"In {reading.table.source}, {header!r} is a rate. Give the time itself.")
+    # "Time in play" beside a count of scans is usually a share.
+    is_share = said & (w.PERCENT | w.PROPORTION) or (
+        kind(activity) == "time" and not _stated_form(reading, activity)
+    )
+    if not is_share and {kind(activity), kind(TOTAL)} == {"time", "counts"}:
+        raise InputError(
+            f"In {reading.table.source}, {header!r} holds {kind(activity)}, but the total holds "
+            f"{kind(TOTAL)}. If they are in one unit after all, use --form counts or durations."
+        )
+
+
+def _are_fractions(values: pd.Series) -> bool:
+    return not _is_whole(values) and values.max() <= 1
+
+
+def _form_beside(reading: Reading, activity: str, main: str, form: str) -> str:
+    """A second activity has the form of the first, unless its header or its values deny it."""
+    stated, values = _stated_form(reading, activity), _sum(reading, activity)
+    if stated:
+        return form if stated == _stated_form(reading, main) else stated
+    if form == COUNTS and _are_fractions(values):
+        return PROPORTIONS
+    return COUNTS if form == PROPORTIONS and values.max() > 1 and _is_whole(values) else form
+
+
+def _likeliest_form(reading: Reading, activity: str, total: pd.Series) -> str:
+    values = _sum(reading, activity)
     header, said = reading.columns.header(activity), _said(reading, TOTAL)
-    has_total, is_timed = TOTAL in reading.columns.used, (said | _said(reading, activity)) & w.TIME
+    has_total = TOTAL in reading.columns.used
+    is_timed = _is_timed(reading, TOTAL) or _is_timed(reading, activity)
 
     def ambiguous(why: str, *forms: str) -> InputError:
         options = " or ".join(f"--form {form}" for form in forms)
         return InputError(
-            f"In {reading.table.path}, column {header!r} {why}. Say which: {options}."
+            f"In {reading.table.source}, column {header!r} {why}. Say which: {options}."
         )
 
     if _is_whole(values):
@@ -128,8 +171,8 @@ def _likeliest_form(reading: Reading, activity: str, values: pd.Series, total: p
         return PROPORTIONS
     if not has_total:
         raise _no_total(reading)
-    if not is_timed and _is_whole(total) and values.max() <= 100:
-        if said & w.COUNT or (values > total.loc[values.index].to_numpy()).any():
+    if values.max() <= 100:
+        if said & w.COUNT or (values > total).any():
             why = "has fractions above 1, so it could be percentages or times"
             raise ambiguous(why, PERCENTAGES, DURATIONS)
         reading.notices.append(
@@ -141,18 +184,13 @@ def _likeliest_form(reading: Reading, activity: str, values: pd.Series, total: p
 
 def _in_unit_of_total(reading: Reading, activity: str, form: str, total: pd.Series) -> pd.Series:
     columns = reading.columns.used[activity]
-    unit = w.seconds_in(_said(reading, TOTAL))
     parts = []
     for column in columns:
-        header, numbers = reading.table.header[column], reading.quantities(column)
-        own_unit = w.seconds_in(w.words(header, activity))
         if form in _WHOLE_IN:
-            is_share = _has_percent_sign(reading, column)  # those are already divided
-            numbers = numbers.where(is_share, numbers / _WHOLE_IN[form]) * total
-        elif unit and own_unit and unit != own_unit:
-            numbers = numbers * own_unit / unit
-            reading.notices.append(f"{header!r} is converted to the unit of the total.")
-        parts.append(numbers)
+            numbers, is_divided = reading.quantities(column), _has_percent_sign(reading, column)
+            parts.append(numbers.where(is_divided, numbers / _WHOLE_IN[form]) * total)
+        else:
+            parts.append(reading.in_unit_of_total(column, activity))
     amount = sum(parts[1:], parts[0])
 
     def excess(row: int) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from playjax.analysis.field import ages, budgets, events
+from playjax.analysis.field import ages, boris, budgets, events
 from playjax.analysis.field.reading import Reading, listed
 from playjax.analysis.field.roles import (
     AGE,
@@ -21,10 +21,12 @@ from playjax.analysis.field.roles import (
     fit_to_role,
     read_roles,
 )
+from playjax.analysis.field.words import mentions
 from playjax.errors import InputError, unknown_name
 from playjax.tables.reading import Table, read_table, table_from
 
 FORMAT = 1
+FORMS = (*budgets.FORMS, events.SCANS)
 USUAL_ACTIVITIES = ("play", "forage", "rest")
 
 _MOST_ROWS_SHOWN = 40
@@ -101,7 +103,7 @@ def read_observations(
         columns: Headers by role, where they are not plain: `age`, `total`, an activity,
             `behaviour`, `amount`, `group` or `animal`. Several for one role are added up.
         form: What an activity's column holds: `"counts"`, `"durations"`, `"proportions"` or
-            `"percentages"`.
+            `"percentages"`. Or `"scans"`, if each row with a behaviour is one scan.
         age_classes: For each class an age, `(from, to)`, or `None` to leave it out.
         codes: The behaviours that count as each activity, or as `"missing"`.
         activities: What to read. The first is required, and the others are read if present.
@@ -111,26 +113,28 @@ def read_observations(
     names = [activities] if isinstance(activities, str) else list(dict.fromkeys(activities))
     if not names or set(names) & {*ROLES, events.MISSING, events.OTHER}:
         raise InputError(f"Name one activity or more, and call none of them {listed(ROLES)}.")
-    if form is not None and (form := str(form).strip().lower()) not in budgets.FORMS:
-        raise unknown_name("form", form, budgets.FORMS)
+    if form is not None and (form := str(form).strip().lower()) not in FORMS:
+        raise unknown_name("form", form, FORMS)
     stated, classes = read_roles(columns or {}, names), ages.read_classes(age_classes or {})
     meanings = events.read_codes(codes or {}, names)
     reading = Reading(_table(source, stated, names, sheet, decimal), stated)
 
     ages.find_age(reading, classes)
     by_event = _has_a_row_for_each_event(reading, names[0], bool(meanings))
-    if by_event and form:
-        raise InputError("--form describes a column for each activity, not behaviours. Omit it.")
+    if form and by_event != (form == events.SCANS):
+        has = "behaviours" if by_event else f"a column for {names[0]}"
+        raise InputError(f"--form {form} does not suit a table with {has}. Leave it out.")
     if by_event:
         meanings = events.interpret(reading, names, meanings)
         names = [name for name in names if name in meanings.values()]
+        events.find_amount(reading, form)
     else:
         names = budgets.find_budget_columns(reading, names)
     if reading.lacks:
         raise reading.columns.refusal(reading.lacks)
 
     ages.drop_rows_without_age(reading, classes)
-    for role in (GROUP, ANIMAL, *([BEHAVIOUR] if by_event else [TOTAL, names[0]])):
+    for role in (GROUP, ANIMAL, *([] if by_event else [TOTAL, names[0]])):
         reading.drop_missing(role)
     _require_rows(reading, reading.table.cells)
     keys = ages.read_ages(reading, classes)
@@ -148,17 +152,22 @@ def read_observations(
         rows = rows[rows[TOTAL] > 0]
     _require_rows(reading, rows)
 
+    if (rows[names[0]] == rows[TOTAL]).all():
+        reading.notices.append(
+            f"Every row is all {names[0]}. Is the total all the time observed? Name its column "
+            "with --column total=HEADER."
+        )
     order = [AGE, TOTAL, *names]
     return Observations(
         rows[[*order, *(name for name in keys if name != AGE)]].reset_index(drop=True),
-        str(reading.table.path),
+        reading.table.source,
         form,
         counted,
         {role: reading.columns.header(role) for role in reading.columns.used},
         reading.columns.unused(),
         {a: [code for code in meanings if meanings[code] == a] for a in names if by_event},
         reading.dropped,
-        (*reading.notices, *_dropped_notices(reading)),
+        (*dict.fromkeys(reading.notices), *_dropped_notices(reading)),
     )
 
 
@@ -182,9 +191,9 @@ def _table(
         )
     named = {header.casefold() for headers in stated.values() for header in headers}
 
-    def recognises(header: str) -> bool:
-        fits = (fit_to_role(header, role) is not None for role in (*ROLES, *activities))
-        return header.casefold() in named or any(fits)
+    def recognises(header: str) -> str | None:
+        roles = (role for role in (*activities, *ROLES) if fit_to_role(header, role) is not None)
+        return header.casefold() if header.casefold() in named else next(roles, None)
 
     return read_table(Path(source).expanduser(), recognises, sheet=sheet, decimal=decimal)
 
@@ -195,15 +204,18 @@ def _has_a_row_for_each_event(reading: Reading, activity: str, has_codes: bool) 
         if BEHAVIOUR in columns.stated or has_codes:
             raise InputError(f"Give either a column for {activity} or its behaviours, not both.")
         return False
-    if BEHAVIOUR in columns.stated or has_codes or events.is_boris(reading):
+    if BEHAVIOUR in columns.stated or has_codes or boris.is_boris(reading):
         return True
-    return bool(columns.candidates(BEHAVIOUR)) and not columns.candidates(activity)
+    behaviours = columns.candidates(BEHAVIOUR)
+    if not (behaviours and columns.candidates(activity)):
+        return bool(behaviours)
+    return any(mentions(code, activity) for code in reading.table.text(behaviours[0]).unique())
 
 
 def _require_rows(reading: Reading, rows: pd.DataFrame) -> None:
     if rows.empty:
         why = " ".join(_dropped_notices(reading)) or "Every total is zero."
-        raise InputError(f"{reading.table.path} has no rows that can be used. {why}")
+        raise InputError(f"{reading.table.source} has no rows that can be used. {why}")
 
 
 def _dropped_notices(reading: Reading) -> list[str]:

@@ -5,7 +5,8 @@ from typing import Any
 
 from playjax.analysis.field import words as w
 from playjax.errors import InputError, unknown_name
-from playjax.tables.reading import Table, tidied
+from playjax.tables.cells import tidied
+from playjax.tables.reading import Table
 
 AGE, TOTAL, BEHAVIOUR, AMOUNT, GROUP, ANIMAL = ROLES = (
     "age",
@@ -53,17 +54,17 @@ def fit_to_role(header: str, role: str) -> int | None:
     if role == AGE:
         return _fit_to_age(said)
     if role == TOTAL and said <= w.MEASURES:
-        if said & {"total", "tot"}:
+        if said & {"total", "tot", "scans", "samples"}:
             return 0
         is_effort = said & w.WATCHING and said & (w.TIME | w.COUNT)
-        if is_effort or said & {"scans", "samples", "observations", "effort"}:
+        if is_effort or said & {"observations", "effort"}:
             return 1
         return 2 if said & {"n", "duration"} else None
     if role == BEHAVIOUR and said & w.BEHAVIOUR and said <= w.BEHAVIOUR | {"code"}:
         return int(not said & {"behaviour", "behavior"})
     if role == AMOUNT and said <= (w.COUNT | w.TIME | {"in", "of"}) - {"time", "number", "num"}:
-        # A unit alone, as in "hour", is as likely to be the time of day.
-        return 0 if said & (w.COUNT | {"duration", "dur", "seconds", "minutes"}) else None
+        # A unit alone, as in "minutes", is as likely to be the time of day.
+        return 0 if said & (w.COUNT | {"duration", "dur"}) else None
     return None
 
 
@@ -101,10 +102,11 @@ class Columns:
         """A role's columns, which are none if nothing fits."""
         if role not in self.used and (found := self.candidates(role, fit)):
             if len(found) > 1:
+                self._named(self.table.header[found[0]])
                 rivals = " or ".join(repr(self.table.header[n]) for n in found)
                 both = " Give it for each to add them up." if role not in ROLES else ""
                 raise InputError(
-                    f"In {self.table.path}, the column for {role} could be {rivals}. Choose with "
+                    f"In {self.table.source}, the column for {role} could be {rivals}. Choose with "
                     f"--column {role}=HEADER.{both}"
                 )
             self.used[role] = found
@@ -129,7 +131,7 @@ class Columns:
         shown += " and more" if len(headers) > _MOST_HEADERS_SHOWN else ""
         where = f", in row {self.table.header_row}," if self.table.header_row else ""
         return InputError(
-            f"Cannot use {self.table.path}. {' '.join(lacks)} Its headers{where} are {shown}."
+            f"Cannot use {self.table.source}. {' '.join(lacks)} Its headers{where} are {shown}."
         )
 
     def _named(self, header: str) -> int:
@@ -137,7 +139,7 @@ class Columns:
         found = exact or self.titled(header)
         if not found:
             refusal = unknown_name("column", header, self.table.header.values())
-            raise InputError(f"In {self.table.path}: {refusal}")
+            raise InputError(f"In {self.table.source}: {refusal}")
         if len(found) > 1:
-            raise InputError(f"{self.table.path} has two columns called {header!r}. Rename one.")
+            raise InputError(f"{self.table.source} has two columns called {header!r}. Rename one.")
         return found[0]

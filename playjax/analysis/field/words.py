@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 
 SECONDS_IN = (
     dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1)
@@ -27,7 +28,23 @@ WHOLE = {"total", "tot", "all", "sum"}
 WATCHING = {"obs", "observed", "observation", "observations", "effort", "focal", "scan", "sample"}
 KINDS = {"social", "solitary", "object", "locomotor"}
 AGE_UNITS = {"days", "weeks", "months", "years"}
-AGE_WORDS = {*AGE_UNITS, "day", "week", "month", "year", "d", "mo", "y", "yr", "yrs", "mid", "in"}
+AGE_WORDS = {
+    *AGE_UNITS,
+    "day",
+    "week",
+    "month",
+    "year",
+    "d",
+    "mo",
+    "y",
+    "yr",
+    "yrs",
+    "wk",
+    "wks",
+    "mos",
+    "mid",
+    "in",
+}
 CLASS = {"class", "stage", "category", "cat", "group"}
 BEHAVIOUR = {"behaviour", "behavior", "behav", "activity", "act", "state"}
 MEASURES = TIME | COUNT | WHOLE | WATCHING | {"of", "in", "spent"}
@@ -43,11 +60,18 @@ def words(text: str, activity: str = "") -> set[str]:
     """
     stem = "".join(_tokens(activity))
     forms = {stem, f"{stem}s", f"{stem.removesuffix('e')}ing"} if stem else set()
-    if "".join(_tokens(text)) in forms:
+    if stem and "".join(_tokens(text)) == stem:
         return {activity}
     known = frozenset(word for word in _KNOWN | forms if len(word) > 1)
     found = (word for token in _tokens(text) for word in _split(token, known) or [token])
     return {activity if word in forms else word for word in found}
+
+
+def mentions(text: str, activity: str) -> bool:
+    """Whether `text` may be a kind of the activity, as "playfight" may and "non-play" may not."""
+    said = words(text, activity)
+    is_denied = said & {"no", "non", "not"} and said <= {activity, "no", "non", "not"}
+    return not is_denied and any(word.startswith(activity) for word in said)
 
 
 def seconds_in(header_words: set[str]) -> int | None:
@@ -57,7 +81,8 @@ def seconds_in(header_words: set[str]) -> int | None:
 
 
 def _tokens(text: str) -> list[str]:
-    return re.findall(r"%|[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text).casefold())
+    plain = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return re.findall(r"%|[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", plain).casefold())
 
 
 @functools.lru_cache(4096)
