@@ -135,7 +135,7 @@ def gradient(
     if stepped:
         notices.append(
             f"For {', '.join(stepped)} a derivative would be one-sided or missing, so the slope is "
-            "a difference over one whole step below and one above."
+            "a difference over one whole step below and one above, where those exist."
         )
     if check:
         small = {name: stepped.get(name) or _small_step(model, name) for name in kinds}

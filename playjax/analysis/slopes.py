@@ -133,7 +133,7 @@ def derivatives(
 def differences(
     model: Model, rule: ChoiceRule, target: Target, steps: Mapping[str, float]
 ) -> pd.DataFrame:
-    """Slopes over a step below and a step above, and their mean. A side out of range is NaN."""
+    """Slopes over a step below and a step above, and their mean. A side without a value is NaN."""
     table = pd.DataFrame({"step": pd.Series(steps, dtype=float)})
     table["below"] = table["above"] = np.nan
     if steps:
@@ -141,6 +141,7 @@ def differences(
             name: getattr(model, name) + np.array([-step, 0, step]) for name, step in steps.items()
         }
         found = target.measure(model, rule, sides).reshape(-1, 3)
+        found = np.where(np.isfinite(found), found, np.nan)
         table[["below", "above"]] = np.diff(found) / table[["step"]].to_numpy()
     table.insert(0, "slope", table[["below", "above"]].mean(axis=1))
     return table[["slope", "step", "below", "above"]]

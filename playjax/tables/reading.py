@@ -122,7 +122,7 @@ def read_table(
 def table_from(frame: pd.DataFrame) -> Table:
     """A DataFrame as if it had been read. Rows go by its index, if that can number them."""
     if frame.empty:
-        raise InputError("The DataFrame is empty. Give it columns and rows of data.")
+        raise InputError("The table is empty. Give it columns and rows of data.")
     is_numbered = pd.api.types.is_integer_dtype(frame.index) and frame.index.is_unique
     cells = pd.DataFrame(index=frame.index if is_numbered else range(len(frame)))
     for n, (_, column) in enumerate(frame.items()):
@@ -130,7 +130,7 @@ def table_from(frame: pd.DataFrame) -> Table:
         text = [numeral(c) if isinstance(c, float) else str(c) for c in distinct]
         cells[n] = categories([*text, ""])[codes]
     header = {n: tidied(str(name)) for n, name in enumerate(frame.columns)}
-    return Table("the DataFrame", Sheet(None, None, [], lambda: cells), 0, header, cells, None, [])
+    return Table("the table", Sheet(None, None, [], lambda: cells), 0, header, cells, None, [])
 
 
 def first_row(where: pd.Series) -> int:

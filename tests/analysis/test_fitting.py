@@ -57,6 +57,13 @@ def test_the_likelihood_is_scipys_and_is_pure(x64):
     assert value_and_slope(3.0, 0.01)[0] == -np.inf
 
 
+def test_the_groups_likelihoods_add_up(x64):
+    table = {"age": [1, 2, 3], "total_s": [100, 200, 900], "play_s": [5, 9, 7], "sex": list("ffm")}
+    data = pj.read_observations(table, columns={"group": "sex"})
+    every, *each = (pj.log_likelihood(Fading(), data, group=name) for name in (None, "f", "m"))
+    assert every == pytest.approx(sum(each)) and max(each) < 0
+
+
 def test_ages_map_to_steps_and_a_class_takes_its_mean(x64):
     def height(age, **options):
         data = pj.read_observations({"age": [age], "total": [1], "play": [1]}, **options)
@@ -99,12 +106,16 @@ def test_the_estimate_and_its_intervals_match_scipys_search(fitted):
 
 def test_the_unit_of_time_changes_nothing():
     minutes = simulated().rename(columns={"total": "total_time"})
+    with pytest.raises(ValueError, match="independent trials"):
+        fit(minutes, overdispersion=0)
     seconds = minutes * [1, 60, 60]
     pd.testing.assert_frame_equal(fit(minutes).table, fit(seconds).table)
 
 
 def test_a_flat_parameter_and_one_at_its_bound_are_named():
     assert "unread is flat" in " ".join(fit(simulated(), "unread").notices)
+    rough = " ".join(fit(simulated(), "unread", intervals=False, maturity=100).notices)
+    assert "unread is flat" in rough and "in one unit" in rough
     found = fit(simulated(fading=0.8), {"fading": (0.1, 0.4)})
     assert found.estimates() == {"fading": pytest.approx(0.4)}
     assert "fading is at its upper bound, 0.4" in " ".join(found.notices)

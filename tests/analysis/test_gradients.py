@@ -75,6 +75,12 @@ def test_any_model_and_any_output():
         assert found["phase"] == pytest.approx(share * (1 - share) * np.cos(1))
 
 
+def test_a_step_to_a_value_without_a_logarithm_is_left_out():
+    found = pj.gradient(Walk(chance=0, x_start=1), "x_start", output="log_value")
+    assert found["x_start"] == pytest.approx(np.log(2))
+    json.dumps(found.summary(), allow_nan=False)
+
+
 def test_the_check_flags_what_the_exact_model_does_not_do():
     assert pj.gradient(Plane(), check=True).table["agree"].all()
     soft = pj.gradient(Wave(), temperature=1, check=True)

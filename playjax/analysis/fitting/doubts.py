@@ -38,16 +38,23 @@ def _of_convergence(landscape: Landscape, found: Found) -> Iterator[str]:
         )
     heights = [peak.height for peak in found.peaks]
     agreeing = sum(height > found.best.height - SAME_PEAK for height in heights)
-    if agreeing < len(heights):
+    remedy = "Try another seed, more starts or a higher temperature."
+    if not agreeing:
         yield (
-            f"The starts did not agree: {agreeing} of {len(heights)} reached the best fit, and "
-            f"the worst ended {found.best.height - min(heights):.3g} lower in log-likelihood. "
-            "There are several peaks or level stretches, and more starts might find a higher peak "
-            "or a wider interval."
+            "A profile found a higher peak than any start did. The likelihood is rough, so the "
+            f"intervals may leave out other peaks. {remedy}"
+        )
+    elif agreeing < len(heights):
+        risk = " With several free parameters, the intervals may then leave out a peak as good."
+        yield (
+            f"The starts did not agree: {agreeing} of {len(heights)} reached the best fit, and the "
+            f"worst ended {found.best.height - min(heights):.3g} lower in log-likelihood."
+            f"{risk * (int(landscape.layout.shapes_curve.sum()) > 1)} {remedy}"
         )
 
 
 def _of_ranges(landscape: Landscape, found: Found) -> Iterator[str]:
+    acts = _acts(landscape.influence(found.best.place))
     for index in np.flatnonzero(landscape.layout.is_movable).tolist():
         unknown, place = landscape.layout.unknowns[index], found.best.place[index]
         label, span = unknown.label, unknown.span
@@ -57,6 +64,9 @@ def _of_ranges(landscape: Landscape, found: Found) -> Iterator[str]:
                 f"{label} is flat: the data do not narrow its range, {span}. Do not quote its "
                 "estimate."
             )
+            continue
+        if not low and unknown.shapes_curve and not acts[index]:
+            yield f"{label} is flat at its estimate: a small change in it moves no row."
             continue
         margin = _AT_BOUND * (high.place - low.place if low and high else 0.01)
         for end, side, bound, gap in (

@@ -14,6 +14,7 @@ from playjax.analysis.fitting.unknowns import Layout
 USUAL_STEPS = 60
 
 _FIRST_RADIUS = 0.1
+_ROUNDING = 1e-12
 
 
 class Point(NamedTuple):
@@ -72,6 +73,7 @@ class Landscape:
         place, height, settled = maximise(self.around(centre), start, *box)
         if not math.isfinite(height):
             return Point(start, -math.inf, False)
+        place = np.where(place < _ROUNDING, 0, np.asarray(place))
         return Point(np.clip(place, *box), float(height), bool(settled))
 
     def climb(self, point: Point, precision: float, held: int | None = None) -> list[Point]:

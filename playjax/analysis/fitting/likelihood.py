@@ -57,6 +57,7 @@ def log_likelihood(
     overdispersion: ArrayLike = 0.01,
     temperature: ArrayLike = USUAL_TEMPERATURE,
     activity: str | None = None,
+    group: str | None = None,
 ) -> Float[Array, ""]:
     """The log-likelihood that `fit` maximises. Pure JAX: jit, vmap and grad apply.
 
@@ -71,12 +72,19 @@ def log_likelihood(
         overdispersion: The correlation between trials in one row.
         temperature: That of the smooth choice rule.
         activity: The action that was observed; the model's focus, if not given.
+        group: Count only this group's rows. The groups' terms add up to those of all the rows.
     """
     activity = activity_of(require_model(model), activity)
     data = as_observations(observations, activity)
     maturity = read_maturity(maturity, model)
-    rows = young_rows(data, maturity).drop(columns=GROUP, errors="ignore")
-    sample = merged(rows_as_sample(rows, activity, data.counted, model.T / maturity))
+    rows = young_rows(data, maturity)
+    pooled = rows.drop(columns=GROUP, errors="ignore")
+    sample = rows_as_sample(pooled, activity, data.counted, model.T / maturity)
+    if group is not None:
+        if group not in (groups := rows[GROUP].unique().tolist() if GROUP in rows else []):
+            raise unknown_name("group", group, groups)
+        sample = Sample(*(column[rows[GROUP] == group] for column in sample))
+    sample = merged(sample)
     given = {FREE_TIME: free_time, BACKGROUND: background, OVERDISPERSION: overdispersion}
     settings = {k: v if is_traced(v) else read_setting(k, v) for k, v in given.items()}
     curve = budget_curve(model, temperature, activity)

@@ -27,6 +27,7 @@ from playjax.dp import Model, Smooth
 from playjax.dp.settings import title_without
 
 _CLEAR_LEAD = 2  # in AIC
+_LEAST_SHARE_OF_YOUTH = 0.2
 
 
 class Request(NamedTuple):
@@ -144,7 +145,9 @@ def _of_merit(own: dict[str, Any], constant: dict[str, Any], rows: int) -> list[
             f"against {constant['aic']:.1f}."
         )
     if rows < 2 * own["unknowns"]:
-        notices.append(f"{rows} rows are few for {own['unknowns']} unknowns, so trust little here.")
+        notices.append(
+            f"There are few rows ({rows}) for {own['unknowns']} unknowns, so trust little here."
+        )
     return notices
 
 
@@ -154,6 +157,11 @@ def _of_data(request: Request) -> list[str]:
         notices.append(
             f"No maturity was given, so ages are read as steps, from 0 to T = {request.model.T}. "
             "If they are days, months or years, give the age at maturity."
+        )
+    elif request.rows[AGE].max() < _LEAST_SHARE_OF_YOUTH * maturity:
+        notices.append(
+            f"The oldest age is {request.rows[AGE].max():g}, and maturity is {maturity:g}, so the "
+            "data cover little of the model's life. Are both in one unit?"
         )
     older = request.data.rows[AGE].drop(request.rows.index)
     if len(older):

@@ -95,16 +95,19 @@ class Fit:
         ranges = [entry["range"] or "fixed" for entry in entries.values()]
         table = self.table.assign(searched=ranges).reset_index()
         comparison = pd.DataFrame(stored["comparison"]).rename(columns={"name": "compared with"})
+        intervals = ", with 95% intervals by profile likelihood" * bool(stored["interval"]["drop"])
         how = "estimated" if stored["temperature_estimated"] else "fixed"
         starts = stored["starts"]
         return "\n\n".join(
             [
-                f"{stored['title']}, fitted to {stored['activity']} in {len(self.rows):,} rows of "
-                f"{stored['source']}\nStep T is age {stored['maturity']:g}. The temperature is "
-                f"{self.temperature:.3g} ({how}). {starts['agreeing']} of {starts['count']} starts "
-                "reached the best fit.",
-                "Estimates, with 95% intervals by profile likelihood\n"
-                + table.to_string(index=False, na_rep="", float_format="{:.4g}".format),
+                f"{stored['title']}, fitted to {stored['activity']} in {len(self.rows):,} "
+                f"row{'s' * (len(self.rows) > 1)} of {stored['source']}\nStep T is age "
+                f"{stored['maturity']:g}. The temperature is {self.temperature:.3g} ({how}). "
+                f"{starts['agreeing']} of {starts['count']} starts reached the best fit.",
+                f"Estimates{intervals}\n"
+                + table.dropna(axis=1, how="all").to_string(
+                    index=False, na_rep="", float_format="{:.4g}".format
+                ),
                 comparison.to_string(index=False, float_format="{:.2f}".format),
                 "\n".join(f"Notice: {notice}" for notice in self.notices),
             ]
@@ -156,6 +159,11 @@ def beside(fit: Fit, rivals: Iterable[Fit]) -> Fit:
     rivals = list(rivals)
     comparison = compare([fit, *rivals]).reset_index().to_dict("records")
     unsure = [
+        f"The starts for {r._stored['title']} did not agree, so its AIC may be too high."
+        for r in rivals
+        if r._stored["starts"]["agreeing"] < r._stored["starts"]["count"]
+    ]
+    unsure += [
         f"The fit of {r._stored['title']} did not converge." for r in rivals if not r.converged
     ]
     return Fit(fit._stored | {"comparison": comparison, "notices": [*fit.notices, *unsure]})

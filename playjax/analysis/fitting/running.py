@@ -14,6 +14,7 @@ from playjax.analysis.fitting.likelihood import (
     BACKGROUND,
     FREE_TIME,
     OVERDISPERSION,
+    PARTS_IN_A_ROW,
     Sample,
     activity_of,
     as_observations,
@@ -96,6 +97,11 @@ def fit(
     fixed = {FREE_TIME: free_time, BACKGROUND: background, OVERDISPERSION: overdispersion}
     with jax.enable_x64(True):
         spans = read_spans(model, free, fixed)
+        if not data.counted and spans[OVERDISPERSION].high < 1 / PARTS_IN_A_ROW:
+            raise InputError(
+                "So little overdispersion would treat moments of time as independent trials. "
+                "Leave it to be estimated."
+            )
         for name in separate:
             if name == TEMPERATURE or name not in spans or fixed.get(name) is not None:
                 raise InputError(

@@ -16,7 +16,7 @@ from playjax.errors import InputError
 
 Result = TypeVar("Result")
 
-_LOOKS_FOR_EACH_START = 8
+_LOOKS_FOR_EACH_START = 8  # times the square of the number of free parameters
 _GENERATIONS, _BROOD_FOR_EACH_START = 8, 2  # the brood is also for each unknown
 _PROMISING = 5  # the fall in log-likelihood within which every point may breed
 _APART = 0.1  # of a range, between starts
@@ -84,7 +84,7 @@ class Search:
         if not names or starts == 1:
             return []
         cube = qmc.LatinHypercube(len(names), seed=seed).random(
-            _LOOKS_FOR_EACH_START * starts * len(names)
+            _LOOKS_FOR_EACH_START * starts * len(names) ** 2
         )
         places = np.tile(first, (len(cube), 1))
         for name, column in zip(names, cube.T, strict=True):
