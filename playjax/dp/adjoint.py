@@ -13,7 +13,6 @@ It still differentiates the model's description, so this holds for any model.
 """
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -22,7 +21,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
-from playjax.dp.buffers import Buffer, apart, sums, total
+from playjax.dp.buffers import Buffer, sums, together, total
 from playjax.dp.choice import is_differentiable, larger
 from playjax.dp.grid import Window
 from playjax.dp.period import Period
@@ -69,13 +68,10 @@ def _step(
     (adjoints, gradient, buffers), (t, later, exponents) = state, age
     problem = eqx.combine(varied, held)
     buffers = [buffer.write(field, t) for buffer, field in zip(buffers, later, strict=True)]
-    decision, _, (values, counts) = problem.decide(window, t, buffers, exponents)
+    decision, [expected], (values, counts) = problem.decide(window, t, buffers, exponents)
     period, dtype = Period(problem.model, problem.plan, window, t), window.grid.dtype
-
-    def periods() -> list[Array]:
-        return [n + 1 if k in actions else n for k, n in enumerate(period.expect_own(counts))]
-
-    by_value, by_count, heat = _through_choice(problem.choice, decision, periods, adjoints, t)
+    periods = [n + 1 if k in actions else n for k, n in enumerate(expected)]
+    by_value, by_count, heat = _through_choice(problem.choice, decision, periods, adjoints)
     on_values, on_counts = period.advance_own(by_value), period.advance_own(by_count)
     growth = period.discount * power_of_two(exponents[1] - exponents[0], dtype)
 
@@ -106,22 +102,14 @@ def _step(
 
 
 def _through_choice(
-    choice: Any,
-    decision: Decision,
-    periods: Callable[[], list[Array]],
-    adjoints: list[Array],
-    t: Array,
+    choice: Any, decision: Decision, periods: list[Array], adjoints: list[Array]
 ) -> tuple[list[Array], list[Array], Array]:
     """Each Q̄_k; each M̄_k; and Σ z̄_k z_k, through which the temperature and the scale act."""
     options, weights, (on_value, on_count) = decision.options, decision.weights.weights, adjoints
     gaps, part = [q - options.best for q in options.finite_values()], 1 / decision.weights.total()
-
-    def weighted_worth() -> list[Array]:
-        terms = zip(weights, gaps, periods(), strict=True)
-        return [weight * (on_value * gap + on_count * n) for weight, gap, n in terms]
-
-    # Once stored, these cancel exactly where one action has all the weight.
-    worth = apart(weighted_worth, t)
+    terms = zip(weights, gaps, periods, strict=True)
+    # Weighted first, these cancel exactly where one action has all the weight.
+    worth = [weight * (on_value * gap + on_count * n) for weight, gap, n in terms]
     average = total(iter(worth)) * part
     pulls = [each - weight * average for each, weight in zip(worth, weights, strict=True)]
     steepness = choice.per_unit(jnp.where(is_differentiable(options), part, 0), options)
@@ -136,7 +124,8 @@ def _through_choice(
         by_value = [
             q - jnp.where(w == 1, scaling, 0) for q, w in zip(by_value, weights, strict=True)
         ]
-    return by_value, [on_count * part * weight for weight in weights], heat
+    fields = together([*by_value, *(on_count * part * weight for weight in weights)])
+    return fields[: len(weights)], fields[len(weights) :], heat
 
 
 def _sum_of_products(pairs: list[tuple[Array, Array]]) -> Array:

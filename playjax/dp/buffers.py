@@ -96,6 +96,19 @@ def apart(compute: Callable[[], Result], t: Int[Array, ""]) -> Result:
     return lax.platform_dependent(cpu=lambda: lax.cond(t >= 0, compute, never), default=compute)
 
 
+def together(fields: list[Array]) -> list[Array]:
+    """These fields, which XLA for a CPU then works out in one loop that shares their common terms.
+
+    That back end gives each result a loop of its own, except those of one reduction. So each field
+    is summed with a zero. A loop with much in it, such as several exponentials, is not vectorised.
+    """
+
+    def in_one_loop() -> list[Array]:
+        return sums([jnp.pad(f[None], [(0, 1), *[(0, 0)] * f.ndim]) for f in fields], 0)
+
+    return lax.platform_dependent(cpu=in_one_loop, default=lambda: fields)
+
+
 def sums(fields: list[Array], axis: int) -> list[Array]:
     """Each field's sum along an axis, all in one pass."""
     zeros = [np.zeros((), field.dtype) for field in fields]

@@ -1,7 +1,7 @@
 """A model, a choice rule and a plan, made ready to pass into a compiled function."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
@@ -128,22 +128,26 @@ class Problem(eqx.Module):
                 values.append(jnp.where(action.allowed, q, -jnp.inf))
             return values
 
-        # Smooth choice reads each value many times, and XLA would work it out again for each.
-        values = apart(action_values, t) if isinstance(self.choice, Smooth) else action_values()
         others = [period.expect(field) for field in later[1:]]
-        decision = self._decision(values, period.forbids)
+        decision = self._decision(action_values, period)
         return decision, [e for e, _ in others], [buffer, *(b for _, b in others)]
 
-    def _decision(self, values: list[Array], forbids: bool) -> Decision:
-        best = functools.reduce(larger, values)
+    def _decision(self, action_values: Callable[[], list[Array]], period: Period) -> Decision:
         scale, zero_is_hopeless = self.model.payoff_scale, self.model.zero_is_hopeless
-        options = Options(self.plan.actions, values, best, scale, zero_is_hopeless, forbids)
-        weights = self.choice.weigh(options)
-        if isinstance(self.choice, Smooth):
-            value = weights.mean(options.finite_values())
-        else:
-            value = larger(best, 0) if zero_is_hopeless else best
-        return Decision(options, weights, value)
+
+        def options_from(values: list[Array]) -> Options:
+            best = functools.reduce(larger, values)
+            return Options(self.plan.actions, values, best, scale, zero_is_hopeless, period.forbids)
+
+        if not isinstance(self.choice, Smooth):
+            options = options_from(action_values())
+            value = larger(options.best, 0) if zero_is_hopeless else options.best
+            return Decision(options, self.choice.weigh(options), value)
+        # Smooth choice reads values and weights many times, and XLA would work them out for each.
+        values = apart(action_values, period.t)
+        weights = apart(lambda: self.choice.weigh(options_from(values)), period.t)
+        options = options_from(values)
+        return Decision(options, weights, weights.mean(options.finite_values()))
 
 
 def pose(model: object, choice: ChoiceRule, dtype: Any, fields_per_age: float = 0) -> Problem:
