@@ -19,6 +19,7 @@ AGE_FROM, AGE_TO = "age_from", "age_to"
 
 Classes = dict[str, tuple[float, float]]
 
+_MOST_SUMMARY_ROWS = 3  # at the foot of a table
 _SUMMARY_LABELS = {"total", "totals", "sum", "mean", "average", "all", "grand total"}
 
 
@@ -64,15 +65,10 @@ def drop_rows_without_age(reading: Reading, classes: Classes) -> None:
     reading.drop(names.isin(summaries), "it sums up other rows")
     headers = {reading.table.header[reading.columns.used[AGE][0]].casefold()} - classes.keys()
     reading.drop(names.isin(headers), "it repeats the headers")
-    last = reading.table.only(
-        pd.Series(True, reading.table.cells.index).cumsum() > len(reading.table.cells) - 3
-    )
-    for column in reading.table.header:
-        at_foot = last.text(column).map(str.casefold).isin(summaries - {"all"})
-        if at_foot.any():
-            labels = reading.table.text(column).map(str.casefold).isin(summaries)
-            if labels.sum() == at_foot.sum():
-                reading.drop(labels, "it sums up other rows")
+    labels = reading.table.text(next(iter(reading.table.header))).map(str.casefold)
+    is_summary = labels.isin(summaries - {"all"})
+    if not is_summary.iloc[:-_MOST_SUMMARY_ROWS].any():
+        reading.drop(is_summary, "it sums up other rows")
     left_out = [name for name, (first, _) in classes.items() if math.isnan(first)]
     reading.drop(names.isin(left_out), "its age class is left out")
 

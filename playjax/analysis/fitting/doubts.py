@@ -92,6 +92,8 @@ def _of_confounding(landscape: Landscape, found: Found) -> Iterator[str]:
     layout = landscape.layout
     movable = np.flatnonzero(layout.is_movable)
     sets = _mimics(landscape.influence(found.best.place), movable, _NEARLY_ALIKE)
+    if found.ends:  # on one stair of a rough likelihood, unknowns that differ can act alike
+        sets = {some for some in sets if any(end.is_open for n in some for end in found.ends[n])}
     # On level ground nothing has influence, so see also which pairs act alike wherever they act.
     elsewhere = [
         landscape.influence(look.place) for look in found.looks if np.isfinite(look.height)

@@ -17,7 +17,7 @@ from playjax.errors import InputError
 Result = TypeVar("Result")
 
 _LOOKS_FOR_EACH_START = 8  # times the square of the number of free parameters
-_GENERATIONS, _BROOD_FOR_EACH_START = 8, 2  # the brood is also for each unknown
+_GENERATIONS, _BROOD_FOR_EACH_START = 8, 2  # the brood is also for each free parameter
 _PROMISING = 5  # the fall in log-likelihood within which every point may breed
 _APART = 0.1  # of a range, between starts
 _PRECISION = 1e-3  # of a peak's log-likelihood
@@ -27,7 +27,7 @@ _SOLVES_IN_A_CLIMB = _SOLVES_IN_A_PROFILE = 8  # roughly, for the progress bar
 
 
 class Found(NamedTuple):
-    """Attributes: `looks` are spread over the ranges; `peaks` are where the starts ended."""
+    """`looks` are spread over the ranges, and `peaks` are where the starts ended."""
 
     best: Point
     looks: list[Point]
@@ -46,25 +46,24 @@ class Search:
         """Search from the settled point `first` and elsewhere. Without a `drop`, skip intervals."""
         places = self._spread(first.place, starts, seed)
         profiled = np.flatnonzero(self.layout.is_movable).tolist() if drop else []
-        brood = _BROOD_FOR_EACH_START * starts * int(self.layout.shapes_curve.sum()) * bool(places)
-        self.expected = (
-            len(places) + _GENERATIONS * brood + _SOLVES_IN_A_CLIMB * starts * bool(places)
-        )
+        brood = _BROOD_FOR_EACH_START * starts * len(self.layout.curve_names) * bool(places)
+        self.expected = len(places) + _GENERATIONS * brood + _SOLVES_IN_A_CLIMB * starts
         self.expected += 2 * _SOLVES_IN_A_PROFILE * len(profiled)
         looks = [first, *self._each(self.landscape.settle, places, 1)]
         if not np.isfinite(highest(looks).height):
             raise InputError("The likelihood is not finite anywhere in the ranges. Narrow them.")
-        climb = functools.partial(self.landscape.climb, precision=_PRECISION)
-        known = [*looks, self._best_for_each_group(looks)]
-        random = np.random.default_rng(seed)
+
+        known, random = [*looks, self._best_for_each_group(looks)], np.random.default_rng(seed)
         for _ in range(_GENERATIONS):
             known += self._each(self.landscape.settle, self._bred(known, brood, random), 1)
-        chosen = self._starts(known, starts)
+        chosen = self._starts([*known, self._best_for_each_group(known)], starts)
+        climb = functools.partial(self.landscape.climb, precision=_PRECISION)
         climbs = self._each(climb, chosen, _SOLVES_IN_A_CLIMB)
         peaks, known = [path[-1] for path in climbs], sum(climbs, known)
+
         best, ends = highest(peaks), list[End]()
+        sides = [(index, side) for index in profiled for side in (-1, 1)]
         for rounds_left in reversed(range(_MOST_ROUNDS if drop else 0)):
-            sides = [(index, side) for index in profiled for side in (-1, 1)]
             find = functools.partial(find_end, self.landscape, known, drop=drop or 0)
             ends = self._each(lambda pair, f=find: f(*pair), sides, _SOLVES_IN_A_PROFILE)
             known = known + [point for end in ends for point in end.tried]
@@ -72,7 +71,7 @@ class Search:
                 break
             known += climb(self.landscape.settle(highest(known).place))
             best = known[-1]._replace(converged=known[-1].converged and rounds_left > 0)
-            self.expected += 2 * _SOLVES_IN_A_PROFILE * len(profiled)
+            self.expected += _SOLVES_IN_A_PROFILE * len(sides)
         pairs = zip(ends[::2], ends[1::2], strict=True)
         return Found(best, looks, peaks, dict(zip(profiled, pairs, strict=True)))
 

@@ -26,12 +26,14 @@ _INSIDE = 1e-3  # on a bound the transformation is level, so a search starts thi
 
 
 class Surrogate(NamedTuple):
-    """Attributes:
-    centre: The unknowns at which the tangents were taken.
-    tangents: One for each group.
-    curve_places: For each group, the indices of the unknowns that shape its curve.
-    setting_places: Likewise for the free time, the background and the overdispersion.
-    setting_ends: The lows and the highs of those three.
+    """The likelihood near one place. It is exact wherever only the observation model differs.
+
+    Attributes:
+        centre: The unknowns at which the tangents were taken.
+        tangents: One for each group.
+        curve_places: For each group, the indices of the unknowns that shape its curve.
+        setting_places: Likewise for the free time, the background and the overdispersion.
+        setting_ends: The lows and the highs of those three.
     """
 
     sample: Sample

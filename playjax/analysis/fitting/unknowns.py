@@ -41,7 +41,7 @@ class Unknown(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """Attributes: `places` gives, for each name and each group, the index of its unknown."""
+    """`places` gives, for each name and each group, the index of its unknown."""
 
     unknowns: list[Unknown]
     places: dict[str, np.ndarray]
