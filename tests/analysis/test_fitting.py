@@ -129,6 +129,9 @@ def test_omega_0_and_omega_a_are_confounded(small):
     assert "omega_0 and omega_A are confounded" in " ".join(found.notices)
     truth = stats.binom.logpmf(data["play"], 1000, 0.01 + 0.3 * play).sum()
     assert found.log_likelihood > truth - 0.01
+    level = data | {"play": [20] * 20}  # here the fit has no use for the model's curve at all
+    found = pj.fit(model, level, ["omega_0", "omega_A"], starts=1, intervals=False)
+    assert "omega_0 and omega_A are confounded" in " ".join(found.notices)
 
 
 def test_a_fit_that_is_cut_short_says_so():

@@ -16,6 +16,7 @@ from playjax.dp import Model
 from playjax.dp.model import with_numbers
 
 _NEARLY_NEVER = 1e-12
+_SOFT, _SOFT_PLACES = 0.05, 4
 
 
 class Tangent(NamedTuple):
@@ -38,17 +39,21 @@ class Curves:
         self.stop = threading.Event()
         self._known: dict[bytes, Tangent] = {}
         # Amounts that are not fitted stay concrete, which keeps their fast path.
-        self._arguments = (_Concrete(model), tuple(spans.items()), temperature, activity)
+        self._arguments = (_Concrete(model), tuple(spans.items()), activity)
+        self._temperature, self._count = temperature, len(spans)
 
-    @property
-    def solves(self) -> int:
-        return len(self._known)
+    def soft_slopes(self) -> list[np.ndarray]:
+        """The curve's slopes at a few places, under a choice so soft that none lies on a stair."""
+        places = np.random.default_rng(0).uniform(0.2, 0.8, (_SOFT_PLACES, self._count))
+        softness = np.asarray(max(self._temperature, _SOFT))
+        return [np.nan_to_num(_with_slopes(at, softness, *self._arguments)[0]) for at in places]
 
     def at(self, place: np.ndarray) -> Tangent:
         if self.stop.is_set():
             raise Stopped
         if (key := place.tobytes()) not in self._known:
-            slopes, curve = map(np.asarray, _with_slopes(place, *self._arguments))
+            found = _with_slopes(place, np.asarray(self._temperature), *self._arguments)
+            slopes, curve = map(np.asarray, found)
             curve = np.clip(curve, _NEARLY_NEVER, 1 - _NEARLY_NEVER)
             slopes = np.nan_to_num(slopes, posinf=0, neginf=0) / (curve * (1 - curve))[:, None]
             self._known[key] = Tangent(np.log(curve / (1 - curve)), slopes)
@@ -71,9 +76,9 @@ class _Concrete:
 @eqx.filter_jit
 def _with_slopes(
     place: Any,
+    temperature: Any,
     base: _Concrete,
     spans: tuple[tuple[str, Range], ...],
-    temperature: float,
     activity: str,
 ) -> tuple[Float[Array, "T names"], Float[Array, " T"]]:
     def curve(place: Array) -> tuple[Array, Array]:

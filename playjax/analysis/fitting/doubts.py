@@ -16,10 +16,10 @@ _NO_INFLUENCE = 1e-4
 _NEARLY_ALIKE, _ALIKE = 0.03, 1e-4  # the part of one influence that others cannot mimic
 
 
-def doubts(landscape: Landscape, found: Found) -> list[str]:
+def doubts(landscape: Landscape, found: Found, soft_slopes: list[np.ndarray]) -> list[str]:
     return [
         *_of_convergence(landscape, found),
-        *_of_confounding(landscape, found),
+        *_of_confounding(landscape, found, soft_slopes),
         *_of_ranges(landscape, found),
     ]
 
@@ -88,21 +88,20 @@ def _of_ranges(landscape: Landscape, found: Found) -> Iterator[str]:
                 )
 
 
-def _of_confounding(landscape: Landscape, found: Found) -> Iterator[str]:
+def _of_confounding(
+    landscape: Landscape, found: Found, soft_slopes: list[np.ndarray]
+) -> Iterator[str]:
     layout = landscape.layout
     movable = np.flatnonzero(layout.is_movable)
     sets = _mimics(landscape.influence(found.best.place), movable, _NEARLY_ALIKE)
     if found.ends:  # on one stair of a rough likelihood, unknowns that differ can act alike
         sets = {some for some in sets if any(end.is_open for n in some for end in found.ends[n])}
     # On level ground nothing has influence, so see also which pairs act alike wherever they act.
-    elsewhere = [
-        landscape.influence(look.place) for look in found.looks if np.isfinite(look.height)
-    ]
-    for pair in itertools.combinations(np.flatnonzero(layout.shapes_curve).tolist(), 2):
-        acting = [columns for columns in elsewhere if _acts(columns)[list(pair)].all()]
-        alike = sum(bool(_mimics(columns, np.array(pair), _ALIKE)) for columns in acting)
-        if alike > max(0.9 * len(acting), 1):
-            sets.add(pair)
+    for pair in itertools.combinations(range(len(layout.curve_names)), 2):
+        acting = [slopes for slopes in soft_slopes if _acts(slopes)[list(pair)].all()]
+        if len(acting) > 1 and all(_mimics(slopes, np.array(pair), _ALIKE) for slopes in acting):
+            places = [layout.places[layout.curve_names[n]].tolist() for n in pair]
+            sets |= {tuple(sorted({*places[0], *places[1]}))}
     for members in sorted(sets):
         if not any(set(other) < set(members) for other in sets):
             *others, last = (layout.unknowns[index].label for index in members)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from playjax.analysis.field.observations import Observations
 from playjax.analysis.field.roles import AGE, GROUP, TOTAL
-from playjax.analysis.fitting.doubts import SAME_PEAK, doubts
+from playjax.analysis.fitting.doubts import SAME_PEAK
 from playjax.analysis.fitting.landscape import Landscape, Point
 from playjax.analysis.fitting.likelihood import (
     BACKGROUND,
@@ -45,7 +45,12 @@ class Request(NamedTuple):
 
 
 def report(
-    request: Request, landscape: Landscape, found: Found, flat: Landscape, level: Point
+    request: Request,
+    landscape: Landscape,
+    found: Found,
+    doubts: list[str],
+    flat: Landscape,
+    level: Point,
 ) -> Fit:
     model, layout, best = request.model, landscape.layout, found.best
     values = _by_group(layout, best)
@@ -76,7 +81,7 @@ def report(
     own = score(title, best.height, int(layout.is_movable.sum()))
     rival = CONSTANT + " in each group" * (len(request.groups) > 1)
     constant = score(rival, level.height, int(flat.layout.is_movable.sum()))
-    notices = [*_of_merit(own, constant, len(rows)), *doubts(landscape, found), *_of_data(request)]
+    notices = [*_of_merit(own, constant, len(rows)), *doubts, *_of_data(request)]
     heights = [peak.height for peak in found.peaks]
     source = provenance(model, Smooth(temperature), FORMAT)
     counts = np.column_stack([by_row.count, by_row.trials])

@@ -9,6 +9,7 @@ import numpy as np
 from playjax.analysis.field.observations import Observations
 from playjax.analysis.field.roles import GROUP
 from playjax.analysis.fitting.curves import Curves, Tangent
+from playjax.analysis.fitting.doubts import doubts
 from playjax.analysis.fitting.landscape import USUAL_STEPS, Landscape, Point
 from playjax.analysis.fitting.likelihood import (
     BACKGROUND,
@@ -123,7 +124,8 @@ def fit(
         with Progress(f"Fitting {model.title()}", progress) as bar:
             found = Search(landscape, lanes, curves.stop, bar).run(first, starts, seed, drop)
         request = Request(model, temperature, activity, data, rows, groups, maturity, seed, drop)
-        return report(request, landscape, found, *_constant_rate(landscape, model, groups))
+        notices = doubts(landscape, found, curves.soft_slopes() if layout.curve_names[1:] else [])
+        return report(request, landscape, found, notices, *_constant_rate(landscape, model, groups))
 
 
 def check_free(model: Model, free: Any) -> None:

@@ -27,10 +27,9 @@ _SOLVES_IN_A_CLIMB = _SOLVES_IN_A_PROFILE = 8  # roughly, for the progress bar
 
 
 class Found(NamedTuple):
-    """`looks` are spread over the ranges, and `peaks` are where the starts ended."""
+    """`peaks` are where the starts ended, and `ends` has the interval of each unknown."""
 
     best: Point
-    looks: list[Point]
     peaks: list[Point]
     ends: dict[int, tuple[End, End]]
 
@@ -73,7 +72,7 @@ class Search:
             best = known[-1]._replace(converged=known[-1].converged and rounds_left > 0)
             self.expected += _SOLVES_IN_A_PROFILE * len(sides)
         pairs = zip(ends[::2], ends[1::2], strict=True)
-        return Found(best, looks, peaks, dict(zip(profiled, pairs, strict=True)))
+        return Found(best, peaks, dict(zip(profiled, pairs, strict=True)))
 
     def _spread(self, first: np.ndarray, starts: int, seed: int) -> list[np.ndarray]:
         """A Latin hypercube over the curve's parameters, with every group at the same values."""
@@ -139,5 +138,6 @@ class Search:
         tasks = (functools.partial(task, number) for number in range(len(items)))
         for number, result in in_lanes(tasks, self.lanes, self.stop):
             results[number], self.done = result, self.done + cost
-            self.progress.update_evenly(min(self.done / max(self.expected, 1), 1))
+            if self.done >= 4 * self.lanes:  # the first few say little about the pace
+                self.progress.update_evenly(min(self.done / max(self.expected, 1), 1))
         return [results[number] for number in range(len(items))]
