@@ -82,7 +82,7 @@ def _lengths(reading: Reading) -> pd.Series:
     columns, length = reading.columns, pd.Series(np.nan, reading.table.cells.index)
     if TOTAL in columns.stated:
         unit = reading.seconds_in(columns.used[TOTAL][0]) or 1
-        return unit * sum(map(reading.quantities, columns.used[TOTAL]), length.fillna(0))
+        return unit * reading.summed(TOTAL)
     for column in columns.titled(*_LENGTHS):
         if (fills := length.isna() & reading.table.text(column).map(looks_numeric)).any():
             length[fills] = reading.table.only(fills).numbers(column)

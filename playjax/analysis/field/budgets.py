@@ -48,7 +48,7 @@ def is_one_zero(reading: Reading, activity: str) -> bool:
         w.TIME | w.PERCENT | w.PROPORTION
     ):
         return False
-    return bool(_sum(reading, activity).isin([0, 1]).all())
+    return bool(reading.summed(activity).isin([0, 1]).all())
 
 
 def read_budgets(
@@ -57,8 +57,10 @@ def read_budgets(
     """The total and each activity in its unit; the form; and whether the total counts scans."""
     used, main = reading.columns.used, activities[0]
     if TOTAL in used:
-        reading.drop((_sum(reading, TOTAL) == 0) & (_sum(reading, main) == 0), "its total is zero")
-    total = _sum(reading, TOTAL) if TOTAL in used else pd.Series(1.0, reading.table.cells.index)
+        reading.drop(
+            (reading.summed(TOTAL) == 0) & (reading.summed(main) == 0), "its total is zero"
+        )
+    total = reading.summed(TOTAL) if TOTAL in used else pd.Series(1.0, reading.table.cells.index)
     if not given_form:
         _require_like_units(reading, main)
     form = given_form or _stated_form(reading, main) or _likeliest_form(reading, main, total)
@@ -82,11 +84,6 @@ def _said(reading: Reading, role: str) -> set[str]:
     if role not in reading.columns.used:
         return set()
     return w.words(reading.columns.header(role), "" if role == TOTAL else role)
-
-
-def _sum(reading: Reading, role: str) -> pd.Series:
-    first, *others = map(reading.quantities, reading.columns.used[role])
-    return sum(others, first)
 
 
 def _is_whole(numbers: pd.Series) -> bool:
@@ -138,7 +135,7 @@ def _are_fractions(values: pd.Series) -> bool:
 
 def _form_beside(reading: Reading, activity: str, main: str, form: str) -> str:
     """A second activity has the form of the first, unless its header or its values deny it."""
-    stated, values = _stated_form(reading, activity), _sum(reading, activity)
+    stated, values = _stated_form(reading, activity), reading.summed(activity)
     if stated:
         return form if stated == _stated_form(reading, main) else stated
     if form == COUNTS and _are_fractions(values):
@@ -147,7 +144,7 @@ def _form_beside(reading: Reading, activity: str, main: str, form: str) -> str:
 
 
 def _likeliest_form(reading: Reading, activity: str, total: pd.Series) -> str:
-    values = _sum(reading, activity)
+    values = reading.summed(activity)
     header, said = reading.columns.header(activity), _said(reading, TOTAL)
     has_total = TOTAL in reading.columns.used
     is_timed = _is_timed(reading, TOTAL) or _is_timed(reading, activity)

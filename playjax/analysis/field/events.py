@@ -132,9 +132,8 @@ def read_events(
         is_timed |= reading.is_on_the_clock(column)
     rows = pd.DataFrame({TOTAL: amount} | {a: amount.where(meaning == a, 0) for a in activities})
     if TOTAL in columns.used:
-        first, *others = map(reading.quantities, columns.used[TOTAL])
         rows[TOTAL] = once_for_each(
-            reading, keys.loc[kept], sum(others, first), rows[list(activities)]
+            reading, keys.loc[kept], reading.summed(TOTAL), rows[list(activities)]
         )
         reading.notices.append(
             f"{columns.header(TOTAL)!r} is counted once for each {' and '.join(keys.columns)}. If "

@@ -58,6 +58,10 @@ class Reading:
         self.refuse_negative(numbers, column)
         return numbers
 
+    def summed(self, role: str) -> pd.Series:
+        first, *others = map(self.quantities, self.columns.used[role])
+        return sum(others, first)
+
     def refuse_negative(self, numbers: pd.Series, column: int) -> None:
         remedy = "Mend it, or write NA if it is missing."
         self.refuse(numbers < 0, column, lambda row: f"{numbers[row]:.12g} is negative. {remedy}")

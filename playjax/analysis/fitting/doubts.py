@@ -9,8 +9,6 @@ from playjax.analysis.fitting.landscape import Landscape
 from playjax.analysis.fitting.likelihood import BACKGROUND, OVERDISPERSION
 from playjax.analysis.fitting.search import Found
 
-SAME_PEAK = 0.1  # in log-likelihood
-
 _AT_BOUND = 1e-3  # of an interval's width
 _NO_INFLUENCE = 1e-4
 _NEARLY_ALIKE, _ALIKE = 0.03, 1e-4  # the part of one influence that others cannot mimic
@@ -36,8 +34,7 @@ def _of_convergence(landscape: Landscape, found: Found) -> Iterator[str]:
             f"The profile did not converge for {', '.join(unsure)}, so its interval may be too "
             "narrow."
         )
-    heights = [peak.height for peak in found.peaks]
-    agreeing = sum(height > found.best.height - SAME_PEAK for height in heights)
+    heights, agreeing = [peak.height for peak in found.peaks], found.agreeing
     remedy = "Try another seed, more starts or a higher temperature."
     if not agreeing:
         yield (

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from playjax.analysis.field.ages import AGE_FROM, AGE_TO
 from playjax.analysis.field.observations import Observations
 from playjax.analysis.field.roles import AGE, GROUP, TOTAL
-from playjax.analysis.fitting.doubts import SAME_PEAK
 from playjax.analysis.fitting.landscape import Landscape, Point
 from playjax.analysis.fitting.likelihood import (
     BACKGROUND,
@@ -67,7 +67,7 @@ def report(
     by_row = rows_as_sample(
         request.rows, request.activity, request.data.counted, model.T / maturity
     )
-    rows = request.rows.filter([AGE, "age_from", "age_to", GROUP, TOTAL, request.activity])
+    rows = request.rows.filter([AGE, AGE_FROM, AGE_TO, GROUP, TOTAL, request.activity])
     rows = rows.assign(
         observed=rows[request.activity] / rows[TOTAL], fitted=np.asarray(budget_at(fitted, by_row))
     )
@@ -97,7 +97,7 @@ def report(
             "converged": best.converged,
             "starts": {
                 "count": len(heights),
-                "agreeing": sum(height > best.height - SAME_PEAK for height in heights),
+                "agreeing": found.agreeing,
                 "log_likelihoods": heights,
                 "seed": request.seed,
             },

@@ -14,6 +14,7 @@ from playjax.analysis.fitting.landscape import USUAL_STEPS, Landscape, Point
 from playjax.analysis.fitting.likelihood import (
     BACKGROUND,
     FREE_TIME,
+    OBSERVATION_MODEL,
     OVERDISPERSION,
     PARTS_IN_A_ROW,
     Sample,
@@ -79,7 +80,7 @@ def fit(
         starts: How many climbs to make. With 1, the only one starts at the model's own values.
         steps: The most steps in a climb.
         seed: Fixes where the search looks first.
-        intervals: Whether to find 95% intervals, which takes most of the time.
+        intervals: Whether to find 95% intervals.
         progress: Whether a long fit reports on standard error.
     """
     model, temperature = validated(model), float(Smooth(temperature).temperature)
@@ -166,7 +167,8 @@ def _constant_rate(fitted: Landscape, model: Model, groups: list[Any]) -> tuple[
     """The same observation model with no free time, and a background for each group."""
     unknowns = fitted.layout.unknowns
     spans = {u.name: u.span._replace(high=u.span.low) for u in unknowns if u.shapes_curve}
-    spans |= {FREE_TIME: Range(0, 0, "linear"), BACKGROUND: Range(1e-6, 1 - 1e-6, "linear")}
+    least, most = map(float, OBSERVATION_MODEL[BACKGROUND].ends)
+    spans |= {FREE_TIME: Range(0, 0, "linear"), BACKGROUND: Range(least, most, "linear")}
     spans |= {u.name: u.span for u in unknowns if u.name == OVERDISPERSION}
     separate = {BACKGROUND, *(u.name for u in unknowns if u.group is not None)}
     layout = Layout.of(spans, separate, groups)

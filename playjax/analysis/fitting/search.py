@@ -21,6 +21,7 @@ _GENERATIONS, _BROOD_FOR_EACH_START = 8, 2  # the brood is also for each free pa
 _PROMISING = 5  # the fall in log-likelihood within which every point may breed
 _APART = 0.1  # of a range, between starts
 _PRECISION = 1e-3  # of a peak's log-likelihood
+_SAME_PEAK = 0.1  # in log-likelihood
 _WORTH_STARTING_OVER = 0.05
 _MOST_ROUNDS = 4
 _SOLVES_IN_A_CLIMB = _SOLVES_IN_A_PROFILE = 8  # roughly, for the progress bar
@@ -32,6 +33,11 @@ class Found(NamedTuple):
     best: Point
     peaks: list[Point]
     ends: dict[int, tuple[End, End]]
+
+    @property
+    def agreeing(self) -> int:
+        """How many starts reached the best fit."""
+        return sum(peak.height > self.best.height - _SAME_PEAK for peak in self.peaks)
 
 
 class Search:
