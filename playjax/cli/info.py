@@ -12,6 +12,7 @@ from playjax._version import __version__
 from playjax.cli import options
 
 _PACKAGES = ("jax", "jaxlib", "equinox", "optax", "numpy")
+_FIRST_DRIVER_FOR_CUDA_12 = 525
 _FIRST_DRIVER_FOR_CUDA_13, _FIRST_CAPABILITY_FOR_CUDA_13 = 580, 7.5
 
 
@@ -51,12 +52,7 @@ def info(as_json: options.AsJson = False) -> None:
 
 def _advice() -> str:
     """For a machine on which JAX uses no accelerator."""
-    query = ["nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader"]
-    try:
-        listed = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return ""
-    if not (card := re.match(r"(.+), (\d+)[\d.]*, (\d+\.\d+)", listed.stdout)):
+    if not (card := re.match(r"(.+), (\d+)[\d.]*", _ask_driver("name,driver_version"))):
         return ""
     unused = f"This machine has a GPU, {card[1]}, which JAX is not using."
     for name, hiding in (("JAX_PLATFORMS", ["cpu"]), ("CUDA_VISIBLE_DEVICES", ["", "-1"])):
@@ -64,6 +60,19 @@ def _advice() -> str:
             return f"{unused} Unset {name}."
     if platform.system() == "Windows":
         return f"{unused} On Windows, JAX can use one only under WSL 2."
-    is_new = int(card[2]) >= _FIRST_DRIVER_FOR_CUDA_13
-    extra = "cuda13" if is_new and float(card[3]) >= _FIRST_CAPABILITY_FOR_CUDA_13 else "cuda12"
-    return f'{unused} In the clone, run: pip install ".[{extra}]"'
+    capability = re.match(r"\d+\.\d+", _ask_driver("compute_cap"))  # an old driver cannot say
+    is_new_card = capability and float(capability[0]) >= _FIRST_CAPABILITY_FOR_CUDA_13
+    extra = "cuda13" if is_new_card and int(card[2]) >= _FIRST_DRIVER_FOR_CUDA_13 else "cuda12"
+    remedy = f'In the clone, run: pip install ".[{extra}]"'
+    if int(card[2]) < _FIRST_DRIVER_FOR_CUDA_12:
+        return f"{unused} Update its driver to {_FIRST_DRIVER_FOR_CUDA_12} or newer. {remedy}"
+    return f"{unused} {remedy}"
+
+
+def _ask_driver(fields: str) -> str:
+    """A line for each card, or nothing if there is no answer."""
+    query = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
+    try:
+        return subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ""
