@@ -50,8 +50,10 @@ def read_header(folder: Path) -> dict[str, Any]:
     path = folder / SETTINGS
     damaged = InputError(f"{path} is damaged, or is not the bridge's. {_REMEDY}")
     header = read_versioned_json(path, _MOST_BYTES, FORMAT, damaged)
+    if "playjax_version" not in header:
+        raise damaged
     try:
-        design, _ = header["design"], header["playjax_version"]
+        design = header["design"]
         design["quick"] = bool(design["quick"])
         design["settings"] = own_settings({name: design["settings"][name] for name in FIELDS})
     except InputError as error:

@@ -182,6 +182,16 @@ def test_changed_stretches_are_refused(tmp_path, change, message):
         pj.load_bridge(path.parent)
 
 
+@pytest.mark.parametrize("part", ["format", "playjax_version", "design"])
+def test_a_header_that_lacks_a_part_is_refused(tmp_path, part):
+    path = shutil.copytree(SAMPLE, tmp_path / "copy") / "bridge.json"
+    header = json.loads(path.read_text())
+    del header[part]
+    path.write_text(json.dumps(header))
+    with pytest.raises(ValueError, match="is damaged"):
+        pj.load_bridge(path.parent)
+
+
 def test_saved_settings_are_checked_as_given_ones_are(tmp_path):
     path = shutil.copytree(SAMPLE, tmp_path / "copy") / "bridge.json"
     header = json.loads(path.read_text())
