@@ -116,8 +116,22 @@ def plan_of(
         if trial.interface != habitat.interface:
             raise InputError(f"The trial {name!r} changes what is sensed or met. Change less.")
     seeds = list(range(base.run.seed, base.run.seed + count))
-    legs = legs_at(_QUICK_SHRINK)[0] if quick else legs
+    if quick:
+        full, (legs, _) = legs, legs_at(_QUICK_SHRINK)
+        arms = {name: _thinned(places, full, legs) for name, places in arms.items()}
     return Plan(experiment, base, legs, arms, trials, seeds, quick)
+
+
+def _thinned(places: tuple[int, ...], full: list[Leg], short: list[Leg]) -> tuple[int, ...]:
+    """No phase shrinks below a round, so a life of many turns must skip some that recur."""
+    kept: list[int] = []
+    declared = lived = 0
+    for place in places[:-1]:
+        declared += full[place].schedule.rounds
+        if place not in kept or lived * _QUICK_SHRINK < declared:
+            kept.append(place)
+            lived += short[place].schedule.rounds
+    return (*kept, places[-1])
 
 
 def _trials_of(experiment: Experiment) -> dict[str, Any]:

@@ -48,6 +48,15 @@ def test_yoked_and_reversed_caregivers_give_as_much_of_each_role_at_other_times(
     assert (backward[0].caregiver, backward[-2].caregiver) == ("withdrawing", "protector")
 
 
+@pytest.mark.parametrize("name", ["order", "caregiver"])
+def test_a_quick_life_of_many_turns_is_short_and_meets_every_phase(name):
+    full, quick = (plan_of(SHIPPED[name], None, is_quick, {}) for is_quick in (False, True))
+    assert full.rounds / 40 <= quick.rounds < full.rounds / 20
+    for arm, places in full.arms.items():
+        assert [*dict.fromkeys(quick.arms[arm])] == [*dict.fromkeys(places)]
+        assert quick.arms[arm][-1] == places[-1]
+
+
 def test_a_setting_that_phases_override_is_not_ignored_in_silence():
     with pytest.warns(UserWarning, match="'play', .* set their own leak"):
         plan_of(SHIPPED["harm"], None, False, {"leak": 0.3})
