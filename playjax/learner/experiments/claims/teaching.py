@@ -57,7 +57,8 @@ HARM = Experiment(
     limits="That sheltered arms beat unsheltered ones is largely arithmetic, so the rival that "
     "tests the claim is softened harm. A life that never reaches the score counts the harm of its "
     "whole length, which is a lower bound. Each rival has one setting, chosen beforehand, and "
-    "the cautious one is tested without its caution.",
+    "the cautious one is tested without its caution. The size of a leak changes nothing that is "
+    "learnt, so harm is linear in it, and two leaks give each line.",
 )
 
 
