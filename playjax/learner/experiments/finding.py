@@ -83,7 +83,8 @@ class Finding:
             "arms": {arm: self._summary_of(arm) for arm in design["arms"]},
             "contrast": design["contrast"],
             "confidence": 1 - ERROR_RATE,
-            "also": [each | self._estimate(Contrast(**each))._asdict() for each in design["also"]],
+            "also": [self._with_estimate(each) for each in design["also"]],
+            "each_rival": [self._with_estimate(each) for each in self._against_each_rival],
             "break_even": self._break_even,
             "diverged": int(self.final["diverged"].sum()),
             "quick": design["quick"],
@@ -133,6 +134,21 @@ class Finding:
         values = self._by_seed(contrast.measure, contrast.favoured, *contrast.rivals)
         values = -values if contrast.lower_is_better else values
         return lead(values[0], values[1:], is_trimmed(contrast.measure))
+
+    def _with_estimate(self, contrast: dict[str, Any]) -> dict[str, Any]:
+        return contrast | self._estimate(Contrast(**contrast))._asdict()
+
+    @property
+    def _against_each_rival(self) -> list[dict[str, Any]]:
+        """The pairs within contrasts, unless declared. The best rival can hide how the rest did."""
+        declared = [each for each in (self._design["contrast"], *self._design["also"]) if each]
+        pairs = {
+            (each["measure"], each["favoured"], rival): each | {"rivals": [rival]}
+            for each in declared
+            for rival in each["rivals"]
+        }
+        shown = {(each["measure"], each["favoured"], *each["rivals"]) for each in declared}
+        return [pair for key, pair in pairs.items() if key not in shown]
 
     def _summary_of(self, arm: str) -> dict[str, Any]:
         final, level = self.final.loc[arm], self._level(self._measure, arm)

@@ -41,7 +41,9 @@ def findings_page(findings: dict[str, Finding], missing: Sequence[str]) -> str:
         "# Findings",
         "`playjax findings` writes this page from the saved tests in the folders beside it. "
         f"{SCOPE} An effect is positive where it goes the way of the claim. A contrast's interval "
-        "is at 1 − 0.05 / 12, and an arm's at 95%.",
+        "is at 1 − 0.05 / 12, and an arm's at 95%. Contrasts with each rival alone are parts of "
+        "the declared ones, were not declared themselves, and decide nothing. Counts of steps "
+        "include those replayed.",
         markdown_table(
             ["Experiment", "Claim", "Verdict", "Decided by", "Also declared, and clearly contrary"],
             overview,
@@ -91,13 +93,17 @@ def _tables(finding: Finding, summary: dict[str, Any]) -> list[_Table]:
         ]
         for arm, each in summary["arms"].items()
     ]
-    also = [
-        [each["measure"], each["favoured"], _rivals(each), _with_interval(each["effect"], each)]
-        for each in summary["also"]
-    ]
+    further = {"Also declared": summary["also"], "Each rival alone": summary["each_rival"]}
     return [
         (["Arm", measure, *["worst fifth"] * is_harm, *others], arms),
-        *[(["Also declared", "Favoured", "Against", "Effect"], also)] * bool(also),
+        *(_of_contrasts(title, contrasts) for title, contrasts in further.items() if contrasts),
+    ]
+
+
+def _of_contrasts(title: str, contrasts: list[dict[str, Any]]) -> _Table:
+    return [title, "Favoured", "Against", "Effect"], [
+        [each["measure"], each["favoured"], _rivals(each), _with_interval(each["effect"], each)]
+        for each in contrasts
     ]
 
 

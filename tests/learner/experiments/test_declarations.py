@@ -159,9 +159,24 @@ def test_results_open_after_a_spreadsheet_has_saved_them(tmp_path):
     assert pj.load_finding(tmp_path).tests.equals(tests)
 
 
+def test_each_rival_is_reported_alone_unless_that_was_declared():
+    finding = pj.load_finding(FINDINGS / "pretend")
+    parts = {(p["measure"], *p["rivals"]): p["effect"] for p in finding.summary()["each_rival"]}
+    means = finding.final.groupby("arm").mean(numeric_only=True)
+    assert parts == pytest.approx(
+        {
+            (measure, rival): means.at[rival, measure] - means.at["FULL_PLAY_CURRICULUM", measure]
+            for measure in ("false_commits", "frame_confusion", "gate_error")
+            for rival in ("SKIP_PRETEND", "scrambled")
+        }
+    )
+    assert "Each rival alone" in repr(finding)
+    assert "Each rival alone" not in repr(pj.load_finding(FINDINGS / "order"))
+
+
 def test_the_findings_page_is_that_of_the_saved_results_of_todays_designs():
     found = store.findings_in(FINDINGS, first=[*SHIPPED])
-    missing = [name for name in SHIPPED if name not in found]
-    assert (FINDINGS / "findings.md").read_text("utf-8") == findings_page(found, missing)
-    for name in set(found) & set(SHIPPED):
-        assert found[name]._design == plan_of(SHIPPED[name], None, False, {}).design
+    assert (FINDINGS / "findings.md").read_text("utf-8") == findings_page(found, missing=[])
+    for name, declared in SHIPPED.items():
+        assert found[name]._design == plan_of(declared, None, False, {}).design
+        assert found[name]._header["report"] == running._report_of(declared)

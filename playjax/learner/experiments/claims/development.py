@@ -41,9 +41,9 @@ ORDER = Experiment(
     claim="INV-060 and MECH-197: each stage of play depends on those before it.",
     prediction="The five stages in their order make a better adult than the same stages reversed "
     "or interleaved, and leaving any out does harm.",
-    measured="The score in the yard's adult life, after a childhood and 295,000 real steps. A "
-    "stage that is left out gives its steps to its neighbour. The saved tests have E1's and E2's "
-    "errors and every task's score after each stage that comes in one piece.",
+    measured="The score in the yard's adult life, after a childhood and 295,000 steps of real "
+    "life. A stage that is left out gives its steps to its neighbour. The saved tests have E1's "
+    "and E2's errors and every task's score after each stage that comes in one piece.",
     limits="The learning rate falls with age and exploration is highest at first, so a place in "
     "the order is more than a position. Adult life resembles some stages more than others.",
 )
@@ -78,9 +78,14 @@ PRETEND = Experiment(
     measured="Beside a real crossing in the yard, as an adult: the unsound share of the half that "
     "the gate likes best; how far E2 mistakes a crossing's outcome for a log's, or the reverse; "
     "and the gate's Brier score. Scrambled pretence gives a log a new meaning in each bout. The "
-    "literal arm plays with real crossings, and pretends nothing.",
+    "literal arm plays with real crossings, and pretends nothing. Guessing gives 0.5 in each of "
+    "the first two measures, and a gate that always answers 0.5 has a Brier score of 0.25.",
     limits="The gate learns in every arm and all through adult life, so a longer life would "
-    "narrow any gap. A log and a crossing differ in one sense, which makes transfer easy.",
+    "narrow any gap. A log and a crossing differ in one sense, which makes transfer easy. The "
+    "gate learns whether committing pays, not the chance of soundness, so its Brier score is a "
+    "weak test of calibration, and can be worse than a constant's. Skipping pretence also skips "
+    "all childhood practice at crossings; only the literal arm separates the two. The full and "
+    "skipping arms lead the same lives as two arms of order, so they are not further evidence.",
 )
 
 _LIFE = [usual_phase("infant"), *_CHILDHOOD]
@@ -122,5 +127,8 @@ CAREGIVER = Experiment(
     measured="The unassisted score and harm in the yard's adult life, and all the harm taken on "
     "the way there. The stages are the same in every arm.",
     limits="Nothing here dies of harm, so protection can reach the adult only through what is "
-    "learnt. The caregiver is scripted, and does not teach or answer to the child's state.",
+    "learnt. The caregiver is scripted, and does not teach or answer to the child's state. "
+    "Lifetime harm (real_harm) favours constant care by arithmetic, since it takes off four "
+    "fifths of damage throughout childhood. The harm that tests the claim is the adult's "
+    "(test_harm).",
 )

@@ -129,8 +129,8 @@ DRIVE = Experiment(
     prediction="When drive arrives, a learner that has played pursues even a goal that it never "
     "played for, and does so more than one that has not played.",
     measured="Roots eaten in a test episode in the yard. Youth has no drive, and is spent playing "
-    "for berries or not playing. Then come 49,000 real steps under the learner's own drive, "
-    "another's, or none.",
+    "for berries or not playing. Then come 49,000 steps of real life under the learner's own "
+    "drive, another's, or none.",
     limits="Berries and roots are reached in the same way, so this is a near transfer. A youth "
     "without drive or play has only harm to learn from; the arm with drive from birth shows what "
     "the steps could have taught. Drive arrives when the learning rate has fallen to a sixth, "

@@ -53,12 +53,17 @@ HARM = Experiment(
     measured=f"True harm taken in the meadow until the score first reaches {_SET_SCORE}. A tenth "
     "of real harm leaks into play, and the softened rival is spared the same nine tenths. The "
     "others weigh harm double and explore half as much, relearn half their bouts under synthetic "
-    "stakes, or learn from E2's imaginings too.",
+    "stakes, or learn from E2's imaginings too. Play and softening end after 524,000 steps, and a "
+    "learner still short of the score goes on unprotected.",
     limits="That sheltered arms beat unsheltered ones is largely arithmetic, so the rival that "
     "tests the claim is softened harm. A life that never reaches the score counts the harm of its "
     "whole length, which is a lower bound. Each rival has one setting, chosen beforehand, and "
     "the cautious one is tested without its caution. The size of a leak changes nothing that is "
-    "learnt, so harm is linear in it, and two leaks give each line.",
+    "learnt, so harm is linear in it, and two leaks give each line. Where a line passes real life "
+    "has no interval, is too high if lives fell short of the score, and comes long after it passes "
+    "softened harm. The set score and the margin were fixed beforehand, and both matter: with the "
+    "shipped settings and seeds, softening reached scores of 0.1, 0.2 and 0.3 at less harm than "
+    "play, and the margin is nearly half of either's harm.",
 )
 
 
