@@ -67,8 +67,10 @@ def _draw_over_life(
         label = ", ".join([arm] * (len(arms) > 1) + [measure] * (len(measures) > 1))
         if by_step.size:
             ax.plot(by_step.index, centre(by_step.to_numpy(), True), label=label or arm, **look)
+    # A dreadful start may run off the plot, but no line may end off it.
+    floor = min([_LOWEST_SCORE, *(line.get_xydata()[-1, 1] - 0.2 for line in ax.lines)])
     ax.axhline(0, color=style.NO_PAYOFF_LINE, lw=0.6, ls=(0, (4, 3)))
-    ax.set_ylim(bottom=max(ax.get_ylim()[0], min(_LOWEST_SCORE, ax.get_ylim()[1] - 1)))
+    ax.set_ylim(bottom=max(ax.get_ylim()[0], floor))
     ax.set(xlabel="Steps", ylabel=lines[0][1], title="0 is the best trivial baseline")
     ax.locator_params(axis="x", nbins=4)
     ax.xaxis.set_major_formatter("{x:,.0f}")

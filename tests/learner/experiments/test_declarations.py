@@ -174,6 +174,13 @@ def test_each_rival_is_reported_alone_unless_that_was_declared():
     assert "Each rival alone" not in repr(pj.load_finding(FINDINGS / "order"))
 
 
+def test_an_arm_that_learns_nothing_is_still_in_the_figure():
+    finding = pj.load_finding(FINDINGS / "substitution")
+    over_life = finding.plot().axes[-1]
+    assert over_life.get_xlabel() == "Steps"
+    assert over_life.get_ylim()[0] < min(arm["value"] for arm in finding.summary()["arms"].values())
+
+
 def test_the_findings_page_is_that_of_the_saved_results_of_todays_designs():
     found = store.findings_in(FINDINGS, first=[*SHIPPED])
     assert (FINDINGS / "findings.md").read_text("utf-8") == findings_page(found, missing=[])

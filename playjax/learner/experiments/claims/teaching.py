@@ -97,7 +97,8 @@ SUBSTITUTION = Experiment(
     measured="The score in the meadow after 590,000 steps, and 4,096 more of real life that only "
     "calibrate. Play's dynamics are the real ones, so that only the signals differ.",
     limits="Synthetic stakes are put on the same kinds of thing as real ones. An arm without "
-    "replay has more fresh steps for the same updates.",
+    "replay has more fresh steps for the same updates. The calibration is brief, so a gap to real "
+    "life holds its error as well as what play failed to teach.",
 )
 
 _CHANGED = {
