@@ -1,5 +1,6 @@
 import dataclasses
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import jax.random as jr
@@ -10,15 +11,20 @@ import pytest
 import playjax as pj
 from playjax.errors import InputError
 from playjax.learner import trainer
+from playjax.learner.e3 import evidence_for
 from playjax.learner.modes import Mode
 
 pytestmark = pytest.mark.slow
 
+SHORT_RUN = dict(
+    schedule="play+play+play+replay:600000, simulation:512, normal+normal+normal+replay:300000",
+    layouts=500,
+)
+
 
 @pytest.fixture(scope="module")
 def trained(learn):
-    schedule = "play+play+play+replay:600000, simulation:512, normal+normal+normal+replay:300000"
-    return learn(schedule=schedule, layouts=500)
+    return learn(**SHORT_RUN)
 
 
 def test_a_short_run_learns(trained):
@@ -31,19 +37,33 @@ def test_e1_and_e2_predict_unseen_layouts_better_than_nothing_changes(trained):
     assert (errors.iloc[0] > 1).all() and (errors.iloc[-1] < 0.7).all()
 
 
-def test_the_gate_learns_to_doubt_steps_that_hurt(trained, rounds):
-    """With no evidence from E2 to advise it, and on a newborn's random steps."""
+def test_the_gate_learns_to_doubt_steps_that_hurt(trained, learn, rounds):
+    """On a newborn's random steps, with no evidence from E2 to advise it, and with it."""
     newborn, _ = rounds([Mode.NORMAL] * 8)
     bouts = jax.tree.map(lambda ring: ring[0], newborn.store.bouts)
-    learner = trained.learner
+    untrained_gate = jax.tree.map(lambda each: each[0], newborn.learner.modules.e3.gate)
+    moves, meets_thorn = np.asarray(bouts.action != 0), np.asarray(bouts.met[..., 2] > 0)
 
-    def confidence(observation, action):
-        latent = learner.perceive(learner.start(), observation)[1]
-        return jax.nn.sigmoid(learner.modules.e3.commit_logit(latent, action, jnp.zeros(4)))
+    @jax.jit
+    def doubts(learner):
+        def confidences(observation, action):
+            latent = learner.perceive(learner.start(), observation)[1]
+            stakes = learner.real_stakes(0.8)
+            imagined = learner.choose(latent, stakes, learner.anatomy.depth).imagined
+            evidence = jnp.stack([jnp.zeros(4), evidence_for(action, 0, imagined, stakes)])
+            gate = jax.vmap(learner.modules.e3.commit_logit, (None, None, 0))
+            return jax.nn.sigmoid(gate(latent, action, evidence))
 
-    each = jax.jit(jax.vmap(jax.vmap(confidence)))(bouts.observation, bouts.action)
-    moves, meets_thorn = bouts.action != 0, bouts.met[..., 2] > 0
-    assert each[moves & meets_thorn].mean() < each[moves & ~meets_thorn].mean() - 0.02
+        each = jax.vmap(jax.vmap(confidences))(bouts.observation, bouts.action)
+        return each[moves & ~meets_thorn].mean(0) - each[moves & meets_thorn].mean(0)
+
+    # Unadvised, one life's doubt varies by about 0.01 with its seed or its processor's rounding.
+    learners = [trained.learner, *learn(**SHORT_RUN, seed=1, seeds=2).learners.values()]
+    unadvised, advised = np.transpose([doubts(learner) for learner in learners])
+    assert unadvised.mean() > 0.02
+    for learner, doubt in zip(learners, advised, strict=True):
+        naive = eqx.tree_at(lambda each: each.modules.e3.gate, learner, untrained_gate)
+        assert doubt > doubts(naive)[1] + 0.1
 
 
 def test_residue_steers_choices_away_from_what_has_hurt(trained, rounds):
