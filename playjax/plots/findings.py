@@ -68,7 +68,8 @@ def _draw_over_life(
         if by_step.size:
             ax.plot(by_step.index, centre(by_step.to_numpy(), True), label=label or arm, **look)
     # A dreadful start may run off the plot, but no line may end off it.
-    floor = min([_LOWEST_SCORE, *(line.get_xydata()[-1, 1] - 0.2 for line in ax.lines)])
+    ends = [float(np.asarray(line.get_ydata())[-1]) for line in ax.lines]
+    floor = min([_LOWEST_SCORE, *(end - 0.2 for end in ends)])
     ax.axhline(0, color=style.NO_PAYOFF_LINE, lw=0.6, ls=(0, (4, 3)))
     ax.set_ylim(bottom=max(ax.get_ylim()[0], floor))
     ax.set(xlabel="Steps", ylabel=lines[0][1], title="0 is the best trivial baseline")
