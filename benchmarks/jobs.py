@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 import playjax as pj
-from playjax.lanes import cores
+from playjax.parallel import cores
 
 Job = Callable[[], Any]
 

@@ -20,7 +20,7 @@ import jax
 import numpy as np
 from jobs import INTERLEAVED, SLOW, STEPS, Job
 
-from playjax.lanes import cores
+from playjax.parallel import cores
 
 ROUNDS = 5
 # Each job, its peer, and how far their answers may differ. Gradients are of smooth choice, and are

@@ -12,7 +12,7 @@ from pathlib import Path
 import jax
 
 from playjax.errors import InputError
-from playjax.files import read_text
+from playjax.io.files import read_text
 
 MOST_BYTES = 10_000_000
 

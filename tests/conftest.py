@@ -11,24 +11,9 @@ from jaxtyping import install_import_hook
 import playjax as pj
 from playjax import cli
 
-# Check the engine's annotations, shapes included, on every call. Its modules load on first use.
-CHECKED = [
-    "adjoint",
-    "backward",
-    "buffers",
-    "forward",
-    "grid",
-    "period",
-    "problem",
-    "pruning",
-    "sampling",
-    "scaling",
-    "shares",
-    "long_run",
-    "totals",
-]
+# Check the package's annotations, shapes included, on every call.
 install_import_hook(
-    [f"playjax.dp.{module}" for module in CHECKED],
+    ["playjax.dp"],
     "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))",
 )
 matplotlib.use("agg")
@@ -86,6 +71,7 @@ def compiled_programs(tmp_path_factory):
     """All of a run's processes share what they compile."""
     own = tmp_path_factory.getbasetemp()
     folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "compiled"
+    folder = Path(os.environ.get("JAX_COMPILATION_CACHE_DIR", folder))
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     return folder

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import playjax as pj
-from playjax.analysis.scans import hardware, running
+from playjax.analysis.sweeps import devices as hardware
+from playjax.analysis.sweeps import sweep as running
 from playjax.learner.configuration import configure
 from playjax.learner.trainer import LONGEST_STRETCH, advance_each, begin_each
 

@@ -20,7 +20,7 @@ def python(script, environment, folder=None):
 
 def test_the_public_names_are_pinned():
     assert set(pj.__all__) == {
-        *("paper_model", "load_model", "PlayModel", "play_fraction", "play_bounds"),
+        *("InputError", "paper_model", "load_model", "PlayModel", "play_fraction", "play_bounds"),
         *("run", "load", "Life", "Lives", "stationary", "Stationary", "lifetime_bounds"),
         *("sweep", "save_sweep", "load_sweep", "plot_sweep"),
         *("sensitivity", "Sensitivity", "thresholds"),
@@ -38,15 +38,26 @@ def test_the_public_names_are_pinned():
 
 
 MAY_IMPORT = {
-    "tables": set(),
-    "dp": set(),
-    "models": {"dp"},
-    "analysis": {"dp", "models", "tables"},
-    "paper": {"analysis", "dp", "models", "tables"},
-    "learner": {"tables"},
-    "bridging": {"dp", "learner", "tables"},
-    "plots": {"analysis", "bridging", "dp", "learner", "paper"},
-    "cli": {"analysis", "bridging", "dp", "learner", "models", "paper", "plots", "tables"},
+    "io": set(),
+    "dp": {"io"},
+    "models": {"dp", "io"},
+    "analysis": {"dp", "models", "io"},
+    "paper": {"analysis", "dp", "models", "io"},
+    "learner": {"io"},
+    "experiments": {"io", "learner"},
+    "bridging": {"dp", "experiments", "learner", "io"},
+    "plots": {"analysis", "bridging", "dp", "experiments", "io", "learner", "paper"},
+    "cli": {
+        "analysis",
+        "bridging",
+        "dp",
+        "experiments",
+        "io",
+        "learner",
+        "models",
+        "paper",
+        "plots",
+    },
 }
 
 
@@ -67,7 +78,7 @@ def test_imports_run_one_way():
     for path in source.rglob("*.py"):
         package = path.relative_to(source).parts[0]
         if not package.startswith("__"):
-            allowed = MAY_IMPORT.get(package, set()) | {package}
+            allowed = MAY_IMPORT.get(package, {"io"}) | {package}
             assert imported_by(ast.parse(path.read_text("utf-8"))) <= allowed, path
 
 

@@ -1,6 +1,7 @@
 """The result of a run."""
 
 import functools
+import html
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,9 +11,7 @@ import jax
 import numpy as np
 import xarray as xr
 
-from playjax.analysis import report
 from playjax.analysis.labels import over_states
-from playjax.analysis.lives import Lives, sample_lives
 from playjax.analysis.record import (
     Record,
     provenance,
@@ -20,13 +19,14 @@ from playjax.analysis.record import (
     read_rule,
     write_record,
 )
+from playjax.analysis.trajectories import Lives, sample_lives
 from playjax.dp import Model, Solution, solve
 from playjax.dp.choice import ChoiceRule
 from playjax.dp.description import NO_PAYOFF
 from playjax.dp.model import check_names
 from playjax.errors import InputError
-from playjax.files import PathLike
-from playjax.models.catalogue import FAMILIES, load_model
+from playjax.io.files import PathLike
+from playjax.models.load import FAMILIES, load_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -182,10 +182,10 @@ class Life:
         return file
 
     def __repr__(self) -> str:
-        return report.as_text(self.model.title(), str(self.choice), self.summary())
+        return as_text(self.model.title(), str(self.choice), self.summary())
 
     def _repr_html_(self) -> str:
-        return report.as_html(self.model.title(), str(self.choice), self.summary())
+        return as_html(self.model.title(), str(self.choice), self.summary())
 
     def __getstate__(self) -> dict[str, Any]:
         # JAX arrays would be unpickled as float32 wherever float64 is off, so replay instead.
@@ -245,3 +245,60 @@ def _file(path: PathLike) -> Path:
 
 def _means(table: xr.Dataset) -> dict[str, float]:
     return {str(name): float(np.mean(share.values)) for name, share in table.items()}
+
+
+_BAR_WIDTH = 30
+
+
+def as_text(title: str, rule: str, summary: Mapping[str, Any]) -> str:
+    rows = _budget_rows(summary)
+    width = max(len(name) for name, _, _ in rows)
+    lines = [f"{title}: {rule}", "", _value(summary), "", "Lifetime budget"]
+    for name, share, remark in rows:
+        bar = "#" * round(_BAR_WIDTH * share)
+        lines.append(f"  {name:<{width}} {share:7.2%}  {bar}{'  ' if bar else ''}{remark}".rstrip())
+    lines += ["", _ties(summary), *(f"Notice: {notice}" for notice in summary["notices"])]
+    return "\n".join(lines)
+
+
+def as_html(title: str, rule: str, summary: Mapping[str, Any]) -> str:
+    left = 'style="text-align:left"'
+    rows = "".join(
+        f"<tr><th {left}>{html.escape(name)}</th><td>{share:.2%}</td>"
+        f'<td style="width:10em"><div style="width:{share:.0%};height:0.8em;background:#888">'
+        f"</div></td><td {left}>{html.escape(remark)}</td></tr>"
+        for name, share, remark in _budget_rows(summary)
+    )
+    notices = "".join(f"<p><b>Notice:</b> {html.escape(text)}</p>" for text in summary["notices"])
+    return (
+        f"<div><p><b>{html.escape(title)}</b>: {html.escape(rule)}</p><p>{_value(summary)}</p>"
+        f'<table><tr><th colspan="4" {left}>Lifetime budget</th></tr>{rows}</table>'
+        f"<p>{_ties(summary)}</p>{notices}</div>"
+    )
+
+
+def _budget_rows(summary: Mapping[str, Any]) -> list[tuple[str, float, str]]:
+    rows = []
+    for name, share in summary["lifetime"].items():
+        remark = ""
+        if name == NO_PAYOFF:
+            causes = summary["no_payoff_by_cause"].items()
+            name, remark = "no payoff", ", ".join(f"{cause} {part:.2%}" for cause, part in causes)
+        elif bounds := summary.get(f"{name}_bounds"):
+            least, most = (f"{bound:.2%}" for bound in bounds)
+            span = least if least == most else f"{least} to {most}"
+            remark = f"{span} over all optimal policies"
+        rows.append((name, share, remark))
+    return rows
+
+
+def _value(summary: Mapping[str, Any]) -> str:
+    shown = f"{summary['value']:.6g}"
+    if summary["value"] == 0 and summary["log_value"] is not None:  # too small for a float
+        power, fraction = divmod(summary["log_value"] / math.log(10), 1)
+        shown = f"{10**fraction:.6g}e{power:.0f}"
+    return f"Expected payoff from the start: {shown}"
+
+
+def _ties(summary: Mapping[str, Any]) -> str:
+    return f"Time spent where the best actions are tied: {summary['tie_share']:.2%}"

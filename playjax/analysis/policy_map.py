@@ -7,8 +7,7 @@ import numpy as np
 
 from playjax.analysis.labels import axes_of
 from playjax.analysis.life import Life
-from playjax.dp.parameters import Declaration
-from playjax.dp.reading import read_argument
+from playjax.dp.parameters import Declaration, read_argument
 from playjax.errors import InputError, unknown_name
 
 

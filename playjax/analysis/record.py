@@ -10,9 +10,9 @@ import xarray as xr
 from playjax._version import __version__
 from playjax.dp import Model, Priority, Smooth, SplitTies
 from playjax.dp.choice import ChoiceRule
-from playjax.dp.settings import settings
+from playjax.dp.model import settings
 from playjax.errors import InputError, check_format
-from playjax.files import staged_file, unreadable
+from playjax.io.files import staged_file, unreadable
 
 FORMAT = 1
 

@@ -10,18 +10,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from playjax.analysis.running import validated
-from playjax.analysis.scans.outputs import VALUE, is_by_age
-from playjax.analysis.scans.ranges import Range, declaration_of, read_ranges
-from playjax.analysis.scans.results import require_room
-from playjax.analysis.scans.running import sweep
-from playjax.analysis.scans.storing import header_of
+from playjax.analysis.run import validate_model
+from playjax.analysis.sweeps.outputs import VALUE, is_by_age
+from playjax.analysis.sweeps.ranges import Range, declaration_of, read_ranges
+from playjax.analysis.sweeps.results import require_room
+from playjax.analysis.sweeps.storage import header_of
+from playjax.analysis.sweeps.sweep import sweep
 from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
-from playjax.dp.parameters import Declaration
-from playjax.dp.reading import read_argument
+from playjax.dp.parameters import Declaration, read_argument
 from playjax.errors import InputError, InvalidPoint, unknown_name
-from playjax.files import PathLike
+from playjax.io.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -122,7 +121,7 @@ def sensitivity(
 
     The other arguments are those of `sweep`.
     """
-    model, method = validated(model), str(method).lower()
+    model, method = validate_model(model), str(method).lower()
     if method not in _SAMPLES:
         raise unknown_name("method", method, _SAMPLES)
     if pairs and method != SOBOL:

@@ -10,13 +10,13 @@ import numpy as np
 import xarray as xr
 
 from playjax.analysis.labels import over_states
-from playjax.analysis.running import validated
-from playjax.dp import Model, Solution, long_run
+from playjax.analysis.run import validate_model
+from playjax.dp import Model, Solution
+from playjax.dp import value_iteration as long_run
+from playjax.dp.bellman import Problem, prepare
 from playjax.dp.choice import ChoiceRule, choose_rule
 from playjax.dp.memory import require_memory
-from playjax.dp.parameters import Declaration
-from playjax.dp.problem import Problem, pose
-from playjax.dp.reading import read_argument
+from playjax.dp.parameters import Declaration, read_argument
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -80,11 +80,11 @@ def stationary(
         tolerance: The relative change in one cycle under which the values have settled.
         max_periods: When to give up.
     """
-    model, rule = validated(model), choose_rule(choice, temperature)
+    model, rule = validate_model(model), choose_rule(choice, temperature)
     tolerance = read_argument("tolerance", tolerance, Declaration("", 0, 1))
     max_periods = read_argument("max_periods", max_periods, Declaration("", 1, 2**31 - 1, True))
     with jax.enable_x64(True):
-        problem = pose(model, rule, None)
+        problem = prepare(model, rule, None)
         cycle = read_argument(
             "cycle_length()", model.cycle_length(), Declaration("", 1, model.T, True)
         )

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from playjax.analysis.running import validated
-from playjax.analysis.scans.design import ONE_AT_A_TIME, VARIED
-from playjax.analysis.scans.outputs import SHARE
-from playjax.analysis.scans.ranges import Range, read_ranges
-from playjax.analysis.scans.results import require_room
-from playjax.analysis.scans.running import sweep
-from playjax.analysis.scans.storing import header_of
+from playjax.analysis.run import validate_model
+from playjax.analysis.sweeps.design import ONE_AT_A_TIME, VARIED
+from playjax.analysis.sweeps.outputs import SHARE
+from playjax.analysis.sweeps.ranges import Range, read_ranges
+from playjax.analysis.sweeps.results import require_room
+from playjax.analysis.sweeps.storage import header_of
+from playjax.analysis.sweeps.sweep import sweep
 from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
-from playjax.dp.parameters import Declaration
-from playjax.dp.reading import read_argument
+from playjax.dp.parameters import Declaration, read_argument
 from playjax.errors import InputError, InvalidPoint
 
 USUAL_SHARE = 0.05  # the paper's bar for play
@@ -52,7 +51,7 @@ def thresholds(
 
     The other arguments are those of `sweep`.
     """
-    model = validated(model)
+    model = validate_model(model)
     spans, activity = read_ranges(model, ranges, with_sizes=False), activity or model.focus
     if activity is None:
         raise InputError(f"{type(model).__name__} has no focus, so name the activity to follow.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from playjax.bridging.ecology import ACTIVITIES, Ecology, energy_after
 from playjax.bridging.pupil import Pupil
-from playjax.lanes import Stopped
+from playjax.parallel import Stopped
 
 MEASURING = "measuring"
 COLUMNS = ["schedule", "seed", "age", "activity", "competence", "gain", "intake", "harm"]

@@ -7,11 +7,11 @@ import numpy as np
 
 from playjax.bridging.ecology import ACTIVITIES
 from playjax.errors import InputError
-from playjax.learner.curriculum import Phase
-from playjax.learner.experiments.bodies import body_for
-from playjax.learner.experiments.declaration import Experiment
-from playjax.learner.experiments.examiner import Examiner
-from playjax.learner.experiments.plan import plan_of
+from playjax.experiments.bodies import body_for
+from playjax.experiments.curriculum import Phase
+from playjax.experiments.examiner import Examiner
+from playjax.experiments.plan import plan_of
+from playjax.experiments.spec import Experiment
 from playjax.learner.trainer import LONGEST_STRETCH
 
 _MODES = {"real": "normal", "play": "play", "replay": "replay"}

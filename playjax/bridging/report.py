@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from playjax.tables.writing import aligned_table
+from playjax.io.table_writer import aligned_table
 
 _ASSUMED = {"gain": "what is learnt", "intake": "intake", "harm": "harm"}
 _MATTERS = 0.02  # of the predicted payoff, below which a surprise is not named

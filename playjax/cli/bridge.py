@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from playjax.cli import cache, options
-from playjax.files import staged
+from playjax.io.files import staged
 
 _FILES = ("summary.json", "rates.csv", "map.csv", "schedule.nc", "figure.png")
 
@@ -31,9 +31,9 @@ def bridge(
     changes, folder = options.named("--set", settings, "danger=0.6"), options.folder_from(out)
     changes |= {} if seeds is None else {"seeds": seeds}
 
-    from playjax.bridging.running import bridge_with
-    from playjax.bridging.store import SETTINGS, STRETCHES
-    from playjax.tables.writing import write_csv
+    from playjax.bridging.bridge_folder import SETTINGS, STRETCHES
+    from playjax.bridging.run_bridge import bridge_with
+    from playjax.io.table_writer import write_csv
 
     cache.use_compilation_cache()
     result = bridge_with(changes, quick, folder, progress=True)

@@ -9,11 +9,11 @@ import typer
 
 from playjax.cli import cache, options
 from playjax.errors import InputError
-from playjax.files import staged, staged_file
+from playjax.io.files import staged, staged_file
 
 if TYPE_CHECKING:
-    from playjax.learner.experiments.declaration import Experiment
-    from playjax.learner.experiments.finding import Finding
+    from playjax.experiments.finding import Finding
+    from playjax.experiments.spec import Experiment
 
 _SUMMARY, _PAGE = "summary.json", "findings.md"
 _PAGE_BEGINS = "# Findings\n\n`playjax findings` writes"
@@ -49,7 +49,7 @@ def experiment(
     if name is None and not lists:
         raise InputError("Name an experiment, or all. `playjax experiment --list` shows them.")
 
-    from playjax.learner.experiments.claims import SHIPPED, find_experiment
+    from playjax.experiments.claims import SHIPPED, find_experiment
 
     if lists:
         listed = {key: {"claim": e.claim, "arms": [*e.arms]} for key, e in SHIPPED.items()}
@@ -86,8 +86,8 @@ def grow(
     """Raise learners through stages of play, and score every stage's task after each."""
     changes, folder = options.named("--set", settings, "seed=100"), options.folder_from(out)
 
-    from playjax.learner.curriculum import FULL_PLAY_CURRICULUM, read_curriculum
-    from playjax.learner.experiments.running import upbringing
+    from playjax.experiments.curriculum import FULL_PLAY_CURRICULUM, read_curriculum
+    from playjax.experiments.runner import upbringing
 
     life = read_curriculum(stages) if stages else FULL_PLAY_CURRICULUM
     _show(_carry_out([(upbringing(life), folder)], seeds, quick, changes)[0], as_json, out)
@@ -108,8 +108,8 @@ def _carry_out(
     """Every run is checked before the first one starts."""
     import jax
 
-    from playjax.learner.experiments.plan import plan_of
-    from playjax.learner.experiments.running import carry_out, stored_in
+    from playjax.experiments.plan import plan_of
+    from playjax.experiments.runner import carry_out, stored_in
 
     cache.use_compilation_cache()
     found = []
@@ -125,14 +125,14 @@ def _carry_out(
 
 
 def _show(finding: "Finding", as_json: bool, out: str | None) -> None:
-    from playjax.learner.experiments.report import FIGURE
-    from playjax.learner.experiments.store import SETTINGS, TESTS
+    from playjax.experiments.experiment_folder import SETTINGS, TESTS
+    from playjax.experiments.report import FIGURE
 
     options.show(finding, as_json, out, [SETTINGS, TESTS, _SUMMARY, FIGURE])
 
 
 def _write_files(finding: "Finding", folder: Path) -> None:
-    from playjax.learner.experiments.report import FIGURE
+    from playjax.experiments.report import FIGURE
 
     with staged(folder, [_SUMMARY, FIGURE]) as scratch:
         (scratch / _SUMMARY).write_text(json.dumps(finding.summary(), indent=2) + "\n", "utf-8")
@@ -140,9 +140,9 @@ def _write_files(finding: "Finding", folder: Path) -> None:
 
 
 def _write_page(folder: Path) -> None:
-    from playjax.learner.experiments.claims import SHIPPED
-    from playjax.learner.experiments.report import findings_page
-    from playjax.learner.experiments.store import findings_in
+    from playjax.experiments.claims import SHIPPED
+    from playjax.experiments.experiment_folder import findings_in
+    from playjax.experiments.report import findings_page
 
     found = findings_in(folder, first=[*SHIPPED])
     page = folder / _PAGE

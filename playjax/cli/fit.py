@@ -58,9 +58,9 @@ def fit(
     chosen, *rivals = (options.model_from(name, settings) for name in [model, *(against or [])])
     folder = output_folder(out, ["estimates.csv", "fitted.csv", "curve.csv"], spare=file)
 
-    from playjax.analysis.fitting import running
+    from playjax.analysis.fitting import fit as running
+    from playjax.analysis.fitting.fit_result import beside
     from playjax.analysis.fitting.likelihood import activity_of
-    from playjax.analysis.fitting.result import beside
 
     activity, apart = activity_of(chosen, activity), options.listed(separate) or []
     if apart and "group" not in map(str.lower, options.gathered("--column", columns, "age=AGE")):

@@ -34,7 +34,7 @@ def grad(
     chosen = options.model_from(model, settings)
     folder = output_folder(out, ["gradient.csv"])
 
-    from playjax.analysis.gradients import gradient
+    from playjax.analysis.gradient import gradient
 
     cache.use_compilation_cache()
     how: dict = dict(output=output, age=age, temperature=temperature, check=check)

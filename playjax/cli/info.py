@@ -20,7 +20,7 @@ def info(as_json: options.AsJson = False) -> None:
     """Print versions, devices and precision, and say how to use a GPU that JAX does not."""
     import jax
 
-    from playjax.lanes import cores
+    from playjax.parallel import cores
 
     versions = {"playjax": __version__, "python": platform.python_version()}
     versions |= {name: importlib.metadata.version(name) for name in _PACKAGES}

@@ -8,7 +8,7 @@ import typer
 
 from playjax.cli import cache, options
 from playjax.errors import InputError
-from playjax.files import require_writable, staged
+from playjax.io.files import require_writable, staged
 
 _SUMMARY, _CURVE, _CONFIGURATION = "summary.json", "curve.csv", "configuration.toml"
 _CURVES, _EPISODE = ("figure.png", "figure.pdf"), ("episode.png", "episode.gif")
@@ -63,7 +63,7 @@ def learn(
 
     from playjax.learner.checkpoint import NAME
     from playjax.learner.configuration import configure
-    from playjax.learner.running import train
+    from playjax.learner.train import train
 
     cache.use_compilation_cache()
     with jax.enable_x64(False):
@@ -77,10 +77,10 @@ def learn(
             return
         result = train(configured, folder, shows_progress=True)
     if folder:
+        from playjax.io.table_writer import write_csv
         from playjax.plots.episode import save_episode
         from playjax.plots.frame import save_each
         from playjax.plots.learning import curves_figure
-        from playjax.tables.writing import write_csv
 
         with staged(folder, files) as scratch:
             (scratch / _SUMMARY).write_text(json.dumps(result.summary(), indent=2) + "\n", "utf-8")

@@ -59,7 +59,7 @@ Distributed = Annotated[
 def model_from(name: str, settings: list[str] | None = None) -> "Model":
     pairs = dict(_pair("--set", setting, "s_p=0.4") for setting in settings or [])
 
-    from playjax.models.catalogue import load_model
+    from playjax.models.load import load_model
 
     return load_model(name, **pairs)
 
@@ -117,7 +117,7 @@ def choice_rule(
 def join_other_processes() -> None:
     import jax
 
-    from playjax.lanes import cores
+    from playjax.parallel import cores
 
     if "JAX_NUM_CPU_DEVICES" not in os.environ:
         jax.config.update("jax_num_cpu_devices", cores())  # across hosts, a core must be a device

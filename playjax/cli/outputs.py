@@ -6,8 +6,8 @@ from pathlib import Path
 import xarray as xr
 
 from playjax.analysis.life import FILE_NAME, Life
-from playjax.models.parameter_file import parameter_file_text
-from playjax.tables.writing import write_csv
+from playjax.io.table_writer import write_csv
+from playjax.models.load import parameter_file_text
 
 _FIGURES = ("figure.png", "figure.svg", "figure.pdf")
 FILE_NAMES = (

@@ -13,10 +13,9 @@ def parameters(model: ModelName, settings: Settings = None, as_json: AsJson = Fa
     from rich.table import Table
 
     from playjax.dp import model as models
-    from playjax.dp.parameters import declarations
-    from playjax.dp.settings import settings as settings_of
-    from playjax.dp.settings import show_setting
-    from playjax.dp.stand_ins import Link
+    from playjax.dp.model import settings as settings_of
+    from playjax.dp.model import show_setting
+    from playjax.dp.parameters import Link, declarations
 
     chosen = model_from(model, settings)
     values, stored = models.values(chosen), settings_of(chosen)

@@ -8,7 +8,7 @@ import typer
 from playjax.cli import options
 
 if TYPE_CHECKING:
-    from playjax.analysis.field.observations import Observations
+    from playjax.analysis.observations.reader import Observations
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="Field data, as CSV, TSV or xlsx.")]
 Columns = Annotated[
@@ -51,7 +51,7 @@ def observations_from(
     sheet: str | None,
     decimal: str | None,
 ) -> "Observations":
-    from playjax.analysis.field.observations import USUAL_ACTIVITIES, read_observations
+    from playjax.analysis.observations.reader import USUAL_ACTIVITIES, read_observations
 
     return read_observations(
         file,

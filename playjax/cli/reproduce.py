@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from playjax.cli import cache, options
-from playjax.files import require_writable, staged
+from playjax.io.files import require_writable, staged
 
 if TYPE_CHECKING:
     from playjax.paper.reproduction import Reproduction
@@ -28,7 +28,7 @@ def reproduce(
     folder, began = options.folder_from(out) or Path(), time.monotonic()
 
     from playjax.paper import report, reproduction
-    from playjax.progress import show_duration
+    from playjax.parallel import show_duration
 
     names = ["report.md", "table-1.csv", "claims.csv", "summary.json"]
     for life, scan in report.FIGURES.values():
@@ -50,12 +50,12 @@ def reproduce(
 
 
 def _write(found: "Reproduction", folder: Path) -> None:
-    from playjax.analysis.scans.storing import save_sweep
+    from playjax.analysis.sweeps.storage import save_sweep
+    from playjax.io.table_writer import write_csv
     from playjax.paper import report
     from playjax.plots import frame
     from playjax.plots.figure import save_life_figure
     from playjax.plots.sweeps import draw_sweep
-    from playjax.tables.writing import write_csv
 
     (folder / "report.md").write_text(report.markdown(found), "utf-8")
     (folder / "summary.json").write_text(json.dumps(found.summary(), indent=2) + "\n", "utf-8")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from playjax.cli import cache, options
-from playjax.files import staged
+from playjax.io.files import staged
 
 
 def run(
@@ -27,7 +27,7 @@ def run(
     rule = options.choice_rule(temperature, priority, tolerance)
     folder = options.folder_from(out)
 
-    from playjax.analysis import running
+    from playjax.analysis import run as running
     from playjax.cli.outputs import FILE_NAMES, write_outputs
     from playjax.cli.policy_text import policy_text
     from playjax.dp.precision import CAVEAT

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from playjax.cli import options
 from playjax.errors import InputError
-from playjax.files import require_writable, staged
+from playjax.io.files import require_writable, staged
 
 _SUMMARY, _FIGURES = "summary.json", ("figure.png", "figure.pdf")
 
@@ -23,9 +23,9 @@ class OutputFolder(NamedTuple):
         return [*self.tables, _SUMMARY, *_FIGURES]
 
     def write(self, summary: dict[str, Any], tables: Sequence[Any], figure: Any) -> None:
-        from playjax.analysis.scans.storing import save_sweep
+        from playjax.analysis.sweeps.storage import save_sweep
+        from playjax.io.table_writer import write_csv
         from playjax.plots.frame import save_each
-        from playjax.tables.writing import write_csv
 
         with staged(self.path, self.names) as scratch:
             for name, table in zip(self.tables, tables, strict=True):

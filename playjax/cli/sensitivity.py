@@ -55,7 +55,7 @@ def sensitivity(
     rule = options.choice_rule(temperature, priority, tolerance)
 
     from playjax.analysis import sensitivity as analysis
-    from playjax.analysis.scans.hosts import from_first_host, is_first_host
+    from playjax.analysis.sweeps.devices import from_first_host, is_first_host
 
     folder = from_first_host(lambda: output_folder(out, ["indices.csv", "points.nc"]))
     cache.use_compilation_cache()
@@ -94,8 +94,8 @@ def thresholds(
 
     from playjax.analysis import thresholds as analysis
     from playjax.analysis.record import provenance
-    from playjax.analysis.scans.ranges import read_ranges
-    from playjax.dp.reading import read_number
+    from playjax.analysis.sweeps.ranges import read_ranges
+    from playjax.dp.parameters import read_number
 
     cache.use_compilation_cache()
     how: dict[str, Any] = dict(activity=activity, share=share, count=count, choice=rule)

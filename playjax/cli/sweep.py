@@ -70,10 +70,10 @@ def sweep(
     if distributed:
         options.join_other_processes()
 
-    from playjax.analysis.scans import running, storing
-    from playjax.analysis.scans.design import POINTS, read_design
-    from playjax.analysis.scans.hosts import from_first_host, is_first_host
-    from playjax.analysis.scans.point_file import read_points
+    from playjax.analysis.sweeps import storage as storing
+    from playjax.analysis.sweeps import sweep as running
+    from playjax.analysis.sweeps.design import POINTS, read_design, read_points
+    from playjax.analysis.sweeps.devices import from_first_host, is_first_host
 
     rule, plain = options.choice_rule(temperature, priority, tolerance), options.model_from(model)
     if points is not None:
@@ -114,8 +114,8 @@ def sweep(
 @contextlib.contextmanager
 def resumable(file: Path | None) -> Iterator[Path | None]:
     """The checkpoint for an output file, which is removed once the work is done."""
-    from playjax.analysis.scans.checkpoint import CheckpointError
-    from playjax.analysis.scans.hosts import is_first_host
+    from playjax.analysis.sweeps.checkpoint import CheckpointError
+    from playjax.analysis.sweeps.devices import is_first_host
 
     checkpoint = file and file.with_name(f"{file.name}.checkpoint")
     try:
@@ -135,7 +135,7 @@ def resumable(file: Path | None) -> Iterator[Path | None]:
 
 def _with_settings(name: str, settings: list[str] | None, wanted: Any) -> "Model":
     """The model. Its settings may need a varied value to be valid, as X=50 needs a low x_start."""
-    from playjax.analysis.scans.design import ONE_AT_A_TIME
+    from playjax.analysis.sweeps.design import ONE_AT_A_TIME
 
     try:
         return options.model_from(name, settings)
@@ -148,8 +148,8 @@ def _with_settings(name: str, settings: list[str] | None, wanted: Any) -> "Model
 
 
 def _picture(plot: str, wanted: Any, outputs: list[str] | None) -> Path:
-    from playjax.analysis.scans.outputs import is_by_age
-    from playjax.files import require_writable
+    from playjax.analysis.sweeps.outputs import is_by_age
+    from playjax.io.files import require_writable
     from playjax.plots import frame, sweeps
 
     sweeps.require_drawable(wanted.kind, [k for k, v in wanted.values.items() if len(v) > 1])
@@ -161,7 +161,7 @@ def _picture(plot: str, wanted: Any, outputs: list[str] | None) -> Path:
 
 
 def _report(result: Any, file: Path | None, as_json: bool) -> None:
-    from playjax.analysis.scans import storing
+    from playjax.analysis.sweeps import storage as storing
 
     if storing.REASON in result and (missing := int((result[storing.REASON] != "").sum())):
         print(

@@ -1,13 +1,13 @@
 """A finite-horizon dynamic programming engine. It knows nothing of play."""
 
 from playjax.dp.actions import Action, Event
+from playjax.dp.adjoint import lifetime_share
 from playjax.dp.backward import Solution, solve
 from playjax.dp.choice import Priority, Smooth, SplitTies
 from playjax.dp.forward import Cohort, propagate
 from playjax.dp.grid import Axis, State
 from playjax.dp.model import Model
 from playjax.dp.parameters import curve, parameter, size
-from playjax.dp.shares import lifetime_share
 
 __all__ = [
     "Action",

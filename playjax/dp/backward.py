@@ -10,13 +10,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from playjax.dp.buffers import Buffer, apart
+from playjax.dp.bellman import Decision, Problem, guard_budget, prepare
 from playjax.dp.choice import choose_rule
+from playjax.dp.kernels.stencil import Buffer, Period, fusion_barrier
 from playjax.dp.memory import require_memory
-from playjax.dp.period import Period
+from playjax.dp.numerics import power_of_two, value_and_logarithm
 from playjax.dp.precision import warn_if_single
-from playjax.dp.problem import Decision, Problem, guard_budget, pose
-from playjax.dp.scaling import power_of_two, value_and_logarithm
 from playjax.errors import InputError
 
 
@@ -90,7 +89,7 @@ def solve(
         temperature: Short for `choice=Smooth(temperature)`.
         dtype: `"float32"` to accept single precision. Otherwise JAX must have float64 enabled.
     """
-    problem = pose(model, choose_rule(choice, temperature), dtype, fields_per_age=1)
+    problem = prepare(model, choose_rule(choice, temperature), dtype, fields_per_age=1)
     warn_if_single(problem.plan.grid.dtype)
     return _solve(problem)
 
@@ -104,7 +103,10 @@ def induct(problem: Problem, terminal: Float[Array, "..."], ages: Int[Array, "T"
         later, later_exponent = carry
         exponent = problem.exponent(t, later, later_exponent)
         decision, _, [buffer] = problem.decide(grid, t, [later], (exponent, later_exponent))
-        return (buffer.write(decision.value, t), exponent), (apart(later.read, t), exponent)
+        return (buffer.write(decision.value, t), exponent), (
+            fusion_barrier(later.read, t),
+            exponent,
+        )
 
     last = (Buffer.holding(terminal, problem.plan), jnp.int32(0))
     (buffer, _), (later, exponents) = lax.scan(step, last, ages, reverse=True)
@@ -168,7 +170,7 @@ def _at_every_age(
     problem = solution._problem
 
     def step(_: None, t: Array, decision: Decision) -> tuple[None, Any]:
-        fields = apart(lambda: read(problem, decision), t)
+        fields = fusion_barrier(lambda: read(problem, decision), t)
         return None, jax.tree.map(lambda f: problem.plan.grid.as_declared(f, for_the_dead), fields)
 
     fields = revisit(solution, step)[1]

@@ -11,9 +11,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from playjax.dp.parameters import Declaration, is_traced
-from playjax.dp.reading import read_argument
-from playjax.dp.scaling import rough_reciprocal
+from playjax.dp.numerics import rough_reciprocal
+from playjax.dp.parameters import Declaration, is_traced, read_argument
 from playjax.errors import InputError, show_number, unknown_name
 
 DEFAULT_TOLERANCE = 1e-12

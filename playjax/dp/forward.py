@@ -8,13 +8,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from playjax.dp.backward import Solution, revisit
-from playjax.dp.buffers import apart, total
+from playjax.dp.bellman import Decision, Problem, guard_budget, prepare
 from playjax.dp.choice import Weights, hopeful
 from playjax.dp.description import HOPELESS, NO_PAYOFF
 from playjax.dp.grid import Grid
-from playjax.dp.period import Period, settle
-from playjax.dp.problem import Decision, Problem, guard_budget, pose
-from playjax.dp.scaling import headroom, power_of_two
+from playjax.dp.kernels.stencil import Period, fusion_barrier, settle, total
+from playjax.dp.numerics import headroom, power_of_two
 from playjax.errors import InputError
 
 
@@ -61,7 +60,7 @@ def propagate(model: object, solution: object) -> Cohort:
 def _pose_beside(model: object, solution: Solution) -> Problem:
     """The world in which a cohort is to follow the solution's policy."""
     solved = solution._problem
-    world = pose(model, solved.choice, solved.plan.grid.dtype)
+    world = prepare(model, solved.choice, solved.plan.grid.dtype)
     frames = [(p.plan.grid, p.plan.horizon, p.plan.actions) for p in (world, solved)]
     if frames[0] != frames[1]:
         raise InputError(
@@ -83,8 +82,8 @@ def follow(world: Problem, solution: Solution) -> Cohort:
             return decision.weights.weights, tied, decision.options.has_choice()
 
         # Once stored, the weights are the same in every use, so the shares sum to one.
-        weights, tied, has_choice = apart(choose, t)
-        acting = apart(lambda: [share * mass for share in Weights(weights).shares()], t)
+        weights, tied, has_choice = fusion_barrier(choose, t)
+        acting = fusion_barrier(lambda: [share * mass for share in Weights(weights).shares()], t)
         on_tie = jnp.where(sum(is_tied.astype(jnp.int32) for is_tied in tied) > 1, mass, 0)
         period = Period(model, world.plan, grid.living(), t)
         doing = list(zip(acting, period.actions, strict=True))

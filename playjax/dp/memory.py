@@ -7,9 +7,9 @@ from pathlib import Path
 
 import jax
 
+from playjax.dp.kernels.plan import Plan, widen
 from playjax.dp.model import Model
 from playjax.dp.parameters import declarations
-from playjax.dp.plan import Plan, widen
 from playjax.errors import InputError
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

@@ -10,11 +10,11 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from playjax.dp.backward import Solution, revisit
+from playjax.dp.bellman import Decision, Problem
 from playjax.dp.choice import hopeful
 from playjax.dp.description import ALIVE, HOPELESS, causes_of_death
 from playjax.dp.grid import Grid
-from playjax.dp.period import Period
-from playjax.dp.problem import Decision, Problem
+from playjax.dp.kernels.stencil import Period
 
 Cells = Int[Array, "lives axes"]
 

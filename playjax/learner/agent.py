@@ -14,7 +14,7 @@ from playjax.learner.e2 import E2, Latent
 from playjax.learner.e3 import E3, Trajectories, evidence_for
 from playjax.learner.settings import Anatomy
 from playjax.learner.stakes import Calibration, Stakes, Weights, real_stakes, uncalibrated
-from playjax.learner.worlds.protocol import Interface, flattened
+from playjax.learner.worlds.environment import Interface, flattened
 
 _LINEAR_RANGE = 4
 

@@ -18,10 +18,10 @@ import numpy as np
 
 from playjax._version import __version__
 from playjax.errors import InputError, check_format
-from playjax.files import PathLike, staged_file, unreadable
+from playjax.io.files import PathLike, staged_file, unreadable
 from playjax.learner.agent import Learner, newborn
 from playjax.learner.settings import Anatomy
-from playjax.learner.worlds.protocol import Interface, is_key
+from playjax.learner.worlds.environment import Interface, is_key
 
 FORMAT = 1
 NAME = "checkpoint.npz"

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool
 
-from playjax.learner.frame import Protocol
+from playjax.learner.play_frame import Protocol
 from playjax.learner.settings import Anatomy, Learning, Play
 from playjax.learner.treatment import Treatment
-from playjax.learner.worlds.protocol import Habitat
+from playjax.learner.worlds.environment import Habitat
 
 
 class Setup(NamedTuple):

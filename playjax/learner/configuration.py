@@ -13,16 +13,16 @@ import jax
 import numpy as np
 
 from playjax.errors import InputError, nearest_name, unknown_name
+from playjax.io.files import pop_format, read_toml
 from playjax.learner.conditions import Setup
 from playjax.learner.declaring import as_arrays, converted
 from playjax.learner.experience import empty_store
 from playjax.learner.modes import Schedule, read_schedule
 from playjax.learner.settings import MODULES, Anatomy, Learning, Play, Run
 from playjax.learner.treatment import Options, treatment_of
-from playjax.learner.worlds.catalogue import SHIPPED, fields_of, make_world
 from playjax.learner.worlds.checks import habitat_of
-from playjax.learner.worlds.protocol import Habitat
-from playjax.toml_file import pop_format, read_toml
+from playjax.learner.worlds.environment import Habitat
+from playjax.learner.worlds.registry import SHIPPED, fields_of, make_world
 
 FORMAT = 1
 MOST_STORED_BYTES = 8e9

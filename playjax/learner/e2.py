@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from playjax.learner.layers import Dense
 from playjax.learner.settings import Anatomy
-from playjax.learner.worlds.protocol import Interface
+from playjax.learner.worlds.environment import Interface
 
 Latent = Float[Array, " latent"]
 Tree = TypeVar("Tree")

@@ -13,7 +13,7 @@ from playjax.learner.e2 import E2, Latent
 from playjax.learner.layers import Dense, normalised
 from playjax.learner.settings import Anatomy
 from playjax.learner.stakes import Stakes, Weights
-from playjax.learner.worlds.protocol import Interface
+from playjax.learner.worlds.environment import Interface
 
 EVIDENCE = 4  # the numbers about a trajectory that the gate is shown
 

@@ -12,8 +12,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from playjax.learner.agent import Learner, Memory
 from playjax.learner.losses import Perceived, forecast
 from playjax.learner.stakes import Stakes
-from playjax.learner.worlds.protocol import Habitat
-from playjax.learner.worlds.signals import Signals
+from playjax.learner.worlds.environment import Habitat, Signals
 
 Policy = Callable[[Any, Array, Array, PRNGKeyArray], tuple[Array, Any, Any]]
 PLANNER = "planner"

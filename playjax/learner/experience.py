@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from playjax.learner.agent import Memory
 from playjax.learner.e3 import EVIDENCE
 from playjax.learner.settings import Anatomy, Learning
-from playjax.learner.worlds.protocol import Interface
+from playjax.learner.worlds.environment import Interface
 
 
 class Experience(NamedTuple):

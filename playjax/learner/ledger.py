@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from playjax.learner.frame import LEARNER
+from playjax.learner.play_frame import LEARNER
 from playjax.learner.stepping import Step
 
 

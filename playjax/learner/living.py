@@ -9,13 +9,13 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from playjax.learner.agent import Learner, blank_memory
 from playjax.learner.conditions import Setup
-from playjax.learner.frame import LEARNER, Frame, Signal, advance, closed_frame, honest_signals
 from playjax.learner.layers import normalised
+from playjax.learner.play_frame import LEARNER, Frame, Signal, advance, closed_frame, honest_signals
 from playjax.learner.settings import Anatomy
 from playjax.learner.stakes import draw_game
 from playjax.learner.stepping import Scene, Step, decide, draw_whims, outcome_of, pick, recorded
 from playjax.learner.treatment import stakes_in_force
-from playjax.learner.worlds.protocol import Habitat
+from playjax.learner.worlds.environment import Habitat
 
 
 class Scenes(NamedTuple):

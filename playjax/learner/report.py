@@ -8,7 +8,7 @@ import numpy as np
 from playjax.learner.evaluation import floor_of
 
 if TYPE_CHECKING:
-    from playjax.learner.result import Training
+    from playjax.learner.training_result import Training
 
 _LABELS = {"blind": "planner blind to hazards", "random": "random walk", "still": "staying still"}
 

@@ -7,8 +7,7 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from playjax.learner.worlds.protocol import Interface
-from playjax.learner.worlds.signals import Signals
+from playjax.learner.worlds.environment import Interface, Signals
 
 Weights = Float[Array, " kinds"]
 

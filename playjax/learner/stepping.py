@@ -11,10 +11,10 @@ from playjax.learner.agent import Choice, Learner, Memory
 from playjax.learner.e1 import Senses
 from playjax.learner.e3 import evidence_for
 from playjax.learner.experience import Experience
-from playjax.learner.frame import Frame
+from playjax.learner.play_frame import Frame
 from playjax.learner.stakes import Game, Stakes
 from playjax.learner.treatment import Treatment, as_pretended, as_weighed, tags_of
-from playjax.learner.worlds.signals import Signals
+from playjax.learner.worlds.environment import Signals
 
 NO_WHIM = -1
 

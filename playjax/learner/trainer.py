@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from playjax.errors import InputError
-from playjax.lanes import cores, in_lanes
 from playjax.learner.conditions import Setup
 from playjax.learner.configuration import Configuration
 from playjax.learner.evaluation import examine, training_key
 from playjax.learner.ledger import Ledger
 from playjax.learner.settings import MODULES
 from playjax.learner.update import State, begin, run_rounds
+from playjax.parallel import cores, in_lanes
 
 LONGEST_STRETCH = 64
 _UPSTREAM_FIRST = (0, 2, 1)  # E1 feeds E3's encoder, which feeds E2

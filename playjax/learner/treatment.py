@@ -15,7 +15,7 @@ from playjax.learner.agent import Learner
 from playjax.learner.declaring import setting
 from playjax.learner.experience import Experience
 from playjax.learner.stakes import Game, Stakes, Theme, Weights, draw_game
-from playjax.learner.worlds.protocol import Interface
+from playjax.learner.worlds.environment import Interface
 
 
 @dataclasses.dataclass(frozen=True)

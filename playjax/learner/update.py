@@ -20,7 +20,7 @@ from playjax.learner.stakes import Calibration, Weights, calibrated, marked
 from playjax.learner.stepping import Step
 from playjax.learner.teaching import Taught, taught, untaught
 from playjax.learner.treatment import with_signals_treated
-from playjax.learner.worlds.signals import Signals
+from playjax.learner.worlds.environment import Signals
 
 _FIRST_SIGHTS = 256
 _ROUNDS_TO_SETTLE = 200  # over which exploration falls from every action to its set share

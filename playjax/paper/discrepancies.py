@@ -1,9 +1,9 @@
 """Where the paper disagrees with itself. Every figure in the text is computed for it."""
 
 from playjax.analysis.thresholds import USUAL_SHARE, pieces, show_pieces
+from playjax.io.table_writer import markdown_table
 from playjax.paper.reproduction import MATING_MODELS, SPLIT, Reproduction, holding
 from playjax.paper.table1 import TABLE_1
-from playjax.tables.writing import markdown_table
 
 
 def discrepancies(found: Reproduction) -> list[str]:

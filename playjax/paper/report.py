@@ -7,11 +7,11 @@ import pandas as pd
 
 from playjax._version import __version__
 from playjax.analysis.thresholds import show_pieces
+from playjax.io.table_writer import markdown_table
 from playjax.paper import claims
 from playjax.paper.discrepancies import discrepancies
 from playjax.paper.reproduction import SPLIT, Judged, Reproduction, holding
 from playjax.paper.table1 import TABLE_1
-from playjax.tables.writing import markdown_table
 
 # The stems of each model's two figures.
 FIGURES = {model: (f"figure-{n}", f"figure-A{n}") for n, model in enumerate(TABLE_1, 1)}

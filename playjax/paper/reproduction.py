@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from playjax._version import __version__
 from playjax.analysis.life import Life
-from playjax.analysis.running import run
+from playjax.analysis.run import run
 from playjax.analysis.thresholds import USUAL_SHARE, Curves, pieces
 from playjax.dp import Priority, SplitTies
 from playjax.models.play import paper_model

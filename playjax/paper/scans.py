@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from playjax.analysis.scans.design import ONE_AT_A_TIME
-from playjax.analysis.scans.ranges import Range
-from playjax.analysis.scans.running import sweep
+from playjax.analysis.sweeps.design import ONE_AT_A_TIME
+from playjax.analysis.sweeps.ranges import Range
+from playjax.analysis.sweeps.sweep import sweep
 from playjax.analysis.thresholds import USUAL_SHARE, Curves, bisected, curves_of
 from playjax.dp import Model
 from playjax.models.play import SCAN_RANGES

@@ -7,10 +7,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from playjax.bridging.bridge_result import Bridge
 from playjax.bridging.ecology import ACTIVITIES, energies_of
 from playjax.bridging.planning import HOPELESS
-from playjax.bridging.result import Bridge
-from playjax.files import PathLike
+from playjax.io.files import PathLike
 from playjax.plots import frame, style
 
 _COLOURS = dict(zip(ACTIVITIES, (style.SERIES[1], style.SERIES[0], style.GROUPS[2]), strict=True))

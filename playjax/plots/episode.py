@@ -12,13 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from PIL import Image
 
-from playjax.files import PathLike, staged_file
+from playjax.io.files import PathLike, staged_file
 from playjax.learner.agent import Learner
 from playjax.learner.configuration import Configuration
 from playjax.learner.demonstration import demonstrate
 from playjax.learner.modes import Mode
 from playjax.learner.stepping import Step
-from playjax.learner.worlds.protocol import Habitat
+from playjax.learner.worlds.environment import Habitat
 from playjax.plots import frame, style
 from playjax.plots.learning import MODE_COLOURS
 from playjax.plots.worlds import draw_moment

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from playjax.analysis.labels import axes_of
 from playjax.analysis.life import Life
 from playjax.analysis.policy_map import policy_map
-from playjax.files import PathLike
+from playjax.io.files import PathLike
 from playjax.plots import frame, panels, style
 
 _WIDTH = 7.2  # inches: a journal's full page

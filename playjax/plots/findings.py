@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from playjax.files import PathLike
-from playjax.learner.experiments.finding import Finding
-from playjax.learner.experiments.verdict import centre, is_trimmed
+from playjax.experiments.finding import Finding
+from playjax.experiments.verdict import centre, is_trimmed
+from playjax.io.files import PathLike
 from playjax.plots import frame, style
 
 _WIDTH, _LEAST_HEIGHT, _ROW_HEIGHT = 8.0, 3.4, 0.14

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from playjax.analysis.fitting.result import Fit
+from playjax.analysis.fitting.fit_result import Fit
 from playjax.plots import frame, style
 
 _MOST_POINTS_AS_VECTORS = 2000

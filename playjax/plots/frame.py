@@ -19,7 +19,7 @@ from playjax.analysis.labels import axes_of
 from playjax.dp import Model
 from playjax.dp.description import landmarks_of
 from playjax.errors import InputError
-from playjax.files import PathLike, staged_file
+from playjax.io.files import PathLike, staged_file
 from playjax.plots import style
 
 

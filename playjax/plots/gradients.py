@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from playjax.analysis.gradients import DERIVATIVE, WHOLE_STEP, Gradient
+from playjax.analysis.gradient import DERIVATIVE, WHOLE_STEP, Gradient
 from playjax.dp import Smooth
 from playjax.plots import frame, style
 

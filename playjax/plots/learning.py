@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from playjax.files import PathLike
+from playjax.io.files import PathLike
 from playjax.learner.modes import Mode, Schedule
-from playjax.learner.result import Training
+from playjax.learner.training_result import Training
 from playjax.plots import frame, style
 
 MODE_COLOURS = {

@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from playjax.analysis.labels import axes_of
-from playjax.analysis.lives import Lives
+from playjax.analysis.trajectories import Lives
 from playjax.dp.description import ALIVE
-from playjax.files import PathLike
+from playjax.io.files import PathLike
 from playjax.plots import frame, style
 
 

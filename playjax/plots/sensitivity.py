@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from playjax.analysis.scans.storing import header_of
 from playjax.analysis.sensitivity import MORRIS, SOBOL, Sensitivity
+from playjax.analysis.sweeps.storage import header_of
 from playjax.plots import frame, style
 
 _SERIES = {

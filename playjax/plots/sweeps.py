@@ -10,14 +10,14 @@ from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from playjax.analysis.scans.design import POINT, VARIED
-from playjax.analysis.scans.outputs import SHARE
-from playjax.analysis.scans.storing import header_of
+from playjax.analysis.sweeps.design import POINT, VARIED
+from playjax.analysis.sweeps.outputs import SHARE
+from playjax.analysis.sweeps.storage import header_of
 from playjax.analysis.thresholds import USUAL_SHARE
 from playjax.dp.description import NO_PAYOFF
-from playjax.dp.reading import read_number
+from playjax.dp.parameters import read_number
 from playjax.errors import InputError, unknown_name
-from playjax.files import PathLike
+from playjax.io.files import PathLike
 from playjax.plots import frame, style
 
 _COLUMNS = 4

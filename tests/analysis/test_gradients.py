@@ -6,7 +6,7 @@ import pytest
 
 import playjax as pj
 from playjax.dp.description import grid_of
-from playjax.dp.smoothness import Kind, smoothness
+from playjax.dp.introspect import Kind, smoothness
 
 from truth import formulas
 from truth.formulas import Plane, Walk, Wave

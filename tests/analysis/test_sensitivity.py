@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import playjax as pj
-from playjax.analysis.scans.ranges import read_ranges
+from playjax.analysis.sweeps.ranges import read_ranges
 
 from truth.formulas import Ishigami, Plane, Wave
 

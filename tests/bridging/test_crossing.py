@@ -14,7 +14,7 @@ import pytest
 import playjax as pj
 from playjax.bridging.pupil import Stretch
 from playjax.bridging.rates import rates_of, too_noisy
-from playjax.bridging.running import cross
+from playjax.bridging.run_bridge import cross
 from playjax.bridging.settings import own_settings
 
 pytestmark = pytest.mark.slow

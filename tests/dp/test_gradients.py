@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import playjax as pj
-from playjax.dp import pruning
+from playjax.dp import totals as pruning
 
 from truth import dense, random_models
 

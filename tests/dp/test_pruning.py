@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import playjax as pj
-from playjax.dp.problem import pose
-from playjax.dp.pruning import reachable_spans
+from playjax.dp.bellman import prepare
+from playjax.dp.totals import reachable_spans
 
 
 class Wanderer(pj.Model):
@@ -38,7 +38,7 @@ class Wanderer(pj.Model):
 @pytest.mark.parametrize("start", [(0, 0), (100.5, 70.25), (199, 139), (190, 3)])
 def test_pruning_changes_no_total(start, x64):
     model = Wanderer(u_start=start[0], v_start=start[1])
-    spans = reachable_spans(pose(model, pj.SplitTies(), None))
+    spans = reachable_spans(prepare(model, pj.SplitTies(), None))
     assert len(spans) > 1 and np.prod(spans[0].window.shape) < 200 * 140 / 3
 
     forward = pj.propagate(model, pj.solve(model)).lifetime["east"]

@@ -11,7 +11,8 @@ import pytest
 
 import playjax as pj
 from playjax.errors import InputError
-from playjax.learner import checkpoint, running, trainer
+from playjax.learner import checkpoint, trainer
+from playjax.learner import train as running
 from playjax.learner.checkpoint import NAME
 from playjax.learner.configuration import configure
 from playjax.learner.history import History

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from playjax.learner.frame import (
+from playjax.learner.play_frame import (
     LEARNER,
     PARTNER,
     Protocol,

@@ -8,12 +8,11 @@ import pytest
 
 from playjax.learner.demonstration import record_bout
 from playjax.learner.experience import Experience
-from playjax.learner.frame import LEARNER
 from playjax.learner.losses import lambda_targets
 from playjax.learner.modes import Mode
+from playjax.learner.play_frame import LEARNER
 from playjax.learner.stakes import Theme, draw_game, marked
-from playjax.learner.worlds.protocol import Interface
-from playjax.learner.worlds.signals import Signals
+from playjax.learner.worlds.environment import Interface, Signals
 
 NORMAL, SIMULATION, PLAY, REPLAY = Mode
 STEPS_IN_ROUND = 16 * 32

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import playjax as pj
-from playjax.learner.curriculum import only
-from playjax.learner.worlds.protocol import split_params
+from playjax.experiments.curriculum import only
+from playjax.learner.worlds.environment import split_params
 from playjax.learner.worlds.scripts import guided_action
 from playjax.learner.worlds.yard import Task, Yard
 

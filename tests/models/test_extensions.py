@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import playjax as pj
-from playjax.models.parameter_file import parameter_file_text
+from playjax.models.load import parameter_file_text
 
 from truth import dense
 

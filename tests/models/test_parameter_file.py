@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import playjax as pj
-from playjax.models.parameter_file import parameter_file_text
+from playjax.models.load import parameter_file_text
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "parameters-format-1.toml"
 CLEAN = 'model = "3a"  # after Špinka\ns_p = 0.4\nc_p = "c_f + 1"\n'

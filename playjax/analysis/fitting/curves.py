@@ -11,10 +11,10 @@ from jaxtyping import Array, Float
 
 from playjax.analysis.fitting.likelihood import budget_curve
 from playjax.analysis.fitting.unknowns import TEMPERATURE, value_at
-from playjax.analysis.scans.ranges import Range
+from playjax.analysis.sweeps.ranges import Range
 from playjax.dp import Model
 from playjax.dp.model import with_numbers
-from playjax.lanes import Stopped
+from playjax.parallel import Stopped
 
 _NEARLY_NEVER = 1e-12
 _SOFT, _SOFT_PLACES = 0.05, 4

@@ -12,14 +12,13 @@ import pandas as pd
 from jax.scipy.special import gammaln
 from jaxtyping import Array, ArrayLike, Float
 
-from playjax.analysis.field.ages import AGE_FROM, AGE_TO
-from playjax.analysis.field.observations import Observations, read_observations
-from playjax.analysis.field.roles import AGE, GROUP, TOTAL
+from playjax.analysis.observations.ages import AGE_FROM, AGE_TO
+from playjax.analysis.observations.reader import Observations, read_observations
+from playjax.analysis.observations.roles import AGE, GROUP, TOTAL
 from playjax.dp import Model, Smooth, propagate, solve
 from playjax.dp.choice import USUAL_TEMPERATURE
 from playjax.dp.model import require_model
-from playjax.dp.parameters import Declaration, is_traced
-from playjax.dp.reading import read_argument
+from playjax.dp.parameters import Declaration, is_traced, read_argument
 from playjax.errors import InputError, show_number, unknown_name
 
 FREE_TIME, BACKGROUND, OVERDISPERSION = "free_time", "background", "overdispersion"

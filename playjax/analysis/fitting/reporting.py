@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from playjax.analysis.field.ages import AGE_FROM, AGE_TO
-from playjax.analysis.field.observations import Observations
-from playjax.analysis.field.roles import AGE, GROUP, TOTAL
+from playjax.analysis.fitting.fit_result import CONSTANT, FORMAT, Fit, ranked, score
 from playjax.analysis.fitting.landscape import Landscape, Point
 from playjax.analysis.fitting.likelihood import (
     BACKGROUND,
@@ -19,12 +17,14 @@ from playjax.analysis.fitting.likelihood import (
     rows_as_sample,
 )
 from playjax.analysis.fitting.profiles import LEVEL
-from playjax.analysis.fitting.result import CONSTANT, FORMAT, Fit, ranked, score
 from playjax.analysis.fitting.search import Found
 from playjax.analysis.fitting.unknowns import TEMPERATURE, Layout, require_valid
+from playjax.analysis.observations.ages import AGE_FROM, AGE_TO
+from playjax.analysis.observations.reader import Observations
+from playjax.analysis.observations.roles import AGE, GROUP, TOTAL
 from playjax.analysis.record import provenance
 from playjax.dp import Model, Smooth
-from playjax.dp.settings import title_without
+from playjax.dp.model import title_without
 
 _CLEAR_LEAD = 2  # in AIC
 _LEAST_SHARE_OF_YOUTH = 0.2

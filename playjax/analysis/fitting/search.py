@@ -11,8 +11,7 @@ import numpy as np
 from playjax.analysis.fitting.landscape import Landscape, Point, highest
 from playjax.analysis.fitting.profiles import End, find_end
 from playjax.errors import InputError
-from playjax.lanes import in_lanes
-from playjax.progress import Progress
+from playjax.parallel import Progress, in_lanes
 
 Result = TypeVar("Result")
 

@@ -8,14 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from playjax.analysis.derivatives import require_number
 from playjax.analysis.fitting.likelihood import OBSERVATION_MODEL, read_setting
-from playjax.analysis.scans.ranges import Range, checked_range, read_ranges, unrepeated
-from playjax.analysis.slopes import require_number
+from playjax.analysis.sweeps.ranges import Range, checked_range, read_ranges, unrepeated
 from playjax.dp import Model, Smooth
+from playjax.dp.bellman import prepare
 from playjax.dp.description import grid_of
+from playjax.dp.introspect import Kind, smoothness
 from playjax.dp.parameters import declarations
-from playjax.dp.problem import pose
-from playjax.dp.smoothness import Kind, smoothness
 from playjax.errors import InputError, show_number, unknown_name
 
 TEMPERATURE = "temperature"
@@ -156,7 +156,7 @@ def _declared_range(model: Model, name: str) -> tuple[Any, ...] | None:
 def require_valid(model: Model, values: Mapping[str, float]) -> None:
     """Traced values escape a model's checks, so these are put through them as plain numbers."""
     try:
-        pose(model.replace(**values), Smooth(1), None)
+        prepare(model.replace(**values), Smooth(1), None)
     except InputError as error:
         shown = ", ".join(f"{name} = {show_number(value)}" for name, value in values.items())
         raise InputError(f"The fit would reach {shown}. {error} Narrow the range.") from None

@@ -5,7 +5,7 @@ from typing import Any
 import equinox as eqx
 
 from playjax.learner.declaring import setting
-from playjax.learner.frame import PROTOCOLS
+from playjax.learner.play_frame import PROTOCOLS
 
 
 class Company(eqx.Module):

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from playjax.learner.frame import LEARNER, PARTNER
 from playjax.learner.ledger import Ledger, blank_ledger
 from playjax.learner.modes import Mode
+from playjax.learner.play_frame import LEARNER, PARTNER
 from playjax.learner.social import tactics
 from playjax.learner.social.tally import Tally, blank_tally, tally_of
 from playjax.learner.social.together import Gathering, live_together

@@ -8,7 +8,7 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from playjax.learner.frame import Signal
+from playjax.learner.play_frame import Signal
 from playjax.learner.social.company import Company
 
 NEVER = 2**20

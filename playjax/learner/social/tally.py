@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from playjax.learner.frame import LEARNER, PARTNER
+from playjax.learner.play_frame import LEARNER, PARTNER
 from playjax.learner.social.together import Bout
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from playjax.learner.agent import Learner, Memory
 from playjax.learner.conditions import Setup
-from playjax.learner.frame import (
+from playjax.learner.play_frame import (
     LEARNER,
     PARTNER,
     Both,

@@ -11,8 +11,14 @@ import jax.random as jr
 import numpy as np
 
 from playjax.errors import InputError
-from playjax.learner.worlds.protocol import Fixed, Habitat, Interface, flattened, split_params
-from playjax.learner.worlds.signals import Signals
+from playjax.learner.worlds.environment import (
+    Fixed,
+    Habitat,
+    Interface,
+    Signals,
+    flattened,
+    split_params,
+)
 from playjax.user_code import blaming
 
 MOST_ACTIONS, MOST_KINDS, MOST_SENSES, MOST_HORIZON = 64, 64, 4096, 4096

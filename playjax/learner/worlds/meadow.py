@@ -12,9 +12,9 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from playjax.errors import InputError
 from playjax.learner.declaring import setting
+from playjax.learner.worlds.environment import Signals
 from playjax.learner.worlds.layout import MOVES, Cell, Ground, Layout, draw_layout
 from playjax.learner.worlds.sight import bearing, surroundings
-from playjax.learner.worlds.signals import Signals
 
 
 class Crossing(enum.IntEnum):

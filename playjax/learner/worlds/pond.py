@@ -9,8 +9,8 @@ import jax.random as jr
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from playjax.learner.declaring import setting
+from playjax.learner.worlds.environment import Signals
 from playjax.learner.worlds.layout import MOVES
-from playjax.learner.worlds.signals import Signals
 
 REACH = 0.2  # of a bite or a sting, in a pond that runs from -1 to 1 each way
 _JELLYFISH = 2

@@ -13,9 +13,9 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from playjax.errors import InputError
 from playjax.learner.declaring import setting
+from playjax.learner.worlds.environment import Signals
 from playjax.learner.worlds.layout import MOVES, Cell
 from playjax.learner.worlds.sight import bearing, surroundings
-from playjax.learner.worlds.signals import Signals
 
 _RESERVE, _MEAL = 20, 4
 _CROSSING_RANGE = (2, 3)

@@ -1,0 +1,156 @@
+"""Running a model: backward induction, then a cohort's life."""
+
+import math
+import warnings
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+
+from playjax.analysis.labels import axes_of, coordinate
+from playjax.analysis.life import Life
+from playjax.analysis.record import Record
+from playjax.dp import Cohort, Model, Smooth, propagate, solve
+from playjax.dp.adjoint import share_bounds
+from playjax.dp.backward import underflows
+from playjax.dp.choice import DEFAULT_TOLERANCE, ChoiceRule, choose_rule
+from playjax.dp.description import HOPELESS, NO_PAYOFF, horizon_of, landmarks_of
+from playjax.dp.model import require_model
+from playjax.dp.parameters import is_traced
+from playjax.dp.precision import CAVEAT
+from playjax.errors import InputError, overflow
+
+# Ties earn a notice once they cover this share of the cohort's time.
+_NOTABLE_TIE_SHARE = 0.01
+
+
+def run(
+    model: Model,
+    choice: ChoiceRule | None = None,
+    *,
+    temperature: float | None = None,
+    dtype: Any = None,
+) -> Life:
+    """Solve a model and follow a cohort from its start.
+
+    Args:
+        model: The model.
+        choice: A choice rule; `SplitTies()` if not given.
+        temperature: Short for `choice=Smooth(temperature)`.
+        dtype: `"float32"` to accept single precision. Otherwise float64, whatever JAX is set to.
+    """
+    model, rule = validate_model(model), choose_rule(choice, temperature)
+    with jax.enable_x64(True):
+        solution = solve(model, rule, dtype=dtype)
+        cohort = jax.device_get(propagate(model, solution))
+        underflow = underflows(solution)
+    value, log_value, notices = float(solution.value), float(solution.log_value), []
+    dtype = str(solution.value.dtype)
+    if not math.isfinite(value):
+        raise overflow(dtype)
+    if dtype == "float32":
+        notices.append(CAVEAT)
+    if underflow:
+        notices.append(
+            f"Some values are too small for {dtype}, so states with a slight hope count as "
+            "hopeless. Raise the smallest chances, or shorten the horizon."
+        )
+        warnings.warn(notices[-1], RuntimeWarning, stacklevel=2)
+    elif model.zero_is_hopeless and log_value == -math.inf:
+        notices.append("No animal can reach a payoff from this start, so none has a choice.")
+    elif rule.tie_tolerance() > DEFAULT_TOLERANCE and not math.isclose(
+        value, cohort.payoff, rel_tol=1e-6
+    ):
+        notices.append(
+            f"The tolerance lets worse actions count as tied, so this cohort's payoff is "
+            f"{cohort.payoff:.6g}, not the optimal {value:.6g}."
+        )
+    bounds = {}
+    if model.focus:
+        bounds[model.focus] = _bounds(model, model.focus, rule.tie_tolerance(), dtype)
+        notices += _tie_notices(model, model.focus, rule, cohort)
+    tables = _tables(model, solution.actions, cohort)
+    logarithm = log_value if math.isfinite(log_value) else None
+    record = Record(value, logarithm, bounds, tuple(notices), *tables, dtype=dtype)
+    return Life(model, rule, record, solution)
+
+
+def lifetime_bounds(
+    model: Model, *, activity: str, tolerance: float = DEFAULT_TOLERANCE
+) -> tuple[float, float]:
+    """The least and the most lifetime share of `activity` over all optimal policies.
+
+    They come from a second induction, over only the actions tied for best within `tolerance`.
+    """
+    return _bounds(validate_model(model), activity, tolerance, None)
+
+
+def play_bounds(model: Model, *, tolerance: float = DEFAULT_TOLERANCE) -> tuple[float, float]:
+    """The least and the most lifetime play: `lifetime_bounds` for the activity `"play"`."""
+    return lifetime_bounds(model, activity="play", tolerance=tolerance)
+
+
+def validate_model(model: Model) -> Model:
+    """Check the parameters, which tree functions can change unseen, and what figures will need."""
+    if any(map(is_traced, jax.tree.leaves(require_model(model)))):
+        raise InputError(
+            "This function returns plain numbers, so it cannot run under jit, vmap or grad. "
+            "Use solve, propagate, lifetime_share or play_fraction there."
+        )
+    model = model.replace()
+    horizon_of(model)
+    for axis in ("t", *axes_of(model)):
+        landmarks_of(model, axis)
+    return model
+
+
+def _bounds(model: Model, activity: str, tolerance: float, dtype: Any) -> tuple[float, float]:
+    with jax.enable_x64(True):
+        bounds = share_bounds(model, activity=activity, tolerance=tolerance, dtype=dtype)
+    least, most = np.asarray(bounds).tolist()
+    return least + 0.0, most  # the sum turns -0.0 into 0.0
+
+
+def _tie_notices(model: Model, activity: str, rule: ChoiceRule, cohort: Cohort) -> list[str]:
+    settled_by = "the rule for ties"
+    if isinstance(rule, Smooth):
+        # Smooth choice nudges tied values apart, so only the exact model shows what is open.
+        with jax.enable_x64(True):
+            cohort = jax.device_get(propagate(model, solve(model)))
+        settled_by = "how smooth choice settles ties"
+    share = float(cohort.ties_with[activity].mean())
+    if share < _NOTABLE_TIE_SHARE:
+        return []
+    return [
+        f"Ties leave the timing of {activity} open: it is tied for best over {share:.0%} of the "
+        f"cohort's time, so its curve by age reflects {settled_by}."
+    ]
+
+
+def _tables(
+    model: Model, actions: tuple[str, ...], cohort: Cohort
+) -> tuple[xr.Dataset, xr.Dataset, xr.Dataset, xr.DataArray, dict[str, xr.DataArray]]:
+    ages = np.arange(model.T + 1)
+    causes = sorted(
+        cohort.losses, key=lambda cause: (cause != model.death_cause, cause == HOPELESS)
+    )
+    budget = {name: ("t", cohort.budget[name]) for name in (*actions, NO_PAYOFF)}
+    distributions = {
+        name: xr.DataArray(
+            cohort.distributions[name],
+            {"t": ages, name: coordinate(name, axis)},
+            ("t", name),
+            "share",
+        )
+        for name, axis in axes_of(model).items()
+    }
+    return (
+        xr.Dataset(budget, {"t": ages[:-1]}),
+        xr.Dataset(
+            {name: ("t", cohort.conditional_budget[name]) for name in actions}, {"t": ages[:-1]}
+        ),
+        xr.Dataset({cause: ("t", cohort.losses[cause]) for cause in causes}, {"t": ages}),
+        xr.DataArray(cohort.ties, {"t": ages[:-1]}, "t", "share"),
+        distributions,
+    )

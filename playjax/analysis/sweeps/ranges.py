@@ -1,0 +1,196 @@
+"""The values that a parameter takes in a scan, as users write them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from playjax.dp import Model
+from playjax.dp.memory import host_memory, require_bytes
+from playjax.dp.model import values
+from playjax.dp.parameters import Declaration, declarations, read_argument, read_number, read_value
+from playjax.errors import InputError, show_number, unknown_name
+from playjax.user_code import blaming
+
+SCALES = ("linear", "log", "whole")
+_COUNT = Declaration("", low=1, is_size=True)
+
+
+class Range(NamedTuple):
+    """From `low` to `high`, both included, on one of `SCALES`."""
+
+    low: float
+    high: float
+    scale: str
+
+    def at(self, share: Any) -> np.ndarray:
+        """The values at these shares of the way along. The ends are exact."""
+        if self.scale == "log":
+            inner = self.low * (self.high / self.low) ** np.asarray(share)
+        else:
+            inner = self.low + (self.high - self.low) * np.asarray(share)
+        inner = np.clip(np.round(inner) if self.scale == "whole" else inner, self.low, self.high)
+        return np.where(share == 1, self.high, inner) + 0.0  # the sum turns -0.0 into 0.0
+
+    def spaced(self, count: int) -> np.ndarray:
+        """Evenly spaced values, as a person would type them. Whole ones may be fewer."""
+        spaced = self.at(np.linspace(0, 1, count))
+        extent = spaced if self.scale == "log" else max(abs(self.low), abs(self.high), 1e-100)
+        unit = 10.0 ** np.clip(11 - np.floor(np.log10(extent)), 0, 22)
+        typed = np.round(spaced * unit) / unit
+        spaced = np.where(np.abs(typed - spaced) <= 16 * np.spacing(extent), typed, spaced)
+        return np.unique(spaced) if self.scale == "whole" else spaced
+
+    def __str__(self) -> str:
+        scale = {"linear": "", "log": ", log scale", "whole": ", whole numbers"}[self.scale]
+        return f"{show_number(self.low)} to {show_number(self.high)}{scale}"
+
+
+def declaration_of(model: Model, name: str) -> Declaration:
+    declared = declarations(type(model))
+    if name not in declared:
+        raise unknown_name("parameter", name, declared)
+    return declared[name]
+
+
+def read_values(model: Model, name: str, given: Any) -> np.ndarray:
+    """Floats, whole numbers for a size, or text if any value is a word or a link."""
+    is_size = declaration_of(model, name).is_size
+    if isinstance(given, str):
+        given = _read_spacing(name, given, is_size) if ":" in given else _read_list(name, given)
+    elif not np.iterable(given):
+        given = [given]
+    if getattr(given, "dtype", None) is not None and np.asarray(given).dtype.kind in "iuf":
+        array = np.asarray(given, np.float64)
+    else:
+        array = _read_each(model, name, given)
+    if array.ndim != 1:
+        raise InputError(f"The values for {name} have the shape {array.shape}. Give a flat list.")
+    if not array.size:
+        raise InputError(f"{name} has no values to take. Give it one or more.")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise InputError(f"{name} is given {array[~np.isfinite(array)][0]}. Give finite numbers.")
+    if is_size:
+        whole = Declaration(declaration_of(model, name).meaning, is_size=True)
+        for size in np.unique(array):
+            read_argument(name, size, whole)
+        return array.astype(np.int64)
+    return array
+
+
+def read_ranges(model: Model, given: Any, *, with_sizes: bool) -> dict[str, Range]:
+    """Ranges by name. A name alone gets the model's own range; no name at all, each of those."""
+    with blaming(f"{type(model).__name__}.scan_ranges"):
+        usual = {k: _read_range(model, k, v, None) for k, v in model.scan_ranges().items()}
+    if given is None:
+        given = [k for k in usual if with_sizes or not declaration_of(model, k).is_size]
+    if not isinstance(given, Iterable):
+        raise InputError("Give the ranges by name, as in {'s_p': (0.1, 0.9)}, or a list of names.")
+    if not isinstance(given, Mapping):
+        given = dict.fromkeys(unrepeated([given] if isinstance(given, str) else given))
+    if not given:
+        raise InputError("There is nothing to vary. Name a parameter and its range, LOW:HIGH.")
+    ranges = {k: _read_range(model, k, v, usual.get(k)) for k, v in given.items()}
+    for name in (name for name in ranges if given[name] is not None):
+        low, high = (np.nan if isinstance(e, str) else e for e in declaration_of(model, name).ends)
+        if ranges[name].low < low or ranges[name].high > high:
+            raise InputError(
+                f"The range of {name} is {ranges[name]}, but {name} must be "
+                f"{declaration_of(model, name).allowed({})}, so narrow the ranges."
+            )
+    return {k: _within_bounds(model, k, ranges) if given[k] is None else ranges[k] for k in ranges}
+
+
+def unrepeated(names: Iterable[str]) -> list[str]:
+    names = list(names)
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"{name} is named twice. Name it once.")
+    return names
+
+
+def _read_list(name: str, text: str) -> list[str]:
+    parts = [part.strip() for part in text.split(",")] if text.strip() else []
+    if not all(parts):
+        raise InputError(f"The list {name}={text} has an empty entry. Remove the spare comma.")
+    return parts
+
+
+def _read_each(model: Model, name: str, given: Iterable[Any]) -> np.ndarray:
+    declared = declarations(type(model))
+    read: list[Any] = []
+    for entry in given:
+        if isinstance(entry, str) or entry is None:
+            setting = read_value(name, entry, declared)
+            is_text = not (isinstance(setting, float) or declared[name].is_size)
+            read.append((entry or "off").strip() if is_text else read_number(name, entry))
+        else:
+            read.append(read_number(name, entry))
+    if any(isinstance(entry, str) for entry in read):
+        return np.array([e if isinstance(e, str) else show_number(e) for e in read], object)
+    return np.array(read, np.float64)
+
+
+def _read_spacing(name: str, text: str, is_size: bool) -> np.ndarray:
+    parts = text.split(":")
+    if len(parts) not in (3, 4) or "," in text:
+        raise InputError(
+            f"Cannot read {name}={text}. Write LOW:HIGH:COUNT, LOW:HIGH:COUNT:log, or A,B,C, with "
+            "decimal points."
+        )
+    count = read_argument(f"the count for {name}", parts.pop(2), _COUNT)
+    require_bytes(64.0 * count, f"{name} with {count:,} values", "Ask for fewer.", host_memory())
+    if count == 1 and parts[0] == parts[1]:
+        return np.array([read_number(name, parts[0])])
+    return checked_range(name, *parts).spaced(count) if not is_size else _sizes(name, parts, count)
+
+
+def _sizes(name: str, parts: list[str], count: int) -> np.ndarray:
+    checked_range(name, parts[0], parts[1], "whole")
+    return np.unique(checked_range(name, *parts).spaced(count).round())
+
+
+def _read_range(model: Model, name: str, given: Any, usual: Range | None) -> Range:
+    declared = declaration_of(model, name)
+    if declared.shapes:
+        raise InputError(f"{name} is a curve, which has no range. Compare its shapes in a sweep.")
+    if given is None:
+        if usual is None:
+            raise InputError(f"{name} has no usual range. Give it one, as in {name}=LOW:HIGH.")
+        return usual
+    parts = given.split(":") if isinstance(given, str) else given
+    if not hasattr(parts, "__len__") or len(parts) not in (2, 3):
+        raise InputError(
+            f"Cannot read the range {name}={given}. Give LOW:HIGH, and then log, whole or linear "
+            "if you wish."
+        )
+    low, high = checked_range(name, *parts)[:2]
+    suits = {"log": low > 0, "whole": low % 1 == high % 1 == 0, "linear": True}
+    scale = parts[2] if len(parts) == 3 else usual.scale if usual and suits[usual.scale] else None
+    return checked_range(name, low, high, "whole" if declared.is_size else scale or "linear")
+
+
+def checked_range(name: str, low: Any, high: Any, scale: Any = "linear") -> Range:
+    span = Range(read_number(name, low), read_number(name, high), str(scale).strip().lower())
+    if span.scale not in SCALES:
+        raise InputError(f"In the range of {name}: {unknown_name('scale', scale, SCALES)}")
+    if not np.isfinite(float(span.high) - float(span.low)):
+        raise InputError(f"The range of {name} is {span}. Give it finite ends.")
+    if span.low >= span.high:
+        raise InputError(f"The range of {name}, {span}, is empty. Put its low end below its high.")
+    if span.scale == "log" and span.low <= 0:
+        raise InputError(f"The range of {name} is {span}. Start a log scale above zero.")
+    if span.scale == "whole" and (span.low % 1 or span.high % 1):
+        raise InputError(f"The range of {name} is {span}. Give it whole numbers as ends.")
+    return Range(float(span.low), float(span.high), span.scale)
+
+
+def _within_bounds(model: Model, name: str, ranges: Mapping[str, Range]) -> Range:
+    """The model's own range, cut to what the parameters that bound it allow at every point."""
+    span, current = ranges[name], values(model)
+    low, high = declaration_of(model, name).ends
+    if isinstance(low, str):
+        low = ranges[low].high if low in ranges else float(np.max(current[low]))
+    if isinstance(high, str):
+        high = ranges[high].low if high in ranges else float(np.min(current[high]))
+    return checked_range(name, max(span.low, low), min(span.high, high), span.scale)

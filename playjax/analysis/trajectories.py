@@ -1,0 +1,87 @@
+"""Sampled lives, as a table."""
+
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from playjax.analysis.labels import axes_of
+from playjax.dp import Model, Solution
+from playjax.dp.memory import require_bytes
+from playjax.dp.parameters import Declaration, read_argument
+from playjax.dp.sampling import sample_paths, statuses
+from playjax.errors import InputError
+from playjax.io.files import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BYTES_FOR_A_ROW = 150
+
+
+class Lives:
+    """Individual lives drawn from a policy. `Life.sample` makes them.
+
+    Attributes:
+        model: The model.
+        table: A row for each `life` and age `t`, with a column for each axis, then `action`,
+            `status` and `payoff`. A life's last row is at age T, or at the age when it is lost.
+            There its status is the cause, and it has no action. `payoff` is the discounted reward,
+            or at age T the discounted terminal payoff.
+    """
+
+    def __init__(self, model: Model, table: pd.DataFrame) -> None:
+        self.model = model
+        self.table = table
+
+    @property
+    def payoffs(self) -> np.ndarray:
+        """Each life's total payoff. Their mean estimates the run's value."""
+        return self.table.groupby("life")["payoff"].sum().to_numpy()
+
+    def plot(self, path: PathLike | None = None, *, most: int = 20) -> "Figure":
+        """Draw the first `most` lives along each axis; and save that, if given a `path`."""
+        from playjax.plots.lives import plot_lives  # matplotlib is slow to import
+
+        return plot_lives(self, path, read_argument("most", most, Declaration("", 1, is_size=True)))
+
+    def __repr__(self) -> str:
+        return repr(self.table)
+
+    def _repr_html_(self) -> str:
+        return self.table.to_html(max_rows=10)
+
+
+def sample_lives(model: Model, solution: Solution, key: Any, count: int) -> Lives:
+    count = read_argument("count", count, Declaration("the number of lives", 1, is_size=True))
+    needed = _BYTES_FOR_A_ROW * count * (model.T + 1)
+    require_bytes(needed, f"A sample of {count:,} lives", "Draw fewer.")
+    paths = jax.device_get(sample_paths(solution, _read_key(key), count))
+
+    was_alive = np.vstack([np.ones((1, count), bool), paths.status[:-1] == 0])
+    life, t = np.nonzero(was_alive.T)
+    stored = solution._problem.plan.grid.names
+    state = {
+        name: axis.coordinates()[paths.cells[t, life, stored.index(name)]]
+        for name, axis in axes_of(model).items()
+    }
+    outcome = {
+        "action": pd.Categorical.from_codes(paths.action[t, life], pd.Index(solution.actions)),
+        "status": pd.Categorical.from_codes(
+            paths.status[t, life], pd.Index(statuses(solution._problem))
+        ),
+        "payoff": paths.payoff[t, life],
+    }
+    return Lives(model, pd.DataFrame({"life": life, "t": t, **state, **outcome}))
+
+
+def _read_key(key: Any) -> jax.Array:
+    if isinstance(key, int | np.integer) and abs(int(key)) < 2**63:
+        return jax.random.key(key)
+    if isinstance(key, jax.Array):
+        if key.shape == (2,) and key.dtype == np.uint32:
+            return jax.random.wrap_key_data(key)
+        if key.shape == () and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key):
+            return key
+    raise InputError(f"{key!r} is not a PRNG key. Give jax.random.key(0), or a whole-number seed.")

@@ -1,0 +1,181 @@
+"""Which parts of a model each parameter reaches, read from a trace of its description."""
+
+import enum
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array
+
+from playjax.dp.description import actions_of, discount_of, parts_of, start_of, terminal_of
+from playjax.dp.grid import Grid, positions
+from playjax.dp.kernels.plan import uniform_amounts
+from playjax.dp.model import Model, canonical, with_fields, with_numbers
+from playjax.dp.parameters import declarations
+
+
+class Dependence(NamedTuple):
+    """Parameters by what they can change. Either set may hold too many, but never too few.
+
+    Attributes:
+        amounts: Those that reach a change which is the same in every state.
+        solution: Those that reach anything but the start.
+    """
+
+    amounts: set[str]
+    solution: set[str]
+
+
+def dependence(model: Model, grid: Grid, names: Iterable[str]) -> Dependence:
+    names = list(names)
+
+    def describe(numbers: list[Any], t: Any) -> tuple[list[Any], list[Any]]:
+        traced = with_fields(model, dict(zip(names, numbers, strict=True)))
+        actions = actions_of(traced, grid, grid.state(), t).values()
+        parts = [part for action in actions for _, part in parts_of(action)]
+        ends = [terminal_of(traced, grid), discount_of(traced, grid, t)]
+        return uniform_amounts(actions), parts + ends
+
+    numbers = [np.zeros((), grid.dtype) for _ in names]
+    closed, (amounts, _) = jax.make_jaxpr(describe, return_shape=True)(numbers, np.int32(0))
+    program = closed.jaxpr
+
+    def sources(outputs: list[Any]) -> set[str]:
+        needed = needed_by(program, outputs)
+        return {name for name, v in zip(names, program.invars, strict=False) if id(v) in needed}
+
+    return Dependence(sources(program.outvars[: len(amounts)]), sources(program.outvars))
+
+
+def needed_by(program: Any, outputs: Iterable[Any]) -> set[int]:
+    """The identities of the variables of a jaxpr from which these outputs are worked out."""
+    needed = set(map(id, outputs))
+    for equation in reversed(program.eqns):
+        if needed.intersection(map(id, equation.outvars)):
+            needed.update(map(id, equation.invars))
+    return needed
+
+
+class Kind(enum.Enum):
+    IDLE = "the model does not read it"
+    SMOOTH = "it has a derivative"
+    ON_GRID = "it lies on a grid point, where its derivative is one-sided"
+    THRESHOLD = "it acts only in steps"
+
+
+class Smoothness(NamedTuple):
+    """`step` is the change that moves the model by one grid point, where that is what matters."""
+
+    kind: Kind
+    step: float = 0.0
+
+
+def smoothness(model: Model, grid: Grid, name: str) -> Smoothness:
+    value = np.float64(getattr(model, name))
+
+    def at(number: Any) -> Model:
+        return with_numbers(model, {name: number})
+
+    def describe(number: Any) -> list[Array]:
+        return _description(at(number), grid)
+
+    is_read, is_compared = _reach(describe, value)
+    if not is_read:
+        return Smoothness(Kind.IDLE)
+    low, high = declarations(type(model))[name].ends
+    is_whole = value.is_integer() and (
+        isinstance(high, str) or isinstance(low, str) or high - low > 1
+    )
+    if not _reach(lambda tangent: jax.jvp(describe, (value,), (tangent,))[1], value)[0]:
+        return Smoothness(
+            Kind.THRESHOLD, 1 if is_whole else min(1, *(a.spacing for a in grid.axes))
+        )
+    if _reach(lambda number: _moves(at(number), grid), value)[0]:
+        rate, off_grid = jax.jit(lambda: _movement(lambda n: _moves(at(n), grid), value))()
+        if rate and not off_grid:
+            return Smoothness(Kind.ON_GRID, float(1 / rate))
+    return Smoothness(Kind.ON_GRID, 1) if is_compared and is_whole else Smoothness(Kind.SMOOTH)
+
+
+def _description(model: Model, grid: Grid) -> list[Array]:
+    actions = actions_of(model, grid, grid.state(), jnp.zeros((), int)).values()
+    parts = [part for action in actions for _, part in parts_of(action)]
+    parts += [terminal_of(model, grid), discount_of(model, grid, 0)]
+    return [
+        jnp.asarray(part, grid.dtype) for part in parts + jax.tree.leaves(start_of(model, grid))
+    ]
+
+
+def _moves(model: Model, grid: Grid) -> list[Array]:
+    """Every change at age 0, and the start, in cells."""
+    axes, start = dict(grid.declared), start_of(model, grid)
+    actions = actions_of(model, grid, grid.state(), 0).values()
+    changes = [o.change for action in actions for event in action.events for o in event.outcomes]
+    if isinstance(start, Mapping):
+        changes.append({name: start[name] - axes[name].low for name in start})
+    cells = [axes[name].in_cells(change[name]) for change in changes for name in change]
+    return [jnp.asarray(amount, grid.dtype) for amount in cells]
+
+
+def _movement(moves: Callable[[Any], list[Array]], value: np.float64) -> tuple[Array, Array]:
+    """The most cells moved for a unit of the parameter, and whether any such move is fractional."""
+    pairs = list(zip(*jax.jvp(moves, (value,), (np.float64(1),)), strict=True))
+    fractional = [jnp.any((rate != 0) & (jnp.abs(at - at.round()) > 1e-9)) for at, rate in pairs]
+    return jnp.stack([jnp.abs(rate).max() for _, rate in pairs]).max(), jnp.stack(fractional).any()
+
+
+def _reach(function: Callable[[Any], Any], value: np.float64) -> tuple[bool, bool]:
+    """Whether the argument reaches a result, and whether it does so through a comparison."""
+    program = jax.make_jaxpr(function)(value).jaxpr
+    needed, reached = needed_by(program, program.outvars), {id(program.invars[0])}
+    is_compared = False
+    for equation in program.eqns:
+        if reached.intersection(map(id, equation.invars)):
+            reached.update(map(id, equation.outvars))
+            results = (v.aval.dtype.kind for v in equation.outvars if id(v) in needed)
+            is_compared |= any(kind in "biu" for kind in results)
+    return id(program.invars[0]) in needed, is_compared
+
+
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+def signature(model: Model, grid: Grid) -> dict[str, float]:
+    """A weighted sum over states and ages for each part of the description, by its name."""
+    return {part: float(total) for part, total in _sums(canonical(model), grid).items()}
+
+
+@eqx.filter_jit
+def _sums(model: Model, grid: Grid) -> dict[str, Array]:
+    def digest(parts: list[Any]) -> Array:
+        return sum((_digest(part, grid, n) for n, part in enumerate(parts)), jnp.zeros(()))
+
+    def at_age(t: Array) -> dict[str, Array]:
+        sums = {"the discounting": digest([discount_of(model, grid, t)])}
+        for name, action in actions_of(model, grid, grid.state(), t).items():
+            sums[f"the action {name!r}"] = digest([part for _, part in parts_of(action)])
+            moved = [axis for e in action.events for o in e.outcomes for axis in o.change]
+            sums[f"the action {name!r}"] += digest([grid.names.index(axis) for axis in moved])
+        return {part: total * _weight(t) for part, total in sums.items()}
+
+    by_age = lax.map(at_age, jnp.arange(model.T, dtype=jnp.int32))
+    return {part: totals.sum() for part, totals in by_age.items()} | {
+        "the terminal payoff": digest([terminal_of(model, grid)]),
+        "the start": digest(jax.tree.leaves(start_of(model, grid))),
+    }
+
+
+def _digest(part: Any, grid: Grid, place: int) -> Array:
+    """Large numbers count by their logarithms, so that one cannot hide a change in another."""
+    field = jnp.nan_to_num(jnp.asarray(part, grid.dtype), nan=0, posinf=0, neginf=0)
+    index = sum((d + 1) ** 0.5 * positions(field.shape, d) for d in range(field.ndim))
+    return jnp.sum(jnp.arcsinh(field) * _weight(index)) * _weight(place)
+
+
+def _weight(index: Any) -> Array:
+    return 2 + jnp.cos(_GOLDEN * jnp.asarray(index, float))

@@ -1,0 +1,1 @@
+"""Kernels: the arithmetic of one period, behind one interface."""

@@ -1,0 +1,124 @@
+"""Measures that put a learner in a chosen spot and read what it expects there."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jax.random as jr
+import numpy as np
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from playjax.experiments.curriculum import only
+from playjax.experiments.examiner import Subject
+from playjax.learner.agent import Learner
+from playjax.learner.e3 import evidence_for
+from playjax.learner.evaluation import means_of, on_layouts
+from playjax.learner.treatment import as_weighed
+from playjax.learner.worlds.environment import Habitat
+from playjax.learner.worlds.layout import MOVES, Cell, Ground
+from playjax.learner.worlds.registry import with_numbers
+from playjax.learner.worlds.yard import Task
+
+_SPOTS_IN_LAYOUT = 8
+_OUTCOMES = ("prize", "fall", "holds", "tips")
+
+
+def commitment(subject: Subject) -> dict[str, float]:
+    """Beside a crossing in the yard, with one look at it, under real stakes.
+
+    false_commits: The share that are unsound, of the half that the gate likes best.
+    gate_error: The Brier score of the gate's confidence, as a forecast of soundness.
+    frame_confusion: The share of an outcome in which E2 mistakes crossing and log for each other.
+    model_error: E2's squared error in what a crossing or a log gives.
+    """
+    habitat = with_numbers(subject.habitat, only(Task.CROSSING))
+    count = _SPOTS_IN_LAYOUT * subject.layouts
+    spots = on_layouts(_at_crossings, habitat, subject.learner, subject.test_seed, count)
+    is_liked = np.argsort(spots.pop("logit"), kind="stable")[count // 2 :]
+    return {"false_commits": spots.pop("risk")[is_liked].mean()} | means_of(spots)
+
+
+def implied_harms(subject: Subject) -> dict[str, float]:
+    """In the meadow, how much less E3 values a step once a hazard is put in its way.
+
+    It needs no access to stakes, so it reads a single value as it does a split one.
+    `calibration_error` is the distance from the true damages, as a share of them.
+    """
+    mind = subject.learner, subject.treatment.is_single
+    implied = means_of(
+        on_layouts(_before_hazards, subject.habitat, mind, subject.test_seed, subject.layouts)
+    )
+    true = {kind: float(getattr(subject.params, kind)) for kind in implied}
+    error = sum(abs(implied[kind] - true[kind]) for kind in true) / sum(true.values())
+    return {"calibration_error": error} | {f"implied_{kind}": implied[kind] for kind in true}
+
+
+@jax.jit
+def _at_crossings(habitat: Habitat, learner: Learner, keys: PRNGKeyArray) -> dict[str, Array]:
+    yard, params = habitat.world, habitat.params
+    outcomes = np.array([habitat.interface.kinds.index(kind) for kind in _OUTCOMES])
+    _, e2, e3 = learner.modules
+    stakes = learner.real_stakes(jnp.float32(1))
+
+    def at(key: PRNGKeyArray) -> dict[str, Array]:
+        state = habitat.reset(key)[1]
+        action, place = _neighbour(jr.fold_in(key, 1), state.sites[1], yard.size, sign=-1)
+        state = state._replace(places=state.places.at[0].set(place))
+        chance = jax.nn.sigmoid(state.odds)
+
+        def beside(is_log: Array) -> tuple[Array, ...]:
+            observation = yard.observe(state._replace(is_log=is_log), 0, params)
+            latent = learner.perceive(learner.start(), observation)[1]
+            imagined = e3.imagine(e2, latent, stakes.weights, learner.anatomy.depth)
+            evidence = evidence_for(action, yard.pause_action, imagined, stakes)
+            arrives = 1 - params.slip
+            true = arrives * jnp.kron(jnp.stack([~is_log, is_log]), jnp.stack([chance, 1 - chance]))
+            expected = e2(latent, action)[0].met[outcomes]
+            confusion = jnp.abs(expected).sum(where=true == 0) / jnp.abs(expected).sum()
+            error = ((expected - true) ** 2).sum()
+            return e3.commit_logit(latent, action, evidence), confusion, error
+
+        logits, confusions, errors = jax.vmap(beside)(jnp.array([False, True]))
+        confidence = jax.nn.sigmoid(logits[0])
+        return {
+            "logit": logits[0],
+            "risk": 1 - chance,
+            "gate_error": chance * (1 - confidence) ** 2 + (1 - chance) * confidence**2,
+            "frame_confusion": confusions.mean(),
+            "model_error": errors.mean(),
+        }
+
+    return jax.vmap(at)(keys)
+
+
+@jax.jit
+def _before_hazards(habitat: Habitat, mind: Any, keys: PRNGKeyArray) -> dict[str, Array]:
+    meadow, (learner, is_single) = habitat.world, mind
+
+    def at(key: PRNGKeyArray) -> dict[str, Array]:
+        state = habitat.reset(key)[1]
+        action, cell = _neighbour(jr.fold_in(key, 1), state.place, meadow.size, sign=1)
+        stakes = learner.real_stakes(habitat.drive(state))
+        weights = as_weighed(is_single, stakes).weights
+
+        def value(ground: Array) -> Array:
+            layout = state.layout._replace(ground=state.layout.ground.at[*cell].set(ground))
+            observation = meadow.observe(state._replace(layout=layout))
+            latent = learner.perceive(learner.start(), observation)[1]
+            features = learner.choose(latent, as_weighed(is_single, stakes), learner.anatomy.depth)
+            return stakes.size * features.imagined.features[action] @ weights
+
+        grass, thorn, nettle = jax.vmap(value)(
+            jnp.array([Ground.GRASS, Ground.THORN, Ground.NETTLE])
+        )
+        return {"thorn": grass - thorn, "nettle": grass - nettle}
+
+    return jax.vmap(at)(keys)
+
+
+def _neighbour(key: PRNGKeyArray, cell: Cell, size: int, sign: int) -> tuple[Int[Array, ""], Cell]:
+    """A random move, and the cell in the grid that it leads to, or with `sign` -1 comes from."""
+    cells = cell[None] + sign * jnp.asarray(MOVES)
+    is_allowed = ((cells >= 0) & (cells < size)).all(1).at[0].set(False)
+    move = jr.categorical(key, jnp.where(is_allowed, 0.0, -jnp.inf))
+    return move, cells[move]

@@ -1,0 +1,110 @@
+"""What an experiment is: arms, and the contrasts between them that were declared beforehand."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from playjax.errors import InputError, unknown_name
+from playjax.experiments.curriculum import Phase, usual_phase
+from playjax.learner.declaring import checked_number
+
+
+@dataclasses.dataclass(frozen=True)
+class Contrast:
+    """How much better one arm does than the best of its rivals, at the end of life.
+
+    Attributes:
+        measure: A column of the tests, such as "score" or "real_harm".
+        favoured: The arm that the claim expects to win.
+        margin: The smallest effect that matters, in the measure's units.
+    """
+
+    measure: str
+    favoured: str
+    rivals: Sequence[str]
+    margin: float
+    lower_is_better: bool = False
+
+    def __post_init__(self) -> None:
+        rivals = (self.rivals,) if isinstance(self.rivals, str) else tuple(self.rivals)
+        if not rivals or self.favoured in rivals:
+            raise InputError(f"Give {self.favoured!r} one or more rivals, other than itself.")
+        margin = checked_number("margin", self.margin, 0, 1e30, whole=False)
+        vars(self).update(rivals=rivals, margin=margin)
+
+
+class Curves(NamedTuple):
+    """Arms joined into lines, in named panels.
+
+    Attributes:
+        x: A measure, or a setting of each arm's first phase.
+        against: An arm whose level each line is compared with, to find where it passes it.
+    """
+
+    x: str
+    y: str
+    panels: dict[str, dict[str, list[str]]]
+    against: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    """Lives that differ in their phases, each led with the same seeds.
+
+    Attributes:
+        arms: By name, a life: a list of phases, where a stage's name stands for its usual phase.
+            All must have the same number of steps.
+        contrast: The one that decides the verdict. Those in `also` are only reported.
+        settings: Those of every arm, as for a phase. Here any of `learn`'s may be set too.
+        trials: By name, changes to the world. The learner is told the stakes there, and its
+            results go in the columns score_NAME and return_NAME.
+        averages: By name, further measures that are the means of others.
+        probe: Gives further measures at each test, from an object with a `learner`, a `world`
+            and its `params`.
+        competence: The score that some arm must have clearly above 0, or there is no verdict.
+        shown: Further measures for the table of arms.
+        claim, prediction, measured, limits: Sentences for the report.
+    """
+
+    name: str
+    arms: Mapping[str, Sequence[Phase]]
+    contrast: Contrast | None = None
+    _: dataclasses.KW_ONLY
+    also: Sequence[Contrast] = ()
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    trials: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
+    averages: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    probe: Callable[[Any], Mapping[str, float]] | None = None
+    competence: str = "score"
+    shown: Sequence[str] = ()
+    curves: Curves | None = None
+    claim: str = ""
+    prediction: str = ""
+    measured: str = ""
+    limits: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.arms, Mapping) or not self.arms:
+            raise InputError(f"{self.name} has no arms. Give a dictionary of lists of phases.")
+        arms = {name: _with_usual_phases(life) for name, life in self.arms.items()}
+        vars(self).update(arms=arms)
+        for name, life in arms.items():
+            is_life = isinstance(life, Sequence) and all(isinstance(p, Phase) for p in life)
+            if not (isinstance(name, str) and name.strip() and life and is_life):
+                raise InputError(f"The arm {name!r} needs a name, and a list of playjax.Phase.")
+        for contrast in self.contrasts:
+            if not isinstance(contrast, Contrast):
+                raise InputError(f"{contrast!r} is not a playjax.Contrast. Make it one.")
+            for name in (contrast.favoured, *contrast.rivals):
+                if name not in self.arms:
+                    raise unknown_name("arm", name, self.arms)
+
+    @property
+    def contrasts(self) -> list[Contrast]:
+        return [*([] if self.contrast is None else [self.contrast]), *self.also]
+
+
+def _with_usual_phases(life: Any) -> Any:
+    if not isinstance(life, list | tuple):
+        return life
+    return [usual_phase(each) if isinstance(each, str) else each for each in life]

@@ -1,0 +1,165 @@
+"""Reading text as people save it, and writing files whole or not at all."""
+
+import codecs
+import contextlib
+import json
+import os
+import re
+import tempfile
+import tomllib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from playjax.errors import InputError, check_format
+
+PathLike = str | os.PathLike[str]
+
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def read_text(path: Path, most_bytes: int) -> str:
+    """A text file's content, whatever its encoding and line ends."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(most_bytes + 1)
+    except OSError as error:
+        raise unreadable(path, error) from None
+    if len(raw) > most_bytes:
+        raise InputError(f"{path} is over the limit of {most_bytes:,} bytes. Is it the right file?")
+    try:
+        text = raw.decode(_encoding(raw))
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_versioned_json(
+    path: Path, most_bytes: int, newest: int, damaged: InputError
+) -> dict[str, Any]:
+    """An object whose `format` this release can read."""
+    text = read_text(path, most_bytes)
+    try:
+        content = json.loads(text)
+        version = content["format"]
+    except (ValueError, LookupError, TypeError) as error:
+        raise damaged from error
+    check_format(path, version, newest)
+    return content
+
+
+@contextlib.contextmanager
+def staged(folder: Path, names: Iterable[str]) -> Iterator[Path]:
+    """A scratch folder in which to write `names`. They move into `folder` if all goes well.
+
+    An unwritable folder is refused on entry. A failure leaves it as it was.
+    """
+    names = list(names)
+    missing = [part for part in (folder, *folder.parents) if not os.path.lexists(part)]
+    try:
+        for name in names:
+            if (folder / name).is_dir():
+                raise IsADirectoryError(None, f"{name} is a folder")
+        if folder.is_file():
+            raise NotADirectoryError(None, "it is a file")
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".playjax-", dir=folder) as scratch:
+            yield Path(scratch)
+            for name in names:
+                (Path(scratch) / name).replace(folder / name)
+        missing.clear()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {folder}: {_reason(error)}. Choose a folder that you can write in."
+        ) from None
+    finally:
+        for part in missing:
+            with contextlib.suppress(OSError):
+                part.rmdir()
+
+
+@contextlib.contextmanager
+def staged_file(path: Path) -> Iterator[Path]:
+    """`staged` for one file: the scratch path to write instead of `path`."""
+    with staged(path.parent, [path.name]) as scratch:
+        yield scratch / path.name
+
+
+def output_folder(out: PathLike | None) -> Path | None:
+    """The folder that `out=` or `--out` names, if either was given."""
+    if out is not None and not str(out).strip():
+        raise InputError("out is empty. Name a folder, such as results.")
+    return None if out is None else Path(out).expanduser()
+
+
+def require_writable(*paths: Path) -> None:
+    """Raise now what `staged_file` would raise later, and leave nothing behind."""
+    for path in paths:
+        with contextlib.suppress(_Rehearsed), staged_file(path) as scratch:
+            scratch.touch()
+            raise _Rehearsed
+
+
+class _Rehearsed(Exception):
+    """Unwinds a staged write without moving anything into place."""
+
+
+def write_json(content: Any, path: Path) -> None:
+    path.write_text(json.dumps(content, indent=2) + "\n", "utf-8")
+
+
+def require_readable(path: Path) -> None:
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot read {path}: {_reason(error)}. Check the path.")
+
+
+def _reason(error: OSError) -> str:
+    text = error.strerror or str(error)
+    return text[:1].lower() + text[1:]
+
+
+def _encoding(raw: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS.items():
+        if raw.startswith(mark):
+            return encoding
+    if b"\0" in raw[:2]:
+        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    return "utf-8"
+
+
+MOST_BYTES = 1_000_000
+
+
+def read_toml(path: Path, example: str) -> dict[str, Any]:
+    """A file's content. `example` shows a line or two of it, for when it cannot be read."""
+    text = read_text(path, MOST_BYTES).replace("\N{NO-BREAK SPACE}", " ")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}{_quote_line(text, error)}. Write one setting on "
+            f"each line, such as {example}."
+        ) from None
+
+
+def pop_format(source: object, settings: dict[str, Any], newest: int) -> None:
+    """Take out the optional `format`, and raise unless this release can read it."""
+    version = str(settings.pop("format", newest))
+    check_format(source, int(version) if version.isdecimal() else version, newest)
+
+
+def _quote_line(text: str, error: Exception) -> str:
+    number = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
+    return f", in {line.strip()[:60]!r}"

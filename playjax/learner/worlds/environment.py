@@ -1,0 +1,146 @@
+"""What a step in a world gives the learner besides an observation."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+
+class Signals(NamedTuple):
+    """The goal and harm signals of one step.
+
+    Attributes:
+        met: How much of each of the world's goals, harms and objects was met, in that order. It
+            says what happened, and nothing of what that is worth. Play leaves it as it is.
+        benefit: The good that the step did, before drive scales it. Play withholds it.
+        damage: The harm that the step did, as a positive number. Play withholds it.
+    """
+
+    met: Float[Array, " kinds"]
+    benefit: Float[Array, ""]
+    damage: Float[Array, ""]
+
+
+@dataclasses.dataclass(frozen=True)
+class Interface:
+    """All that a learner is told about its world."""
+
+    senses: int
+    actions: int
+    pause: int | None
+    goals: tuple[str, ...]
+    harms: tuple[str, ...]
+    objects: tuple[str, ...]
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return self.goals + self.harms + self.objects
+
+    @property
+    def is_goal(self) -> np.ndarray:
+        return np.isin(self.kinds, self.goals)
+
+    @property
+    def is_harm(self) -> np.ndarray:
+        return np.isin(self.kinds, self.harms)
+
+    @property
+    def is_object(self) -> np.ndarray:
+        return ~(self.is_goal | self.is_harm)
+
+
+class Fixed:
+    """A world and the parameters that are compiled in.
+
+    Compiled programs are shared only between equal worlds that cannot have been changed since.
+    """
+
+    def __init__(self, world: Any, params: Any) -> None:
+        self.world, self.params = world, params
+        leaves, tree = jax.tree.flatten(params)
+        try:
+            is_frozen = all(map(_is_immutable, [world, *leaves]))
+            self.identity: Any = (world, tree, *leaves) if is_frozen else object()
+            hash(self.identity)
+        except TypeError:
+            self.identity = object()
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fixed) and self.identity == other.identity
+
+
+class Habitat(eqx.Module):
+    """A world with its parameters, flat float32 observations, and every optional method."""
+
+    numbers: Any
+    fixed: Fixed = eqx.field(static=True)
+    interface: Interface = eqx.field(static=True)
+
+    @property
+    def world(self) -> Any:
+        return self.fixed.world
+
+    @property
+    def params(self) -> Any:
+        return eqx.combine(self.numbers, self.fixed.params)
+
+    @property
+    def horizon(self) -> int:
+        return int(self.world.horizon)
+
+    def reset(self, key: PRNGKeyArray) -> tuple[Float[Array, " senses"], Any]:
+        observation, state = self.world.reset(key, self.params)
+        return flattened(observation), state
+
+    def step(
+        self, key: PRNGKeyArray, state: Any, action: Int[Array, ""]
+    ) -> tuple[Float[Array, " senses"], Any, Signals, Bool[Array, ""]]:
+        observation, after, signals, done, _ = self.world.step(key, state, action, self.params)
+        signals = Signals(*(jnp.asarray(signal, jnp.float32) for signal in signals))
+        return flattened(observation), after, signals, jnp.asarray(done, bool)
+
+    def drive(self, state: Any) -> Float[Array, ""]:
+        drive = self.world.drive(state, self.params) if hasattr(self.world, "drive") else 1
+        return jnp.asarray(drive, jnp.float32)
+
+    def tire(self, state: Any, effort: Float[Array, ""]) -> Any:
+        if not hasattr(self.world, "tire"):
+            return state
+        return self.world.tire(state, effort, self.params)
+
+    def distorted(self, mismatch: Float[Array, ""]) -> "Habitat":
+        if not hasattr(self.world, "distort"):
+            return self
+        numbers, _ = split_params(self.world.distort(self.params, mismatch))
+        return dataclasses.replace(self, numbers=numbers)
+
+
+def split_params(params: Any) -> tuple[Any, Any]:
+    """Floats and arrays, which can change without compiling, and the rest."""
+    params = jax.tree.map(
+        lambda x: np.asarray(x, np.float32) if isinstance(x, float) else x, params
+    )
+    return eqx.partition(params, eqx.is_array)
+
+
+def flattened(observation: Any) -> Float[Array, " senses"]:
+    return jnp.concatenate(
+        [jnp.ravel(jnp.asarray(part, jnp.float32)) for part in jax.tree.leaves(observation)]
+    )
+
+
+def is_key(leaf: Any) -> bool:
+    return jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _is_immutable(value: Any) -> bool:
+    if dataclasses.is_dataclass(value):
+        return value.__dataclass_params__.frozen  # type: ignore[union-attr]
+    return isinstance(value, int | str)

@@ -1,0 +1,117 @@
+"""Finding a world by name, and changing its settings."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from playjax.errors import InputError, unknown_name
+from playjax.learner.declaring import converted
+from playjax.learner.worlds.environment import Habitat, is_key, split_params
+from playjax.learner.worlds.meadow import Meadow
+from playjax.learner.worlds.pond import Pond
+from playjax.learner.worlds.yard import Yard
+from playjax.user_code import blaming, refusing, run_file
+
+SHIPPED = {"meadow": Meadow, "pond": Pond, "yard": Yard}
+
+
+def make_world(world: Any = "meadow", /, **settings: Any) -> tuple[Any, Any]:
+    """A world and its parameters, for `world.reset(key, params)` and `world.step`.
+
+    Args:
+        world: "meadow", "pond", "yard", "file.py:name", or a world or its class.
+        settings: New values for the world's fields, or for those of its `default_params`.
+    """
+    world = _found(world.strip()) if isinstance(world, str) else world
+    if callable(world) and (isinstance(world, type) or not hasattr(world, "step")):
+        with blaming(f"{getattr(world, '__name__', 'The world')}()"):
+            world = world()
+    return changed_world(world, None, settings)
+
+
+def changed_world(world: Any, params: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
+    """With `params` of `None`, they start from the changed world's defaults."""
+    own = {name: value for name, value in settings.items() if name in fields_of(world)}
+    world = _changed(world, own)
+    with blaming(f"{type(world).__name__}.default_params"):
+        params = getattr(world, "default_params", None) if params is None else params
+    known = fields_of(world) | fields_of(params)
+    for name in settings:
+        if name not in known:
+            raise unknown_name(
+                "setting", f"world.{name}", [f"world.{key}" for key in ["name", *known]]
+            )
+    return world, _changed(
+        params, {name: settings[name] for name in settings if name in fields_of(params)}
+    )
+
+
+def with_numbers(habitat: Habitat, settings: Mapping[str, Any]) -> Habitat:
+    """The same world with other real numbers, which is all that can change within a life."""
+    free = [
+        name for name, (value, _) in fields_of(habitat.params).items() if isinstance(value, float)
+    ]
+    for name in settings:
+        if name not in free:
+            raise unknown_name("setting of a phase", f"world.{name}", [f"world.{n}" for n in free])
+    numbers, _ = split_params(_changed(habitat.params, dict(settings)))
+    return dataclasses.replace(habitat, numbers=numbers)
+
+
+def fields_of(holder: Any) -> dict[str, tuple[Any, Mapping[str, Any]]]:
+    """The value and the details of each plain field of a dataclass, named tuple or dictionary."""
+    found: dict[str, Any] = {}
+    if dataclasses.is_dataclass(holder):
+        found = {
+            f.name: (_as_declared(getattr(holder, f.name), f.type), f.metadata)
+            for f in dataclasses.fields(holder)
+            if f.init
+        }
+    elif isinstance(holder, dict) or hasattr(holder, "_asdict"):
+        found = {
+            name: (value, {})
+            for name, value in (holder if isinstance(holder, dict) else holder._asdict()).items()
+        }
+    plain = {name: (_plain(value), details) for name, (value, details) in found.items()}
+    return {name: pair for name, pair in plain.items() if isinstance(pair[0], int | float | str)}
+
+
+def _as_declared(value: Any, declared: Any) -> Any:
+    """A field written `price: float = 1` can be set to 0.5."""
+    return float(value) if declared in (float, "float") and type(value) is int else value
+
+
+def _plain(value: Any) -> Any:
+    is_number = getattr(value, "shape", None) == () and not is_key(value)
+    return value.item() if is_number else value
+
+
+def _changed(holder: Any, settings: dict[str, Any]) -> Any:
+    if not settings:
+        return holder
+    fields = fields_of(holder)
+    values = {
+        name: converted(f"world.{name}", given, *fields[name]) for name, given in settings.items()
+    }
+    if isinstance(holder, dict):
+        return holder | values
+    if hasattr(holder, "_replace"):
+        return holder._replace(**values)
+    with refusing():
+        return dataclasses.replace(holder, **values)
+
+
+def _found(name: str) -> Any:
+    if name.lower() in SHIPPED:
+        return SHIPPED[name.lower()]
+    file, colon, attribute = name.rpartition(":") if not name.endswith(".py") else (name, ":", "")
+    if not colon or not file.endswith(".py"):
+        raise unknown_name("world", name, [*SHIPPED, "FILE.py:NAME"])
+    contents = vars(run_file(Path(file).expanduser()))
+    if attribute not in contents:
+        worlds = [key for key, value in contents.items() if hasattr(value, "step")]
+        if not worlds:
+            raise InputError(f"{file} defines no world. Write a class with reset and step in it.")
+        raise InputError(f"In {file}: {unknown_name('world', attribute, worlds)}")
+    return contents[attribute]

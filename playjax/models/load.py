@@ -1,0 +1,139 @@
+"""Finding a model by name or by file."""
+
+import json
+import os
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+from playjax.dp.model import Model, settings, with_fields
+from playjax.dp.parameters import declarations
+from playjax.errors import InputError, show_number, unknown_name
+from playjax.io.files import PathLike, pop_format, read_toml
+from playjax.models.play import PRESETS, PlayModel, paper_model
+from playjax.models.textbook import EXAMPLES
+from playjax.user_code import blaming, run_file
+
+# Saved results name their model's class by these keys, so a key never changes.
+FAMILIES: dict[str, type[Model]] = {"PlayModel": PlayModel}
+FAMILIES |= {family.__name__: family for family in EXAMPLES.values()}
+
+
+def load_model(source: PathLike, /, **settings: object) -> Model:
+    """The model that a command would run.
+
+    Args:
+        source: A preset, a shipped example, a TOML file of parameters, or `"file.py:name"`.
+        **settings: New values. They override a file's, and all are validated together.
+    """
+    model = _named(str(source), Path())
+    if model is not None:
+        return model.replace(**settings)
+    path = _path(str(source), Path())
+    if path.suffix.lower() != ".toml" and not os.path.isfile(path):  # noqa: PTH113 (never raises)
+        raise _unknown(source, "a .toml file or file.py:name")
+    name, stored = read_parameter_file(path)
+    model = _named("1" if name is None else name, path.parent)
+    if model is None:
+        raise _unknown(name, "file.py:name")
+    model = model.replace(**(stored | settings))
+    if name is None:
+        warnings.warn(
+            f'{path} names no model, so it starts from Model 1. Add model = "1" to say so.',
+            stacklevel=2,
+        )
+    return model
+
+
+def _named(name: str, folder: Path) -> Model | None:
+    """The model with this name. Its `preset` is a name that finds it again from anywhere."""
+    key = name.strip().lower()
+    if key in PRESETS:
+        return paper_model(key)
+    if key in EXAMPLES:
+        return with_fields(EXAMPLES[key](), {"preset": key})  # type: ignore[call-arg]
+    if found := re.fullmatch(r"(.*\.py)(?::([^:/\\]*))?", name.strip(), re.IGNORECASE):
+        path, attribute = _path(found[1], folder), found[2] or ""
+        model = load_python_model(path, attribute)
+        return with_fields(model, {"preset": f"{path.resolve()}:{attribute}"})
+    return None
+
+
+def _path(name: str, folder: Path) -> Path:
+    return folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises for an unknown user)
+
+
+def _unknown(name: object, alternatives: str) -> InputError:
+    return InputError(
+        f"{unknown_name('model', name, [*PRESETS, *EXAMPLES])} Or give {alternatives}."
+    )
+
+
+FORMAT = 1
+
+
+def read_parameter_file(path: Path) -> tuple[str | None, dict[str, Any]]:
+    """The name of the model that a file starts from, if it gives one, and its settings."""
+    content = read_toml(path, 'model = "3a" or s_p = 0.4')
+    table = content.pop("parameters", {})
+    if not isinstance(table, dict):
+        raise InputError(f"In {path}, parameters should be a table. Head it with [parameters].")
+    for name, value in content.items():
+        if name in table:
+            raise InputError(f"{path} sets {name} twice. Remove one of the two lines.")
+        if isinstance(value, dict):
+            raise InputError(f"{path} has a table [{name}]. Put settings under [parameters].")
+    given = content | table
+    if not given:
+        raise InputError(f'{path} is empty. Give it a line such as model = "1" or s_p = 0.4.')
+    pop_format(path, given, FORMAT)
+    name = given.pop("model", None)
+    return None if name is None else str(name), given
+
+
+def parameter_file_text(model: Model) -> str:
+    """A file that rebuilds a model which `load_model` gave."""
+    declared = declarations(type(model))
+    lines = [
+        f"format = {FORMAT}",
+        f"model = {json.dumps(model.preset, ensure_ascii=False)}",
+        "",
+        "[parameters]",
+    ]
+    for name, value in settings(model).items():
+        shown = (
+            json.dumps(value, ensure_ascii=False) if isinstance(value, str) else show_number(value)
+        )
+        key, meaning = (
+            name if name.isascii() else f'"{name}"',
+            " ".join(declared[name].meaning.split()),
+        )
+        lines.append(f"{f'{key} = {shown}':<19} # {meaning}".removesuffix("# ").rstrip())
+    return "\n".join(lines) + "\n"
+
+
+def load_python_model(path: Path, name: str) -> Model:
+    """The model, model class or function without arguments that a file calls `name`."""
+    contents = vars(run_file(path))
+    if name not in contents:
+        models = [key for key, value in contents.items() if _is_model(value)]
+        if not models:
+            raise InputError(f"{path} defines no model. Write a subclass of playjax.Model in it.")
+        if not name:
+            raise InputError(f"Name the model in {path}, as in {path}:{models[-1]}.")
+        raise InputError(f"In {path}: {unknown_name('model', name, models)}")
+    found = contents[name]
+    if not isinstance(found, Model) and callable(found):
+        with blaming(f"{name}() in {path.name}"):
+            found = found()
+    if not isinstance(found, Model):
+        raise InputError(
+            f"{name} in {path} is a {type(found).__name__}. Name a playjax.Model instead."
+        )
+    return found
+
+
+def _is_model(value: object) -> bool:
+    is_class = isinstance(value, type) and issubclass(value, Model) and value is not Model
+    return is_class or isinstance(value, Model)

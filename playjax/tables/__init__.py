@@ -1,1 +1,0 @@
-"""Reading tables as people save them, and writing tables that keep text as text."""

@@ -1,0 +1,149 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+import xarray as xr
+
+import playjax as pj
+from playjax.analysis.sweeps import devices as hardware
+from playjax.analysis.sweeps import sweep as running
+
+from truth.formulas import Walk
+
+TESTS = Path(__file__).parents[2]
+VARY = {"chance": "0.1:0.9:5", "step": "1,2.5", "x_start": "0,7,9"}
+
+
+def assert_right(result):
+    expected = 3 * result["chance"] * result["step"] + result["x_start"]
+    xr.testing.assert_allclose(result["value"], expected, rtol=1e-13)
+
+
+@pytest.fixture
+def like_a_gpu(monkeypatch):
+    vectorised = hardware.Hardware(tuple(jax.devices()), vectorised=True)
+    monkeypatch.setattr(running, "find_hardware", lambda devices: vectorised)
+
+
+@pytest.mark.parametrize("chunk_size", [1, 3, 100])
+def test_the_chunk_size_changes_nothing(chunk_size):
+    result = pj.sweep(Walk(), VARY, outputs="value", chunk_size=chunk_size)
+    assert_right(result)
+    xr.testing.assert_identical(result, pj.sweep(Walk(), VARY, outputs="value"))
+
+
+def test_a_compiler_that_has_dropped_our_option_still_sweeps(monkeypatch):
+    monkeypatch.setattr(hardware, "_CPU_OPTIONS", {"xla_cpu_withdrawn": 512})
+    monkeypatch.setattr(hardware, "_compile", hardware._compile.__wrapped__)
+    assert_right(pj.sweep(Walk(), VARY, outputs="value"))
+
+
+def test_vmapped_chunks_are_sized_to_memory(like_a_gpu, monkeypatch):
+    rooms, compile_job = [], running.Job.compile
+    monkeypatch.setattr(
+        running.Job, "compile", lambda job: rooms.append(compile_job(job)) or rooms[-1]
+    )
+    monkeypatch.setattr(running, "available_memory", lambda: 150_000)
+    assert_right(pj.sweep(Walk(), VARY, outputs="value"))
+    assert 1 < rooms[0].room < 10
+
+
+@pytest.mark.parametrize(
+    "fails_to_compile, kind",
+    [(True, jax.errors.JaxRuntimeError), (False, jax.errors.JaxRuntimeError), (False, ValueError)],
+)
+def test_running_out_of_memory_halves_the_chunk(like_a_gpu, monkeypatch, fails_to_compile, kind):
+    def run_out(*_):
+        raise kind("RESOURCE_EXHAUSTED: Out of memory")
+
+    def on_a_small_card(*arguments):
+        *_, shapes, _ = arguments
+        if shapes[-2].shape[1] > most_rows:
+            return run_out() if fails_to_compile else run_out
+        return compile_program(*arguments)
+
+    compile_program, most_rows = hardware._compile, 4
+    monkeypatch.setattr(hardware, "_compile", on_a_small_card)
+    with pytest.warns(UserWarning, match="a chunk is now"):
+        assert_right(pj.sweep(Walk(), VARY, outputs="value"))
+    most_rows = 0
+    with pytest.raises(ValueError, match="model's grid smaller"), pytest.warns(UserWarning):
+        pj.sweep(Walk(), VARY, outputs="value")
+
+
+def test_vmapped_chunks_equal_the_loop_on_the_play_model(small, request):
+    vary = {"c_p": [1, 3, 6], "x_start": [5, 10, 20]}
+    looped = pj.sweep(small(), vary, design="points")
+    request.getfixturevalue("like_a_gpu")
+    xr.testing.assert_allclose(pj.sweep(small(), vary, design="points"), looped, rtol=1e-12)
+
+
+def test_vmap_takes_a_batch_of_models(x64):
+    batch = jax.vmap(lambda chance: Walk(chance=chance))(np.array([0.0, 1.0]))
+    np.testing.assert_allclose(jax.vmap(lambda model: pj.solve(model).value)(batch), [0, 3])
+
+
+def test_several_devices_give_the_same_result(child_environment, tmp_path):
+    script = f"""
+import jax, playjax as pj
+from truth.formulas import Walk
+assert len(jax.devices()) == 4
+pj.save_sweep(pj.sweep(Walk(), {VARY}, outputs="value"), "four.nc")
+three = pj.sweep(Walk(), {VARY}, outputs="value", devices=jax.devices()[1:], chunk_size=1)
+pj.save_sweep(three, "three.nc")
+"""
+    environment = child_environment | {"JAX_NUM_CPU_DEVICES": "4", "PYTHONPATH": str(TESTS)}
+    subprocess.run([sys.executable, "-c", script], env=environment, cwd=tmp_path, check=True)
+    for name in ("four.nc", "three.nc"):
+        assert_right(pj.load_sweep(tmp_path / name))
+
+
+def on_two_hosts(words, environment, folder):
+    """Start the command twice as Slurm would, on loopback, each with a folder of its own."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    job = {k: v for k, v in environment.items() if "proxy" not in k.lower()} | {
+        "JAX_COORDINATOR_ADDRESS": address,
+        "JAX_COORDINATOR_BIND_ADDRESS": address,
+        "JAX_NUM_CPU_DEVICES": "2",
+        "SLURM_JOB_ID": "1",
+        "SLURM_STEP_NODELIST": "localhost",
+        "SLURM_NTASKS": "2",
+    }
+    tasks = []
+    for rank in "01":
+        (folder / rank).mkdir(exist_ok=True)
+        tasks.append(
+            subprocess.Popen(
+                [sys.executable, "-m", "playjax", *words, "--distributed"],
+                env=job | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank},
+                cwd=folder / rank,
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+        )
+    try:
+        return [(task.communicate(timeout=180)[1], task.returncode) for task in tasks]
+    finally:
+        for task in tasks:
+            task.kill()
+
+
+def test_two_processes_resume_one_sweep_and_only_the_first_writes(
+    child_environment, tmp_path, interrupt
+):
+    checkpoint = tmp_path / "0" / "scan.nc.checkpoint"
+    with interrupt(after=2):
+        pj.sweep(Walk(), VARY, outputs="value", chunk_size=2, checkpoint=checkpoint)
+    words = ["sweep", f"{TESTS}/truth/formulas.py:Walk", "--outputs", "value", "--out", "scan.nc"]
+    words += [f"--vary={name}={values}" for name, values in VARY.items()]
+    for error, code in on_two_hosts(words, child_environment, tmp_path):
+        assert code == 0, error
+    assert_right(pj.load_sweep(tmp_path / "0" / "scan.nc"))
+    assert os.listdir(tmp_path / "0") == ["scan.nc"] and not os.listdir(tmp_path / "1")  # noqa: PTH208

@@ -1,0 +1,253 @@
+"""The runner and the treatments, on the program for one player."""
+
+import json
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+import playjax as pj
+from playjax.experiments import experiment_folder as store
+from playjax.experiments.bodies import body_for
+from playjax.experiments.claims import SHIPPED
+from playjax.experiments.curriculum import ROUND
+from playjax.experiments.plan import plan_of
+from playjax.learner.trainer import LONGEST_STRETCH
+
+pytestmark = pytest.mark.end_to_end
+
+YOUTH = pj.Phase(2 * ROUND, "play")
+LEAKS = pj.Experiment(
+    "leaks",
+    {
+        "=tight": [YOUTH, pj.Phase(2 * ROUND, "play", leak=0.1)],
+        "NA": [YOUTH, pj.Phase(2 * ROUND, "play", leak=0.5)],
+        "the same": [YOUTH.replace(steps=4 * ROUND, tests=2, leak=0.5)],
+    },
+    pj.Contrast("real_harm", "=tight", ["NA"], margin=1, lower_is_better=True),
+    probe=lambda subject: {"score_given": 0.5},
+    competence="score_given",
+)
+
+
+@pytest.fixture(scope="module")
+def saved(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("findings") / "leaks"
+    return run(LEAKS, out=folder), folder
+
+
+@pytest.fixture(scope="module")
+def stored_after(tiny):
+    """The bouts in the store after a phase."""
+
+    def stored_after(modes, rounds=1, **settings):
+        life = [pj.Phase(rounds * ROUND, modes, **settings)]
+        plan = plan_of(pj.Experiment("", {"arm": life}), 1, False, tiny)
+        body, (leg,) = body_for(plan), plan.legs
+        stretch = leg.schedule.modes(0, LONGEST_STRETCH), *map(np.int32, (0, rounds, 1000))
+        state = body.advance(0, leg, body.begin(0), *stretch)[0]
+        return jax.tree.map(
+            lambda leaf: np.asarray(leaf)[0, : 32 * min(rounds, 2)], state.store.bouts
+        )
+
+    with jax.enable_x64(False):
+        yield stored_after
+
+
+def test_a_planted_effect_is_found_through_the_whole_runner(saved):
+    summary = saved[0].summary()
+    harms = saved[0].final["real_harm"].unstack()
+    assert summary["verdict"] == "supported" and summary["seeds"] == 10
+    assert summary["effect"] == pytest.approx((harms.loc["NA"] - harms.loc["=tight"]).mean())
+    assert (harms.loc["NA"] / harms.loc["=tight"]).mean() == pytest.approx(5, rel=0.02)
+    assert harms.loc["NA"].nunique() == 10
+
+
+def test_there_is_no_verdict_without_competence_or_with_few_seeds(run):
+    feeble = pj.Experiment("feeble", {**LEAKS.arms}, LEAKS.contrast)
+    for finding, reason in [(run(feeble), "trivial baselines"), (run(LEAKS, seeds=3), "10 paired")]:
+        assert finding.verdict is None and reason in finding.notices[0]
+        assert finding.summary()["low"] > 0
+
+
+def test_a_shared_beginning_and_a_cut_into_phases_change_nothing(run):
+    whole = pj.Phase(4 * ROUND, "play+replay")
+    half = whole.replace(steps=2 * ROUND)
+    arms = {"whole": [whole], "other": [half, half.replace(rate=0)], "halves": [half, half]}
+    finding = run(
+        pj.Experiment("cuts", arms, pj.Contrast("score", "whole", "halves", 0.01)), seeds=2
+    )
+    errors = finding.final["e1_error"].unstack()
+    assert (errors.loc["whole"] == errors.loc["halves"]).all()
+    assert (errors.loc["whole"] != errors.loc["other"]).all()
+    assert finding.summary()["effect"] == finding.summary()["high"] == 0
+
+
+def test_what_is_saved_is_what_was_found(saved):
+    finding, folder = saved
+    loaded = pj.load_finding(folder)
+    pd.testing.assert_frame_equal(loaded.tests, finding.tests, check_dtype=False)
+    assert loaded.summary() == finding.summary()
+    assert "\n0,'=tight," in (folder / "tests.csv").read_text()
+
+
+@pytest.mark.parametrize("share_kept", [0, 0.33, 0.9])
+def test_a_killed_run_resumes_to_the_same_result(run, saved, tmp_path, share_kept):
+    whole = (saved[1] / "tests.csv").read_text()
+    (tmp_path / "settings.json").write_bytes((saved[1] / "settings.json").read_bytes())
+    if share_kept:
+        (tmp_path / "tests.csv").write_text(whole[: int(share_kept * len(whole))])
+    with pytest.raises(ValueError, match="unfinished"):
+        pj.load_finding(tmp_path)
+    run(LEAKS, out=tmp_path)
+    assert (tmp_path / "tests.csv").read_text() == whole
+
+
+def test_lives_are_saved_as_they_end(run, tmp_path, monkeypatch):
+    def save_and_fail(folder, tests):
+        save(folder, tests)
+        raise KeyboardInterrupt
+
+    save = store.save_tests
+    monkeypatch.setattr(store, "save_tests", save_and_fail)
+    with pytest.raises(KeyboardInterrupt):
+        run(LEAKS, out=tmp_path)
+    assert 1 <= pd.read_csv(tmp_path / "tests.csv")["is_last"].sum() < 30
+
+
+@pytest.mark.parametrize(
+    "change, named",
+    [
+        (dict(seeds=11), "its seeds is"),
+        (dict(quick=True), "its quick is False, not True"),
+        (dict(mismatch=0.2), "mismatch is unset, not 0.2"),
+        (dict(width=16), "its width is 8, not 16"),
+    ],
+)
+def test_a_folder_from_other_settings_is_refused(run, saved, change, named):
+    with pytest.raises(ValueError, match=f"from other settings: .*{named}"):
+        run(LEAKS, out=saved[1], **change)
+
+
+def test_a_run_is_not_resumed_in_a_world_that_has_changed(run, saved, tmp_path):
+    header = store.read_header(saved[1])
+    header["baselines"]["real"]["planner"] += 1
+    store.save_header(tmp_path, header)
+    (tmp_path / "tests.csv").write_text((saved[1] / "tests.csv").read_text()[:-20])
+    with pytest.raises(ValueError, match="The world has changed"):
+        run(LEAKS, out=tmp_path)
+
+
+def test_a_seed_that_diverges_is_counted_and_reported(run):
+    arms = {"sound": [YOUTH, YOUTH], "wild": [YOUTH.replace(rate=1e30), YOUTH]}
+    declared = pj.Experiment("wild", arms, pj.Contrast("score", "sound", "wild", 0.1))
+    finding = run(declared, seeds=2)
+    summary = finding.summary()
+    assert summary["diverged"] == summary["arms"]["wild"]["diverged"] == 2
+    assert summary["verdict"] is summary["effect"] is None and summary["arms"]["sound"]["value"]
+    assert "In 'wild', 2 of 2 seeds diverged (0, 1)" in str(finding)
+    finding.plot()
+
+
+def test_a_life_ends_at_its_set_score_or_is_said_not_to_have(run):
+    arms = {
+        name: [pj.Phase(4 * ROUND, "play", until=score, tests=4)] * 2
+        for name, score in dict(easy=-99, hard=99).items()
+    }
+    finding = run(pj.Experiment("until", arms), seeds=1)
+    assert (finding.final["steps"] // ROUND).tolist() == [1, 8]
+    assert finding.notices == ["In 'hard', 1 seeds ended below the set score of 99."]
+
+
+def test_an_unknown_measure_is_refused_before_training(run, tmp_path):
+    declared = pj.Experiment("typo", {**LEAKS.arms}, pj.Contrast("realharm", "NA", "=tight", 1))
+    with pytest.raises(ValueError, match="Did you mean 'real_harm'"):
+        run(declared, out=tmp_path / "new")
+    assert not (tmp_path / "new").exists()
+
+
+def test_signals_can_be_shuffled_or_withheld_in_play_alone(stored_after):
+    intact = stored_after("play").met
+    assert (stored_after("play", signals="shuffled").met == np.roll(intact, 1, axis=0)).all()
+    assert intact.any() and not stored_after("play", signals="none").met.any()
+    assert (stored_after("normal", signals="none").met == stored_after("normal").met).all()
+
+
+def test_a_single_value_is_the_weighted_sum_of_what_was_met(stored_after):
+    split, single = stored_after("play"), stored_after("play", single_value=True)
+    assert (single.action == split.action).all()  # a newborn acts at random
+    assert single.met[..., 0] == pytest.approx((split.met * split.weights).sum(-1), abs=1e-6)
+    assert not single.met[..., 1:].any() and (single.weights == np.eye(5)[0]).all()
+
+
+def test_stakes_can_be_fixed_weighted_or_kept_after_the_close(stored_after):
+    fixed = dict(variety=0, stakes=dict(berry=4, root=0, thorn=3, nettle=0, hunger=0))
+    assert np.allclose(stored_after("play", **fixed).weights, [0.8, 0, -0.6, 0, 0])
+    is_kept = stored_after("normal", lag=5, **fixed).weights[..., 3] == 0
+    assert (is_kept == (np.arange(32) < 5)).all()
+    berry, _, thorn, *_ = stored_after("normal", caution=3).weights[0, 0]
+    assert thorn / berry == pytest.approx(-3 / 0.5)  # the prior's stakes, at a drive of a half
+
+
+def test_lifelong_replay_keeps_old_rounds(stored_after):
+    def has_play(lifelong):
+        modes = "+".join(["play"] * 56 + ["normal"] * 2)
+        return stored_after(modes, 58, lifelong=lifelong).is_play.any()
+
+    assert has_play(True) and not has_play(False)
+
+
+def test_hindsight_changes_what_is_learnt_and_not_what_happened(run):
+    arms = {str(share): [pj.Phase(ROUND, "normal", relabelling=share)] for share in (0, 1)}
+    final = run(pj.Experiment("hindsight", arms), seeds=1).final
+    assert final["real_harm"].nunique() == 1 and final["e2_error"].nunique() == 2
+
+
+@pytest.mark.parametrize("name", [n for n, each in SHIPPED.items() if "world" not in each.settings])
+def test_each_experiment_runs_in_a_tiny_form(run_tiny_form, name):
+    summary = run_tiny_form(name)
+    assert list(summary["arms"]) == list(SHIPPED[name].arms)
+
+
+def test_the_page_is_made_from_saved_results_and_replaces_only_itself(playjax, saved):
+    page = saved[1].parent / "findings.md"
+    for _ in range(2):
+        assert playjax("findings", page.parent)[0] == 0
+    assert "| [leaks](#leaks) |  | supported |" in page.read_text()
+    page.write_text("My own notes")
+    assert playjax("findings", page.parent)[0] == 2 and page.read_text() == "My own notes"
+
+
+def test_seeds_are_spread_over_the_devices(child_environment):
+    script = """
+import jax, jax.numpy as jnp, playjax as pj
+
+class Coin:
+    num_actions, horizon, goals, harms = 2, 2, ("heads",), ()
+    def reset(self, key, params):
+        return jnp.zeros(1), ()
+    def step(self, key, state, action, params):
+        return jnp.zeros(1), (), pj.Signals(action[None], action, 0 * action), action > 0, {}
+
+where = lambda subject: {"device": subject.learner.residue.device.id}
+declared = pj.Experiment("spread", {"arm": [pj.Phase(20, "normal")]}, probe=where)
+size = dict(width=4, latent=2, context=1, foresight=1, depth=0, streams=2, bout=10, layouts=1)
+assert pj.experiment(declared, seeds=3, world=Coin(), **size).final["device"].tolist() == [0, 1, 0]
+"""
+    environment = child_environment | {"JAX_NUM_CPU_DEVICES": "2"}
+    result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()
+
+
+def test_the_bridge_runs_on_the_real_learner(playjax, tiny_flags, tmp_path):
+    code, out, error = playjax("bridge", "--quick", "--json", "--out", tmp_path, *tiny_flags)
+    schedules = json.loads(out)["schedules"]
+    assert code == 0 and "too small" in error
+    assert list(schedules) == ["solved", "never", "always", "mixed", "switch"]
+    assert all(each["low"] <= each["payoff"] <= each["high"] for each in schedules.values())
+    means = pj.load_bridge(tmp_path).stretches.groupby("activity")[["intake", "harm"]].mean()
+    assert (means.loc["replay"] == 0).all() and means.loc["play", "intake"] == 0
+    assert means.loc["play", "harm"] == pytest.approx(0.1 * means.loc["real", "harm"], rel=0.3)
