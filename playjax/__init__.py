@@ -15,7 +15,7 @@ _NAMES_BY_MODULE = {
     "analysis.stationary": ["Stationary", "stationary"],
     "analysis.run": ["lifetime_bounds", "play_bounds", "run"],
     "analysis.sweeps.sweep": ["sweep"],
-    "analysis.sweeps.storage": ["load_sweep", "save_sweep"],
+    "io.sweep_file": ["load_sweep", "save_sweep"],
     "analysis.sensitivity": ["Sensitivity", "sensitivity"],
     "analysis.thresholds": ["thresholds"],
     "analysis.gradient": ["Gradient", "gradient"],
@@ -68,8 +68,6 @@ if TYPE_CHECKING:
     from playjax.analysis.sensitivity import sensitivity as sensitivity
     from playjax.analysis.stationary import Stationary as Stationary
     from playjax.analysis.stationary import stationary as stationary
-    from playjax.analysis.sweeps.storage import load_sweep as load_sweep
-    from playjax.analysis.sweeps.storage import save_sweep as save_sweep
     from playjax.analysis.sweeps.sweep import sweep as sweep
     from playjax.analysis.thresholds import thresholds as thresholds
     from playjax.analysis.trajectories import Lives as Lives
@@ -85,6 +83,8 @@ if TYPE_CHECKING:
     from playjax.experiments.runner import grow as grow
     from playjax.experiments.spec import Contrast as Contrast
     from playjax.experiments.spec import Experiment as Experiment
+    from playjax.io.sweep_file import load_sweep as load_sweep
+    from playjax.io.sweep_file import save_sweep as save_sweep
     from playjax.learner.agent import Learner as Learner
     from playjax.learner.checkpoint import load_learner as load_learner
     from playjax.learner.play_frame import Protocol as Protocol

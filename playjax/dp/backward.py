@@ -38,6 +38,10 @@ class Solution(eqx.Module):
     _exponents: Int[Array, "ages"]  # the true values at age t are the stored ones · 2^exponent[t]
 
     @property
+    def problem(self) -> Problem:
+        return self._problem
+
+    @property
     def actions(self) -> tuple[str, ...]:
         """The actions' names, in the model's order."""
         return self._problem.plan.actions

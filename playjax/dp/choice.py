@@ -1,10 +1,11 @@
 """Choice rules: how the values of the actions in a state become behaviour."""
 
 import abc
+import dataclasses
 import functools
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -80,6 +81,8 @@ class Weights(NamedTuple):
 class ChoiceRule(eqx.Module):
     """The base of `SplitTies`, `Priority` and `Smooth`."""
 
+    stored_name: ClassVar[str]
+
     @abc.abstractmethod
     def weigh(self, options: Options) -> Weights:
         """The actions' weights in each state. All are zero where no action is available."""
@@ -88,6 +91,12 @@ class ChoiceRule(eqx.Module):
         """The check that a traced setting could not get earlier."""
         softness = _TEMPERATURE.holds(getattr(self, "temperature", None), {})
         return softness & _TOLERANCE.holds(self.tie_tolerance(), {})
+
+    def as_dict(self) -> dict[str, Any]:
+        """The rule as plain JSON values, which `rule_from_dict` reads back."""
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        plain = {k: list(v) if isinstance(v, tuple) else float(v) for k, v in fields.items()}
+        return {"rule": self.stored_name} | plain
 
     def tie_tolerance(self) -> Any:
         """The tolerance at which results report ties."""
@@ -102,6 +111,7 @@ class SplitTies(ChoiceRule):
     """
 
     tolerance: Any
+    stored_name = "split"
 
     def __init__(self, tolerance: object = DEFAULT_TOLERANCE) -> None:
         self.tolerance = _read("tolerance", tolerance, _TOLERANCE)
@@ -123,6 +133,7 @@ class Priority(ChoiceRule):
 
     order: tuple[str, ...] = eqx.field(static=True)
     tolerance: Any
+    stored_name = "priority"
 
     def __init__(self, order: Sequence[str], tolerance: object = DEFAULT_TOLERANCE) -> None:
         self.order = (order,) if isinstance(order, str) else tuple(order)
@@ -154,6 +165,7 @@ class Smooth(ChoiceRule):
     """
 
     temperature: Any
+    stored_name = "smooth"
 
     def __init__(self, temperature: object) -> None:
         self.temperature = _read("temperature", temperature, _TEMPERATURE)
@@ -197,6 +209,11 @@ def choose_rule(choice: object, temperature: object) -> ChoiceRule:
             f"{choice!r} is not a choice rule. Give SplitTies(), Priority([...]) or Smooth(1e-5)."
         )
     return choice
+
+
+def rule_from_dict(stored: dict[str, Any]) -> ChoiceRule:
+    rules = {rule.stored_name: rule for rule in (SplitTies, Priority, Smooth)}
+    return rules[stored["rule"]](**{k: v for k, v in stored.items() if k != "rule"})
 
 
 def hopeful(value: Array, zero_is_hopeless: bool) -> Bool[Array, "..."]:

@@ -16,10 +16,10 @@ from playjax.dp.model import settings, show_setting, with_fields
 from playjax.dp.parameters import declarations, read_value
 from playjax.errors import InputError, unknown_name
 from playjax.io.numerals import looks_numeric
+from playjax.io.sweep_file import POINT, VARIED
 from playjax.io.table_reader import Table, read_table
 
 GRID, POINTS, ONE_AT_A_TIME = KINDS = ("grid", "points", "one_at_a_time")
-POINT, VARIED = "point", "varied"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,71 @@
+"""A sweep's Dataset and its files: NetCDF, or a tidy table with its header beside it."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+
+from playjax.errors import InputError
+from playjax.io import formats
+from playjax.io.files import PathLike, require_writable, staged, write_json
+from playjax.io.table_writer import write_csv
+
+HEADER = "playjax_sweep"  # the attribute that holds the header, as JSON
+POINT, VARIED, REASON = "point", "varied", "reason"
+
+
+def save_sweep(result: xr.Dataset, path: PathLike) -> Path:
+    """Write a sweep as NetCDF (`.nc`), or as a table (`.csv`) with its settings in `.csv.json`."""
+    file, header = sweep_destination(path), sweep_header(result)
+    names = _file_names(file)
+    with staged(file.parent, names) as scratch:
+        if _is_table(file):
+            write_csv(sweep_table(result), scratch / names[0])
+            write_json(header, scratch / names[1])
+        else:
+            result.to_netcdf(scratch / file.name, engine="h5netcdf")
+    return file
+
+
+def load_sweep(path: PathLike) -> xr.Dataset:
+    """Read a sweep that was saved as NetCDF."""
+    file = Path(path).expanduser()
+    with formats.SWEEP.reading(file):
+        result = xr.load_dataset(file, engine="h5netcdf")
+        formats.SWEEP.check(file, json.loads(result.attrs[HEADER]))
+    return result
+
+
+def sweep_destination(path: PathLike) -> Path:
+    """`path`, once it is sure that a sweep can be written there."""
+    file = Path(path).expanduser()
+    if file.suffix.lower() not in (".csv", ".nc"):
+        raise InputError(f"Cannot save a sweep as {str(path)!r}. End its name in .csv or .nc.")
+    require_writable(*map(file.with_name, _file_names(file)))
+    return file
+
+
+def sweep_header(result: object) -> formats.Header:
+    if not isinstance(result, xr.Dataset) or HEADER not in result.attrs:
+        raise InputError("This is not a sweep. Give the Dataset from sweep, with its attrs.")
+    return json.loads(result.attrs[HEADER])
+
+
+def sweep_table(result: xr.Dataset) -> pd.DataFrame:
+    """A row for each point, and for each age if an output has ages."""
+    varied = sweep_header(result)["varied"]
+    order = [name for name in (POINT, *varied, "t") if name in result.dims]
+    order += [str(name) for name in result.dims if name not in order]
+    flat = (result if order else result.expand_dims(POINT)).to_dataframe(order or None)
+    labels = [name for name in (VARIED, *varied, "t") if name in result.coords]
+    labels += [name for name in order if name not in (POINT, *labels)]
+    return flat.reset_index()[[*labels, *result.data_vars]]
+
+
+def _is_table(file: Path) -> bool:
+    return file.suffix.lower() == ".csv"
+
+
+def _file_names(file: Path) -> list[str]:
+    return [file.name, f"{file.name}.json"] if _is_table(file) else [file.name]
