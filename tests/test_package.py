@@ -42,7 +42,7 @@ MAY_IMPORT = {
     "dp": {"io"},
     "models": {"dp", "io"},
     "analysis": {"dp", "models", "io"},
-    "paper": {"analysis", "dp", "models", "io"},
+    "paper": {"analysis", "dp", "models", "io", "plots"},
     "learner": {"io"},
     "experiments": {"io", "learner"},
     "bridging": {"dp", "experiments", "learner", "io"},

@@ -1,4 +1,4 @@
-"""The result of a run."""
+"""`Life`, the result of a run: its tables, its printed forms, and saving and loading it."""
 
 import functools
 import html
@@ -12,19 +12,14 @@ import numpy as np
 import xarray as xr
 
 from playjax.analysis.labels import over_states
-from playjax.analysis.record import (
-    Record,
-    provenance,
-    read_record,
-    read_rule,
-    write_record,
-)
+from playjax.analysis.record import Record, provenance, read_record, write_record
 from playjax.analysis.trajectories import Lives, sample_lives
 from playjax.dp import Model, Solution, solve
-from playjax.dp.choice import ChoiceRule
+from playjax.dp.choice import ChoiceRule, rule_from_dict
 from playjax.dp.description import NO_PAYOFF
 from playjax.dp.model import check_names
-from playjax.errors import InputError
+from playjax.errors import InputError, unknown_name
+from playjax.io import formats
 from playjax.io.files import PathLike
 from playjax.models.load import FAMILIES, load_model
 
@@ -34,11 +29,13 @@ if TYPE_CHECKING:
 
 FILE_NAME = "life.nc"
 
+_BAR_WIDTH = 30  # characters
+
 
 class Life:
     """A solved model, and the life of a cohort that follows it. `run` and `load` make one.
 
-    Shares are of the starting cohort. Arrays over every state and age are worked out on first use.
+    Shares are of the starting cohort. Arrays over every state and age are computed on first use.
 
     Attributes:
         model: The model that was run.
@@ -80,12 +77,12 @@ class Life:
     @property
     def lifetime(self) -> dict[str, float]:
         """The budget's mean over age."""
-        return _means(self.budget)
+        return _mean_shares(self.budget)
 
     @property
     def fate(self) -> dict[str, float]:
         """The share lost to each cause by age T."""
-        return _means(self._record.losses.isel(t=[-1]))
+        return _mean_shares(self._record.losses.isel(t=[-1]))
 
     @property
     def tie_share(self) -> float:
@@ -119,29 +116,32 @@ class Life:
 
     def summary(self) -> dict[str, Any]:
         """The headline figures and their provenance, as `playjax run --json` prints them."""
-        return {
+        figures = {
             "value": self.value,
             "log_value": self.log_value,
             "lifetime": self.lifetime,
             **{f"{name}_bounds": list(bounds) for name, bounds in self.bounds.items()},
-            "no_payoff_by_cause": _means(self.no_payoff),
+            "no_payoff_by_cause": _mean_shares(self.no_payoff),
             "fate": self.fate,
             "tie_share": self.tie_share,
             "notices": list(self.notices),
-        } | provenance(
-            self.model, self.choice, version=self._record.version, dtype=self._record.dtype
-        )
+        }
+        version, dtype = self._record.version, self._record.dtype
+        source = provenance(self.model, self.choice, formats.RUN, version=version, dtype=dtype)
+        return figures | source
 
     def sample(self, key: jax.Array | int, count: int = 100) -> Lives:
         """Draw `count` individual lives from the policy, with a PRNG key or a seed."""
         with jax.enable_x64(True):
-            return sample_lives(self.model, self._solved(), key, count)
+            return sample_lives(self.model, self._get_solution(), key, count)
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Draw policy maps, the budget and the densities; and save them, if given a `path`."""
-        from playjax.plots.figure import plot_life  # matplotlib is slow to import
+        from playjax.plots import frame  # matplotlib is slow to import
+        from playjax.plots.life_figure import life_figure
 
-        return plot_life(self, path)
+        path = frame.figure_path(path)
+        return frame.save(life_figure(self, frame.new_figure), path)
 
     def plot_policy(
         self,
@@ -159,52 +159,58 @@ class Life:
             at: Where to slice each of the others; its first living point, if not given.
             ax: Where to draw; a new figure, if not given.
         """
-        from playjax.plots import panels
+        from playjax.plots import panels, policy_map
 
-        return panels.plot_policy(self, horizontal, vertical, at, ax)
+        policy = policy_map.slice_policy(self.model, self.best_actions, horizontal, vertical, at)
+        return panels.plot_policy(self.model, policy, ax)
 
     def plot_budget(self, *, conditional: bool = False, ax: "Axes | None" = None) -> "Axes":
         """Stack the budget, or the conditional budget, by age."""
         from playjax.plots import panels
 
-        return panels.plot_budget(self, conditional, ax)
+        budget = self.conditional_budget if conditional else self.budget
+        return panels.plot_budget(self.model, budget, ax)
 
     def plot_density(self, axis: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Map the cohort over age and an axis (the first, if not given), on a log scale."""
         from playjax.plots import panels
 
-        return panels.plot_density(self, axis, ax)
+        axis = next(iter(self.distributions)) if axis is None else axis
+        if axis not in self.distributions:
+            raise unknown_name("axis", axis, self.distributions)
+        return panels.plot_density(self.model, self.distributions[axis], ax)
 
     def save(self, path: PathLike) -> Path:
         """Write a NetCDF file that `load` reads; if `path` is a folder, as `life.nc` in it."""
-        file = _file(path)
+        file = _resolve_file(path)
         write_record(file, self.model, self.choice, self._record)
         return file
 
     def __repr__(self) -> str:
-        return as_text(self.model.title(), str(self.choice), self.summary())
+        return _as_text(self)
 
     def _repr_html_(self) -> str:
-        return as_html(self.model.title(), str(self.choice), self.summary())
+        return _as_html(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        # JAX arrays would be unpickled as float32 wherever float64 is off, so replay instead.
+        # JAX arrays would be unpickled as float32 wherever float64 is off, so solve again.
         return vars(self) | {"_solution": None}
 
     def _over_states(self, read: Callable[[Solution], Any]) -> Any:
         with jax.enable_x64(True):
-            return over_states(self.model, read(self._solved()))
+            return over_states(self.model, read(self._get_solution()))
 
-    def _solved(self) -> Solution:
+    def _get_solution(self) -> Solution:
+        """A run that was loaded or unpickled is solved again, and must give the same value."""
         if self._solution is None:
             solution = solve(self.model, self.choice, dtype=self._record.dtype)
-            slack = 1e-9 if self._record.dtype == "float64" else 1e-4
-            same = math.isclose(solution.value, self.value, rel_tol=slack)
+            tolerance = 1e-9 if self._record.dtype == "float64" else 1e-4
+            same = math.isclose(solution.value, self.value, rel_tol=tolerance)
             if self.log_value is not None:
-                same &= math.isclose(solution.log_value, self.log_value, abs_tol=slack)
+                same &= math.isclose(solution.log_value, self.log_value, abs_tol=tolerance)
             if not same:
                 raise InputError(
-                    f"Replaying this run gives the value {float(solution.value):.12g}, not the "
+                    f"Solving this run again gives the value {float(solution.value):.12g}, not the "
                     f"saved {self.value:.12g}, so the model has changed. Run it again, or use "
                     f"the model's original code with playjax {self._record.version}."
                 )
@@ -223,7 +229,7 @@ def load(path: PathLike, model: Model | type[Model] | str | None = None) -> Life
         model: For a model of your own, its class, an instance or `"file.py:name"`. A saved run
             never runs code by itself.
     """
-    file = _file(path)
+    file = _resolve_file(path)
     header, record = read_record(file)
     name, parameters = header["model"]["class"], header["parameters"]
     if isinstance(model, str):
@@ -235,70 +241,69 @@ def load(path: PathLike, model: Model | type[Model] | str | None = None) -> Life
         rebuilt = family(preset=header["model"]["preset"], **parameters)
     else:
         raise InputError(f"{file} is a run of your own model. Pass it: load(path, model={name}).")
-    return Life(rebuilt, read_rule(header["choice"]), record)
+    return Life(rebuilt, rule_from_dict(header["choice"]), record)
 
 
-def _file(path: PathLike) -> Path:
+def _resolve_file(path: PathLike) -> Path:
     file = Path(path).expanduser()
     return file / FILE_NAME if file.is_dir() or str(path).endswith(("/", "\\")) else file
 
 
-def _means(table: xr.Dataset) -> dict[str, float]:
+def _mean_shares(table: xr.Dataset) -> dict[str, float]:
     return {str(name): float(np.mean(share.values)) for name, share in table.items()}
 
 
-_BAR_WIDTH = 30
-
-
-def as_text(title: str, rule: str, summary: Mapping[str, Any]) -> str:
-    rows = _budget_rows(summary)
+def _as_text(life: Life) -> str:
+    rows = _budget_rows(life)
     width = max(len(name) for name, _, _ in rows)
-    lines = [f"{title}: {rule}", "", _value(summary), "", "Lifetime budget"]
+    lines = [f"{life.model.title()}: {life.choice}", "", _value_line(life), "", "Lifetime budget"]
     for name, share, remark in rows:
         bar = "#" * round(_BAR_WIDTH * share)
         lines.append(f"  {name:<{width}} {share:7.2%}  {bar}{'  ' if bar else ''}{remark}".rstrip())
-    lines += ["", _ties(summary), *(f"Notice: {notice}" for notice in summary["notices"])]
+    lines += ["", _ties_line(life), *(f"Notice: {notice}" for notice in life.notices)]
     return "\n".join(lines)
 
 
-def as_html(title: str, rule: str, summary: Mapping[str, Any]) -> str:
+def _as_html(life: Life) -> str:
     left = 'style="text-align:left"'
     rows = "".join(
         f"<tr><th {left}>{html.escape(name)}</th><td>{share:.2%}</td>"
         f'<td style="width:10em"><div style="width:{share:.0%};height:0.8em;background:#888">'
         f"</div></td><td {left}>{html.escape(remark)}</td></tr>"
-        for name, share, remark in _budget_rows(summary)
+        for name, share, remark in _budget_rows(life)
     )
-    notices = "".join(f"<p><b>Notice:</b> {html.escape(text)}</p>" for text in summary["notices"])
+    heading = f"<b>{html.escape(life.model.title())}</b>: {html.escape(str(life.choice))}"
+    notices = "".join(f"<p><b>Notice:</b> {html.escape(text)}</p>" for text in life.notices)
     return (
-        f"<div><p><b>{html.escape(title)}</b>: {html.escape(rule)}</p><p>{_value(summary)}</p>"
+        f"<div><p>{heading}</p><p>{_value_line(life)}</p>"
         f'<table><tr><th colspan="4" {left}>Lifetime budget</th></tr>{rows}</table>'
-        f"<p>{_ties(summary)}</p>{notices}</div>"
+        f"<p>{_ties_line(life)}</p>{notices}</div>"
     )
 
 
-def _budget_rows(summary: Mapping[str, Any]) -> list[tuple[str, float, str]]:
+def _budget_rows(life: Life) -> list[tuple[str, float, str]]:
+    """Each activity's name, its lifetime share, and a remark."""
     rows = []
-    for name, share in summary["lifetime"].items():
+    for name, share in life.lifetime.items():
         remark = ""
         if name == NO_PAYOFF:
-            causes = summary["no_payoff_by_cause"].items()
+            causes = _mean_shares(life.no_payoff).items()
             name, remark = "no payoff", ", ".join(f"{cause} {part:.2%}" for cause, part in causes)
-        elif bounds := summary.get(f"{name}_bounds"):
-            least, most = (f"{bound:.2%}" for bound in bounds)
+        elif name in life.bounds:
+            least, most = (f"{bound:.2%}" for bound in life.bounds[name])
             span = least if least == most else f"{least} to {most}"
             remark = f"{span} over all optimal policies"
         rows.append((name, share, remark))
     return rows
 
 
-def _value(summary: Mapping[str, Any]) -> str:
-    shown = f"{summary['value']:.6g}"
-    if summary["value"] == 0 and summary["log_value"] is not None:  # too small for a float
-        power, fraction = divmod(summary["log_value"] / math.log(10), 1)
+def _value_line(life: Life) -> str:
+    shown = f"{life.value:.6g}"
+    if life.value == 0 and life.log_value is not None:  # too small for a float
+        power, fraction = divmod(life.log_value / math.log(10), 1)
         shown = f"{10**fraction:.6g}e{power:.0f}"
     return f"Expected payoff from the start: {shown}"
 
 
-def _ties(summary: Mapping[str, Any]) -> str:
-    return f"Time spent where the best actions are tied: {summary['tie_share']:.2%}"
+def _ties_line(life: Life) -> str:
+    return f"Time spent where the best actions are tied: {life.tie_share:.2%}"

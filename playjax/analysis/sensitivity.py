@@ -9,31 +9,35 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from jaxtyping import Float
 
 from playjax.analysis.run import validate_model
 from playjax.analysis.sweeps.outputs import VALUE, is_by_age
 from playjax.analysis.sweeps.ranges import Range, declaration_of, read_ranges
 from playjax.analysis.sweeps.results import require_room
-from playjax.analysis.sweeps.storage import header_of
 from playjax.analysis.sweeps.sweep import sweep
 from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
 from playjax.dp.parameters import Declaration, read_argument
 from playjax.errors import InputError, InvalidPoint, unknown_name
+from playjax.io import formats
 from playjax.io.files import PathLike
+from playjax.io.sweep_file import sweep_header
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-FORMAT = 1
 MORRIS, SOBOL = "morris", "sobol"
-LEADING_INDEX = {MORRIS: "mu_star", SOBOL: "total"}
 
-_SAMPLES = {MORRIS: 40, SOBOL: 512}
-_FEWEST_FOR_INTERVALS = {MORRIS: 10, SOBOL: 64}
+_RANKING_INDEX = {MORRIS: "mu_star", SOBOL: "total"}
+_DEFAULT_SAMPLES = {MORRIS: 40, SOBOL: 512}
+_MIN_SAMPLES_FOR_INTERVALS = {MORRIS: 10, SOBOL: 64}
 _LEVELS = 4  # Morris's usual grid. A size has no more, since each is compiled on its own
-_RESAMPLES = 500
-_ROUNDING = 1e-12
+_BOOTSTRAP_RESAMPLES = 500
+_CONSTANT_TOLERANCE = 1e-12  # an output that varies by less than this fraction counts as constant
+
+_Sample = Float[np.ndarray, "_points _parameters"]
+_Column = Float[np.ndarray, " _rows"]
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -62,22 +66,25 @@ class Sensitivity:
 
     def summary(self) -> dict[str, Any]:
         """The indices and their provenance, as `playjax sensitivity --json` prints them."""
-        header = header_of(self.points)
+        header = sweep_header(self.points)
         return {
-            **{key: getattr(self, key) for key in ("method", "output", "samples", "seed")},
+            "method": self.method,
+            "output": self.output,
+            "samples": self.samples,
+            "seed": self.seed,
             "indices": self.indices.to_dict("index"),
             "pairs": None if self.pairs is None else self.pairs.to_dict("records"),
             "ranges": {name: span._asdict() for name, span in self.ranges.items()},
             "notices": list(self.notices),
-            **{k: header[k] for k in ("model", "parameters", "choice", "dtype", "playjax_version")},
-            "format": FORMAT,
+            **{key: header[key] for key in ("model", "parameters", "choice", "dtype")},
+            **formats.SENSITIVITY_SUMMARY.footer(header["playjax_version"]),
         }
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the indices with their intervals, the most influential at the top."""
-        from playjax.plots.sensitivity import plot_sensitivity
+        from playjax.plots.tornado import plot_indices
 
-        return plot_sensitivity(self, ax)
+        return plot_indices(self.indices, self.method, self.output, ax)
 
     def __repr__(self) -> str:
         solves = self.points[self.output].size
@@ -85,7 +92,7 @@ class Sensitivity:
         tables = [table.reset_index(), *([] if self.pairs is None else [self.pairs.head(10)])]
         return "\n\n".join(
             [
-                f"{header_of(self.points)['title']}\n{self.method.title()} indices of "
+                f"{sweep_header(self.points)['title']}\n{self.method.title()} indices of "
                 f"{self.output} with 95% intervals, from {solves:,} solves (seed {self.seed})",
                 *(t.to_string(index=False, float_format="{:.4f}".format) for t in tables),
                 *(f"Notice: {notice}" for notice in self.notices),
@@ -122,23 +129,18 @@ def sensitivity(
     The other arguments are those of `sweep`.
     """
     model, method = validate_model(model), str(method).lower()
-    if method not in _SAMPLES:
-        raise unknown_name("method", method, _SAMPLES)
+    if method not in _DEFAULT_SAMPLES:
+        raise unknown_name("method", method, _DEFAULT_SAMPLES)
     if pairs and method != SOBOL:
         raise InputError("Only Sobol's method gives indices for pairs. Choose the method sobol.")
     spans, output = read_ranges(model, ranges, with_sizes=False), output or model.focus or VALUE
     if pairs and len(spans) < 2:
         raise InputError("One parameter has no pairs. Vary two or more.")
-    if (
-        not isinstance(output, str)
-        or is_by_age(output)
-        or output.endswith("bounds")
-        or output == "lifetime"
-    ):
+    if not isinstance(output, str) or not _is_one_number(output):
         raise InputError(
             f"The output {output} is several numbers, or a list. Name one, such as value."
         )
-    samples = _SAMPLES[method] if samples is None else samples
+    samples = _DEFAULT_SAMPLES[method] if samples is None else samples
     samples = read_argument("samples", samples, Declaration("", low=2, is_size=True))
     seed = read_argument("seed", seed, Declaration("", low=0, is_size=True))
     if method == SOBOL and samples & (samples - 1):
@@ -149,84 +151,109 @@ def sensitivity(
     require_room(samples * (2 * len(spans) + 2), len(spans), width=1)
 
     problem = {"num_vars": len(spans), "names": list(spans), "bounds": [[0, 1]] * len(spans)}
-    unit = _sample(problem, method, samples, seed, pairs)
+    salib_seed = seed + 1  # SALib takes a seed of 0 for none
+    unit = _sample_unit_cube(problem, method, samples, salib_seed, pairs)
     values = {
-        name: _values(model, name, span, shares, method)
-        for (name, span), shares in zip(spans.items(), unit.T, strict=True)
+        name: _parameter_values(model, name, span, fractions, method)
+        for (name, span), fractions in zip(spans.items(), unit.T, strict=True)
     }
     options: dict[str, Any] = dict(choice=choice, temperature=temperature, checkpoint=checkpoint)
     try:
         points = sweep(model, values, design="points", outputs=output, progress=progress, **options)
     except InvalidPoint as error:
         raise InputError(f"{error.fault} Indices need every point, so narrow the ranges.") from None
-    found = points[output].values
-    if not np.isfinite(found).all():
+    results = points[output].values
+    if not np.isfinite(results).all():
         raise InputError(f"{output} is not finite at some points. Narrow the ranges.")
-    is_flat = np.ptp(found) <= _ROUNDING * max(np.abs(found).max(), output != VALUE)
-    indices, by_pair = _analyse(problem, method, unit, found * (not is_flat), seed, pairs)
-    if method == MORRIS:
-        indices = _for_steps_taken(indices, spans)
-    indices = indices.sort_values(LEADING_INDEX[method], ascending=False, kind="stable")
-    notices = (
-        [f"{output} does not change over these ranges."]
-        if is_flat
-        else _doubts(indices, method, samples)
-    )
+    least_scale = 0 if output == VALUE else 1
+    is_constant = np.ptp(results) <= _CONSTANT_TOLERANCE * max(np.abs(results).max(), least_scale)
+    results = 0 * results if is_constant else results
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):  # if it is constant
+        if method == MORRIS:
+            indices, by_pair = _morris_indices(problem, unit, results, salib_seed), None
+            indices = _correct_for_rounded_steps(indices, spans)
+        else:
+            indices, by_pair = _sobol_indices(problem, results, salib_seed, pairs)
+    indices = indices.sort_values(_RANKING_INDEX[method], ascending=False, kind="stable")
+    if is_constant:
+        notices = [f"{output} does not change over these ranges."]
+    else:
+        notices = _precision_notices(indices, method, samples)
     notices += _size_notices(model, spans, ranges is None)
     return Sensitivity(
         method, output, samples, seed, indices, by_pair, spans, tuple(notices), points
     )
 
 
-def _sample(problem: dict, method: str, samples: int, seed: int, pairs: bool) -> np.ndarray:
+def _is_one_number(output: str) -> bool:
+    return not (is_by_age(output) or output.endswith("bounds") or output == "lifetime")
+
+
+def _sample_unit_cube(
+    problem: dict[str, Any], method: str, samples: int, seed: int, pairs: bool
+) -> _Sample:
     from SALib.sample import morris, sobol
 
     if method == MORRIS:
-        return morris.sample(problem, samples, num_levels=_LEVELS, seed=seed + 1)
-    return sobol.sample(problem, samples, calc_second_order=pairs, seed=seed + 1)
+        return morris.sample(problem, samples, num_levels=_LEVELS, seed=seed)
+    return sobol.sample(problem, samples, calc_second_order=pairs, seed=seed)
 
 
-def _values(model: Model, name: str, span: Range, shares: np.ndarray, method: str) -> np.ndarray:
+def _parameter_values(
+    model: Model, name: str, span: Range, fractions: _Column, method: str
+) -> _Column:
     if method == MORRIS or span.scale != "whole":
-        return span.at(shares)
+        return span.at(fractions)
     # Equal slices of the unit range, since rounding would give each end only half its share.
     count = span.high - span.low + 1
     count = min(count, _LEVELS) if declaration_of(model, name).is_size else count
-    return span.at(np.minimum(np.floor(shares * count), count - 1) / (count - 1))
+    return span.at(np.minimum(np.floor(fractions * count), count - 1) / (count - 1))
 
 
-def _analyse(
-    problem: dict, method: str, unit: np.ndarray, found: np.ndarray, seed: int, pairs: bool
+def _morris_indices(
+    problem: dict[str, Any], unit: _Sample, results: _Column, seed: int
+) -> pd.DataFrame:
+    from SALib.analyze import morris
+
+    estimates = morris.analyze(
+        problem, unit, results, num_resamples=_BOOTSTRAP_RESAMPLES, num_levels=_LEVELS, seed=seed
+    )
+    columns = _with_interval("mu_star", estimates["mu_star"], estimates["mu_star_conf"])
+    columns |= {name: np.asarray(estimates[name]) for name in ("mu", "sigma")}
+    return pd.DataFrame(columns, pd.Index(problem["names"], name="parameter"))
+
+
+def _sobol_indices(
+    problem: dict[str, Any], results: _Column, seed: int, pairs: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    from SALib.analyze import morris, sobol
+    """The indices of single parameters, and those of pairs if asked for."""
+    from SALib.analyze import sobol
 
-    def interval(name: str, centre: Any, half: Any) -> dict[str, np.ndarray]:
-        centre, half = (np.nan_to_num(np.asarray(x, float)) for x in (centre, half))
-        return {name: centre, f"{name}_low": centre - half, f"{name}_high": centre + half}
-
-    options = {"num_resamples": _RESAMPLES, "seed": seed + 1}  # SALib takes a seed of 0 for none
-    names, by_pair = problem["names"], None
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):  # of a flat output
-        if method == MORRIS:
-            got = morris.analyze(problem, unit, found, num_levels=_LEVELS, **options)
-            columns = interval("mu_star", got["mu_star"], got["mu_star_conf"])
-            columns |= {name: np.asarray(got[name]) for name in ("mu", "sigma")}
-        else:
-            scaled = found / (np.abs(found).max() or 1)
-            got = (
-                sobol.analyze(problem, scaled, pairs, **options) if found.any() else _nothing(names)
-            )
-            columns = interval("total", got["ST"], got["ST_conf"])
-            columns |= interval("first", got["S1"], got["S1_conf"])
-    if pairs:
-        upper = np.triu_indices(len(names), 1)
-        by_pair = pd.DataFrame(itertools.combinations(names, 2), columns=["parameter", "with"])
-        by_pair = by_pair.assign(**interval("second", got["S2"][upper], got["S2_conf"][upper]))
-        by_pair = by_pair.sort_values("second", ascending=False, ignore_index=True)
-    return pd.DataFrame(columns, pd.Index(names, name="parameter")), by_pair
+    names = problem["names"]
+    if results.any():
+        scaled = results / np.abs(results).max()
+        estimates = sobol.analyze(problem, scaled, pairs, _BOOTSTRAP_RESAMPLES, seed=seed)
+    else:  # there is no variance to divide
+        estimates = dict.fromkeys(("S1", "S1_conf", "ST", "ST_conf"), np.zeros(len(names)))
+        estimates |= dict.fromkeys(("S2", "S2_conf"), np.zeros((len(names), len(names))))
+    columns = _with_interval("total", estimates["ST"], estimates["ST_conf"])
+    columns |= _with_interval("first", estimates["S1"], estimates["S1_conf"])
+    indices = pd.DataFrame(columns, pd.Index(names, name="parameter"))
+    if not pairs:
+        return indices, None
+    upper = np.triu_indices(len(names), 1)
+    columns = _with_interval("second", estimates["S2"][upper], estimates["S2_conf"][upper])
+    by_pair = pd.DataFrame(itertools.combinations(names, 2), columns=["parameter", "with"])
+    by_pair = by_pair.assign(**columns).sort_values("second", ascending=False, ignore_index=True)
+    return indices, by_pair
 
 
-def _for_steps_taken(indices: pd.DataFrame, spans: Mapping[str, Range]) -> pd.DataFrame:
+def _with_interval(name: str, centre: Any, half_width: Any) -> dict[str, _Column]:
+    centre, half = (np.nan_to_num(np.asarray(x, float)) for x in (centre, half_width))
+    return {name: centre, f"{name}_low": centre - half, f"{name}_high": centre + half}
+
+
+def _correct_for_rounded_steps(indices: pd.DataFrame, spans: Mapping[str, Range]) -> pd.DataFrame:
     """SALib divides by its own step, but a step between whole numbers was rounded."""
     step = _LEVELS / (2 * (_LEVELS - 1))
     taken = [
@@ -236,27 +263,23 @@ def _for_steps_taken(indices: pd.DataFrame, spans: Mapping[str, Range]) -> pd.Da
     return indices.mul(step / np.array(taken), axis=0)
 
 
-def _nothing(names: list[str]) -> dict[str, np.ndarray]:
-    orders = {"S1": 1, "ST": 1, "S2": 2}
-    return {k + end: np.zeros([len(names)] * n) for k, n in orders.items() for end in ("", "_conf")}
-
-
-def _doubts(indices: pd.DataFrame, method: str, samples: int) -> list[str]:
-    index, more = LEADING_INDEX[method], "Raise the samples: four times as many halve an interval."
-    if samples < _FEWEST_FOR_INTERVALS[method]:
+def _precision_notices(indices: pd.DataFrame, method: str, samples: int) -> list[str]:
+    index = _RANKING_INDEX[method]
+    remedy = "Raise the samples: four times as many halve an interval."
+    if samples < _MIN_SAMPLES_FOR_INTERVALS[method]:
         return [
             f"With {samples} samples the intervals are too wide or too unsure to rank anything. "
-            f"Use {_FEWEST_FOR_INTERVALS[method]} or more."
+            f"Use {_MIN_SAMPLES_FOR_INTERVALS[method]} or more."
         ]
-    acting = indices[indices[index] > 1e-6 * indices[index].max()]
-    low, high = acting[f"{index}_low"], acting[f"{index}_high"]
-    if len(acting) < 2:
+    influential = indices[indices[index] > 1e-6 * indices[index].max()]
+    low, high = influential[f"{index}_low"], influential[f"{index}_high"]
+    if len(influential) < 2:
         return []
     if low.max() <= high.min():
-        return [f"The intervals all overlap, so they are too wide to rank anything. {more}"]
-    leaders = acting.index[high >= low.iloc[0]]
+        return [f"The intervals all overlap, so they are too wide to rank anything. {remedy}"]
+    leaders = influential.index[high >= low.iloc[0]]
     if len(leaders) > 1:
-        return [f"The intervals are too wide to say which of {', '.join(leaders)} leads. {more}"]
+        return [f"The intervals are too wide to say which of {', '.join(leaders)} leads. {remedy}"]
     return []
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 import pandas as pd
+from jaxtyping import Float, PRNGKeyArray
 
 from playjax.analysis.labels import axes_of
 from playjax.dp import Model, Solution
@@ -17,7 +18,7 @@ from playjax.io.files import PathLike
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_BYTES_FOR_A_ROW = 150
+_BYTES_PER_ROW = 150
 
 
 class Lives:
@@ -36,15 +37,18 @@ class Lives:
         self.table = table
 
     @property
-    def payoffs(self) -> np.ndarray:
+    def payoffs(self) -> Float[np.ndarray, " lives"]:
         """Each life's total payoff. Their mean estimates the run's value."""
         return self.table.groupby("life")["payoff"].sum().to_numpy()
 
     def plot(self, path: PathLike | None = None, *, most: int = 20) -> "Figure":
         """Draw the first `most` lives along each axis; and save that, if given a `path`."""
-        from playjax.plots.lives import plot_lives  # matplotlib is slow to import
+        from playjax.plots import frame  # matplotlib is slow to import
+        from playjax.plots.life_figure import trajectories_figure
 
-        return plot_lives(self, path, read_argument("most", most, Declaration("", 1, is_size=True)))
+        most = read_argument("most", most, Declaration("", 1, is_size=True))
+        path, table = frame.figure_path(path), self.table[self.table["life"] < most]
+        return frame.save(trajectories_figure(self.model, table), path)
 
     def __repr__(self) -> str:
         return repr(self.table)
@@ -55,28 +59,27 @@ class Lives:
 
 def sample_lives(model: Model, solution: Solution, key: Any, count: int) -> Lives:
     count = read_argument("count", count, Declaration("the number of lives", 1, is_size=True))
-    needed = _BYTES_FOR_A_ROW * count * (model.T + 1)
+    needed = _BYTES_PER_ROW * count * (model.T + 1)
     require_bytes(needed, f"A sample of {count:,} lives", "Draw fewer.")
     paths = jax.device_get(sample_paths(solution, _read_key(key), count))
 
     was_alive = np.vstack([np.ones((1, count), bool), paths.status[:-1] == 0])
     life, t = np.nonzero(was_alive.T)
-    stored = solution._problem.plan.grid.names
+    stored_order = solution.problem.plan.grid.names
+    status_names = pd.Index(statuses(solution.problem))
     state = {
-        name: axis.coordinates()[paths.cells[t, life, stored.index(name)]]
+        name: axis.coordinates()[paths.cells[t, life, stored_order.index(name)]]
         for name, axis in axes_of(model).items()
     }
     outcome = {
         "action": pd.Categorical.from_codes(paths.action[t, life], pd.Index(solution.actions)),
-        "status": pd.Categorical.from_codes(
-            paths.status[t, life], pd.Index(statuses(solution._problem))
-        ),
+        "status": pd.Categorical.from_codes(paths.status[t, life], status_names),
         "payoff": paths.payoff[t, life],
     }
     return Lives(model, pd.DataFrame({"life": life, "t": t, **state, **outcome}))
 
 
-def _read_key(key: Any) -> jax.Array:
+def _read_key(key: Any) -> PRNGKeyArray:
     if isinstance(key, int | np.integer) and abs(int(key)) < 2**63:
         return jax.random.key(key)
     if isinstance(key, jax.Array):

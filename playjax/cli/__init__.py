@@ -13,13 +13,11 @@ from playjax.cli.bridge import bridge
 from playjax.cli.data import data
 from playjax.cli.experiment import experiment, findings, grow
 from playjax.cli.fit import fit
-from playjax.cli.grad import grad
 from playjax.cli.info import info
 from playjax.cli.learn import learn
-from playjax.cli.parameters import parameters
 from playjax.cli.reproduce import reproduce
-from playjax.cli.run import run
-from playjax.cli.sensitivity import sensitivity, thresholds
+from playjax.cli.run import parameters, run
+from playjax.cli.sensitivity import grad, sensitivity, thresholds
 from playjax.cli.sweep import sweep
 from playjax.errors import InputError
 

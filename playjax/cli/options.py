@@ -1,7 +1,6 @@
-"""The arguments that several commands share."""
+"""The arguments that several commands share, how they are parsed, and how a result is printed."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -31,7 +30,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standar
 Temperature = Annotated[
     str | None, typer.Option(metavar="NUMBER", help="Use smooth choice, as in 1e-5.")
 ]
-Softness = Annotated[str, typer.Option(metavar="NUMBER", help="That of smooth choice.")]
+Softness = Annotated[str, typer.Option(metavar="NUMBER", help="The temperature of smooth choice.")]
 Priority = Annotated[
     str | None,
     typer.Option(metavar="A,B,C", help="Give ties to actions in this order, not split them."),
@@ -42,13 +41,13 @@ Tolerance = Annotated[
 ]
 Precision = Annotated[
     str,
-    typer.Option("--dtype", metavar="KIND", help="float32 is rougher, but faster on some cards."),
+    typer.Option("--dtype", metavar="KIND", help="float32 is less exact, but faster on some GPUs."),
 ]
 Sheet = Annotated[
     str | None, typer.Option(metavar="NAME", help="The worksheet to read, if several would do.")
 ]
 Decimal = Annotated[
-    str | None, typer.Option(metavar="MARK", help="The table's decimal mark, if it is in doubt.")
+    str | None, typer.Option(metavar="MARK", help="The table's decimal mark, if it is ambiguous.")
 ]
 Distributed = Annotated[
     bool,
@@ -57,7 +56,7 @@ Distributed = Annotated[
 
 
 def model_from(name: str, settings: list[str] | None = None) -> "Model":
-    pairs = dict(_pair("--set", setting, "s_p=0.4") for setting in settings or [])
+    pairs = dict(_split_pair("--set", setting, "s_p=0.4") for setting in settings or [])
 
     from playjax.models.load import load_model
 
@@ -68,9 +67,10 @@ def named(flag: str, given: list[str] | None, example: str, bare: bool = False) 
     """The NAME=VALUE arguments of a flag. If `bare`, a name alone has the value `None`."""
     pairs: dict[str, str | None] = {}
     for text in given or []:
-        key, value = (
-            (text.strip(), None) if bare and "=" not in text else _pair(flag, text, example)
-        )
+        if bare and "=" not in text:
+            key, value = text.strip(), None
+        else:
+            key, value = _split_pair(flag, text, example)
         if key in pairs:
             raise InputError(f"{flag} names {key} twice. Name it once.")
         pairs[key] = value
@@ -85,7 +85,7 @@ def listed(text: str | None) -> list[str] | None:
 def gathered(flag: str, given: list[str] | None, example: str) -> dict[str, list[str]]:
     """The NAME=VALUE arguments of a flag that may give a name several values."""
     lists: dict[str, list[str]] = {}
-    for key, value in (_pair(flag, text, example) for text in given or []):
+    for key, value in (_split_pair(flag, text, example) for text in given or []):
         lists.setdefault(key, []).append(value)
     return lists
 
@@ -108,25 +108,14 @@ def choice_rule(
                 "asks for smooth choice. Give one or the other."
             )
         return Smooth(temperature)
-    within = DEFAULT_TOLERANCE if tolerance is None else tolerance
+    gap = DEFAULT_TOLERANCE if tolerance is None else tolerance
     if priority is None:
-        return SplitTies(within)
-    return Priority([name.strip() for name in priority.split(",")], within)
+        return SplitTies(gap)
+    return Priority([name.strip() for name in priority.split(",")], gap)
 
 
-def join_other_processes() -> None:
-    import jax
-
-    from playjax.parallel import cores
-
-    if "JAX_NUM_CPU_DEVICES" not in os.environ:
-        jax.config.update("jax_num_cpu_devices", cores())  # across hosts, a core must be a device
-    try:
-        jax.distributed.initialize()
-    except ValueError as error:
-        raise InputError(
-            "--distributed found no job to join. Start the command with srun or mpirun."
-        ) from error
+def print_json(content: Any) -> None:
+    print(json.dumps(content, indent=2))
 
 
 def show(
@@ -138,7 +127,7 @@ def show(
 ) -> None:
     """Print a result that has a summary and notices, and then name the files written."""
     if as_json:
-        print(json.dumps(result.summary(), indent=2))
+        print_json(result.summary())
         for notice in result.notices:
             print(f"Notice: {notice}", file=sys.stderr)
     else:
@@ -147,7 +136,7 @@ def show(
         print(f"\nWrote to {out}: {', '.join(files)}", file=sys.stderr)
 
 
-def _pair(flag: str, text: str, example: str) -> tuple[str, str]:
+def _split_pair(flag: str, text: str, example: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise InputError(f"Cannot read {flag} {text}. Write NAME=VALUE, as in {flag} {example}.")

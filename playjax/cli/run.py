@@ -1,13 +1,16 @@
-"""`playjax run`."""
+"""`playjax run` and `playjax parameters`."""
 
-import contextlib
 import warnings
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+import playjax as pj
 from playjax.cli import cache, options
-from playjax.io.files import staged
+from playjax.cli.saving import OutputFolder, output_folder
+
+_TABLES = ("budget.csv", "conditional_budget.csv", "parameters.toml")
+_FIGURES = ("figure.png", "figure.svg", "figure.pdf")
 
 
 def run(
@@ -25,19 +28,76 @@ def run(
     """Solve a model and follow a cohort: its policy, activity budget and figure."""
     chosen = options.model_from(model, settings)
     rule = options.choice_rule(temperature, priority, tolerance)
-    folder = options.folder_from(out)
 
-    from playjax.analysis import run as running
-    from playjax.cli.outputs import FILE_NAMES, write_outputs
-    from playjax.cli.policy_text import policy_text
+    from playjax.analysis.life import FILE_NAME
     from playjax.dp.precision import CAVEAT
+    from playjax.plots.policy_map import policy_text, slice_policy
 
+    folder = output_folder(out, [*_TABLES, FILE_NAME], figures=_FIGURES)
     warnings.filterwarnings("ignore", CAVEAT)  # the notices give it
     cache.use_compilation_cache()
-    with contextlib.ExitStack() as stack:
-        scratch = stack.enter_context(staged(folder, FILE_NAMES)) if folder else None
-        life = running.run(chosen, rule, dtype=dtype)
-        if scratch:
-            write_outputs(life, scratch)
+    life = pj.run(chosen, rule, dtype=dtype)
+    if folder:
+        _write_run(life, folder)
 
-    options.show(life, as_json, out, FILE_NAMES, more=lambda: policy_text(life))
+    def policy() -> str:
+        return policy_text(slice_policy(life.model, life.best_actions))
+
+    options.show(life, as_json, out, folder.names if folder else (), more=policy)
+
+
+def parameters(
+    model: options.ModelName, settings: options.Settings = None, as_json: options.AsJson = False
+) -> None:
+    """List a model's parameters: each name, value, meaning and allowed range."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    from playjax.dp.model import show_setting
+
+    chosen = options.model_from(model, settings)
+    listing = _describe_parameters(chosen)
+    if as_json:
+        options.print_json(listing)
+        return
+    table = Table("Name", "Value", "Meaning", "Allowed", box=box.SIMPLE_HEAD, title=chosen.title())
+    for name, row in listing.items():
+        value = show_setting(row["value"]) + (f" (= {row['follows']})" if row["follows"] else "")
+        table.add_row(name, value, row["meaning"], row["allowed"])
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200  # one line for each parameter, for grep
+    console.print(table)
+
+
+def _write_run(life: "pj.Life", folder: OutputFolder) -> None:
+    import xarray as xr
+
+    from playjax.models.load import parameter_file_text
+    from playjax.plots.life_figure import life_figure
+
+    budget = xr.merge([life.budget, life.no_payoff, life.ties.rename("on_tie")])
+    tables = [
+        budget.to_dataframe().reset_index(),
+        life.conditional_budget.to_dataframe().reset_index(),
+        lambda path: path.write_text(parameter_file_text(life.model), "utf-8"),
+        life.save,
+    ]
+    folder.write(life.summary(), tables, life_figure(life))
+
+
+def _describe_parameters(model: "pj.Model") -> dict[str, dict[str, Any]]:
+    from playjax.dp.model import settings, values
+    from playjax.dp.parameters import Link, declarations
+
+    current, stored = values(model), settings(model)
+    return {
+        name: {
+            "value": current[name] if isinstance(current[name], int | float) else stored[name],
+            "follows": stored[name] if isinstance(vars(model)[name], Link) else None,
+            "meaning": declared.meaning,
+            "allowed": declared.allowed(current),
+        }
+        for name, declared in declarations(type(model)).items()
+    }

@@ -1,49 +1,57 @@
-"""An output folder that holds a result's summary, its tables and its figure."""
+"""The folder that `--out` names, which holds a result's tables, its summary and its figure."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playjax.cli import options
 from playjax.errors import InputError
-from playjax.io.files import require_writable, staged
+from playjax.io import files
 
-_SUMMARY, _FIGURES = "summary.json", ("figure.png", "figure.pdf")
+_SUMMARY = "summary.json"
 
 
 class OutputFolder(NamedTuple):
-    """`tables` are the names of its CSV files, and of any sweep that is saved as NetCDF."""
+    """`tables` names the files beside the summary and the figure."""
 
     path: Path
     tables: Sequence[str]
+    figures: Sequence[str]
 
     @property
     def names(self) -> list[str]:
-        return [*self.tables, _SUMMARY, *_FIGURES]
+        return [*self.tables, _SUMMARY, *self.figures]
 
     def write(self, summary: dict[str, Any], tables: Sequence[Any], figure: Any) -> None:
-        from playjax.analysis.sweeps.storage import save_sweep
+        """Write every file or none. A table is a DataFrame, or a function that writes to a path."""
         from playjax.io.table_writer import write_csv
         from playjax.plots.frame import save_each
 
-        with staged(self.path, self.names) as scratch:
+        with files.staged(self.path, self.names) as scratch:
             for name, table in zip(self.tables, tables, strict=True):
-                (write_csv if name.endswith(".csv") else save_sweep)(table, scratch / name)
-            (scratch / _SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", "utf-8")
-            save_each(figure, [scratch / name for name in _FIGURES])
+                if callable(table):
+                    table(scratch / name)
+                else:
+                    write_csv(table, scratch / name)
+            files.write_json(summary, scratch / _SUMMARY)
+            save_each(figure, [scratch / name for name in self.figures])
 
 
-def output_folder(out: str | None, tables: Sequence[str], spare: str = "") -> OutputFolder | None:
+def output_folder(
+    out: str | None,
+    tables: Sequence[str],
+    spare: str = "",
+    figures: Sequence[str] = ("figure.png", "figure.pdf"),
+) -> OutputFolder | None:
     """The folder that `--out` names, once it is sure that its files can be written.
 
     Args:
         spare: An input file, which must not be replaced.
     """
-    if (path := options.folder_from(out)) is None:
+    if (path := files.output_folder(out)) is None:
         return None
-    folder = OutputFolder(path, tables)
-    if spare and Path(spare).expanduser().resolve() in [(path / n).resolve() for n in folder.names]:
+    folder = OutputFolder(path, tables, figures)
+    paths = [path / name for name in folder.names]
+    if spare and Path(spare).expanduser().resolve() in map(Path.resolve, paths):
         raise InputError(f"--out would replace {spare}. Name another folder.")
-    require_writable(*(path / name for name in folder.names))
+    files.require_writable(*paths)
     return folder

@@ -1,13 +1,15 @@
-"""`playjax sensitivity` and `playjax thresholds`."""
+"""`playjax grad`, `sensitivity` and `thresholds`: how an output depends on the parameters."""
 
-import json
+import functools
 from typing import Annotated, Any
 
 import typer
 
+import playjax as pj
 from playjax.cli import cache, options
 from playjax.cli.saving import output_folder
-from playjax.cli.sweep import resumable
+from playjax.cli.sweep import checkpoint_beside
+from playjax.io import formats
 
 Ranges = Annotated[
     list[str] | None,
@@ -18,6 +20,44 @@ Ranges = Annotated[
         "May be repeated. If unset, every parameter with a range but the sizes.",
     ),
 ]
+
+
+def grad(
+    model: options.ModelName,
+    parameters: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="If unset, every one that the model reads.")
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="value, an action or no_payoff; if unset, play."),
+    ] = None,
+    age: Annotated[
+        str | None, typer.Option(metavar="T", help="Take the budget at this age, not its mean.")
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Set differences of the exact model beside each slope.")
+    ] = False,
+    settings: options.Settings = None,
+    temperature: options.Softness = "1e-5",
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Write the table and a tornado plot here.")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """How lifetime play, or another output, changes with each parameter."""
+    chosen = options.model_from(model, settings)
+    folder = output_folder(out, ["gradient.csv"])
+    cache.use_compilation_cache()
+    keywords: dict[str, Any] = dict(output=output, age=age, temperature=temperature, check=check)
+    result = pj.gradient(chosen, options.listed(parameters), **keywords)
+    if folder:
+        from playjax.plots import frame, tornado
+
+        title = f"{chosen.title()}: {pj.Smooth(result.temperature)}"
+        height = 2 + tornado.ELASTICITY_ROW_HEIGHT * len(result)
+        figure = frame.one_panel(result.plot, title, height, result.notices)
+        folder.write(result.summary(), [result.table.reset_index()], figure)
+    options.show(result, as_json, out, folder.names if folder else ())
 
 
 def sensitivity(
@@ -48,29 +88,32 @@ def sensitivity(
     as_json: options.AsJson = False,
 ) -> None:
     """Rank parameters by their effect as all vary together: Morris or Sobol indices."""
-    ranges = _ranges(vary)
+    ranges = _read_vary(vary)
     if distributed:
-        options.join_other_processes()
+        cache.join_other_processes()
     chosen = options.model_from(model, settings)
     rule = options.choice_rule(temperature, priority, tolerance)
 
-    from playjax.analysis import sensitivity as analysis
     from playjax.analysis.sweeps.devices import from_first_host, is_first_host
+    from playjax.io.sweep_file import save_sweep, sweep_header
 
     folder = from_first_host(lambda: output_folder(out, ["indices.csv", "points.nc"]))
     cache.use_compilation_cache()
-    how: dict[str, Any] = dict(method=method, samples=samples, seed=seed, pairs=pairs)
-    with resumable(folder.path / "points.nc" if folder else None) as checkpoint:
-        result = analysis.sensitivity(
-            chosen, ranges, output=output, choice=rule, checkpoint=checkpoint, **how
+    keywords: dict[str, Any] = dict(method=method, samples=samples, seed=seed, pairs=pairs)
+    with checkpoint_beside(folder.path / "points.nc" if folder else None) as checkpoint:
+        result = pj.sensitivity(
+            chosen, ranges, output=output, choice=rule, checkpoint=checkpoint, **keywords
         )
         if not is_first_host():
             return
         if folder:
-            from playjax.plots.sensitivity import sensitivity_figure
+            from playjax.plots import frame, tornado
 
-            tables = [result.indices.reset_index(), result.points]
-            folder.write(result.summary(), tables, sensitivity_figure(result))
+            title = sweep_header(result.points)["title"]
+            height = 2 + tornado.INDEX_ROW_HEIGHT * len(result.indices)
+            figure = frame.one_panel(result.plot, title, height, result.notices)
+            tables = [result.indices.reset_index(), functools.partial(save_sweep, result.points)]
+            folder.write(result.summary(), tables, figure)
     options.show(result, as_json, out, folder.names if folder else ())
 
 
@@ -88,31 +131,31 @@ def thresholds(
     tolerance: options.Tolerance = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Find the stretches of each parameter's range over which an activity passes a share."""
-    ranges, chosen = _ranges(vary), options.model_from(model, settings)
+    """Find the intervals of each parameter's range over which an activity passes a share."""
+    ranges, chosen = _read_vary(vary), options.model_from(model, settings)
     rule = options.choice_rule(temperature, priority, tolerance)
 
-    from playjax.analysis import thresholds as analysis
     from playjax.analysis.record import provenance
     from playjax.analysis.sweeps.ranges import read_ranges
+    from playjax.analysis.thresholds import show_intervals
     from playjax.dp.parameters import read_number
 
     cache.use_compilation_cache()
-    how: dict[str, Any] = dict(activity=activity, share=share, count=count, choice=rule)
-    found = analysis.thresholds(chosen, ranges, **how)
+    keywords: dict[str, Any] = dict(activity=activity, share=share, count=count, choice=rule)
+    result = pj.thresholds(chosen, ranges, **keywords)
     spans, activity = read_ranges(chosen, ranges, with_sizes=False), activity or chosen.focus
     level = float(read_number("share", share))
     if as_json:
         searched = {name: span._asdict() for name, span in spans.items()}
-        summary = {"activity": activity, "share": level, "thresholds": found, "ranges": searched}
-        print(json.dumps(summary | provenance(chosen, rule), indent=2))
+        summary = {"activity": activity, "share": level, "thresholds": result, "ranges": searched}
+        options.print_json(summary | provenance(chosen, rule, formats.RUN))
         return
     print(f"{chosen.title()}: {rule}\nWhere {activity} takes {100 * level:g}% of life or more:\n")
-    shown = {name: analysis.show_pieces(pieces) for name, pieces in found.items()}
+    shown = {name: show_intervals(intervals) for name, intervals in result.items()}
     widths = [max(map(len, column)) for column in (shown, shown.values())]
-    for name, pieces in shown.items():
-        print(f"  {name:{widths[0]}}  {pieces:{widths[1]}}  (searched {spans[name]})")
+    for name, text in shown.items():
+        print(f"  {name:{widths[0]}}  {text:{widths[1]}}  (searched {spans[name]})")
 
 
-def _ranges(vary: list[str] | None) -> dict[str, Any] | None:
+def _read_vary(vary: list[str] | None) -> dict[str, Any] | None:
     return options.named("--vary", vary, "s_p=0.1:0.9", bare=True) or None

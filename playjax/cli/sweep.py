@@ -1,7 +1,6 @@
 """`playjax sweep`."""
 
 import contextlib
-import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,11 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import playjax as pj
 from playjax.cli import cache, options
 from playjax.errors import InputError
+from playjax.io.files import require_writable
+from playjax.io.formats import nan_to_none
 
 if TYPE_CHECKING:
-    from playjax.dp import Model
+    import xarray as xr
+
+    from playjax.analysis.sweeps.design import Design
 
 
 def sweep(
@@ -68,30 +72,30 @@ def sweep(
     if bool(values) == (points is not None):
         raise InputError("Give either --vary, as in --vary s_p=0.1:0.9:5, or --points FILE.")
     if distributed:
-        options.join_other_processes()
+        cache.join_other_processes()
 
-    from playjax.analysis.sweeps import storage as storing
-    from playjax.analysis.sweeps import sweep as running
     from playjax.analysis.sweeps.design import POINTS, read_design, read_points
     from playjax.analysis.sweeps.devices import from_first_host, is_first_host
+    from playjax.io.sweep_file import sweep_destination
 
-    rule, plain = options.choice_rule(temperature, priority, tolerance), options.model_from(model)
+    rule = options.choice_rule(temperature, priority, tolerance)
+    base_model = options.model_from(model)
     if points is not None:
-        values = read_points(points.expanduser(), type(plain), sheet=sheet, decimal=decimal)
-    wanted = read_design(plain, values, design or (POINTS if points else None))
-    chosen = _with_settings(model, settings, wanted)
-    file = None if out is None else from_first_host(lambda: storing.destination(out))
+        values = read_points(points.expanduser(), type(base_model), sheet=sheet, decimal=decimal)
+    planned = read_design(base_model, values, design or (POINTS if points else None))
+    chosen = _load_with_settings(model, settings, planned)
+    file = None if out is None else from_first_host(lambda: sweep_destination(out))
     if file and points and file.exists() and file.samefile(points.expanduser()):
         raise InputError(f"--out would replace the points in {points}. Name another file.")
     names = options.listed(outputs)
-    picture = None if plot is None else from_first_host(lambda: _picture(plot, wanted, names))
+    plot_file = None if plot is None else from_first_host(lambda: _check_plot(plot, planned, names))
 
     cache.use_compilation_cache()
-    with resumable(file) as checkpoint:
-        result = running.sweep(
+    with checkpoint_beside(file) as checkpoint:
+        result = pj.sweep(
             chosen,
-            wanted.values,
-            design=wanted.kind,
+            planned.values,
+            design=planned.kind,
             outputs=names,
             choice=rule,
             dtype=dtype,
@@ -102,17 +106,17 @@ def sweep(
         if not is_first_host():
             return
         if file:
-            storing.save_sweep(result, file)
-    _report(result, file, as_json)
-    if picture:
+            pj.save_sweep(result, file)
+    _print_sweep(result, file, as_json)
+    if plot_file:
         from playjax.plots import frame, sweeps
 
-        frame.save(sweeps.draw_sweep(result, frame.unseen_figure), picture)
-        print(f"Wrote {picture}", file=sys.stderr)
+        frame.save(sweeps.sweep_figure(result), plot_file)
+        print(f"Wrote {plot_file}", file=sys.stderr)
 
 
 @contextlib.contextmanager
-def resumable(file: Path | None) -> Iterator[Path | None]:
+def checkpoint_beside(file: Path | None) -> Iterator[Path | None]:
     """The checkpoint for an output file, which is removed once the work is done."""
     from playjax.analysis.sweeps.checkpoint import CheckpointError
     from playjax.analysis.sweeps.devices import is_first_host
@@ -133,26 +137,26 @@ def resumable(file: Path | None) -> Iterator[Path | None]:
         checkpoint.unlink(missing_ok=True)
 
 
-def _with_settings(name: str, settings: list[str] | None, wanted: Any) -> "Model":
+def _load_with_settings(name: str, settings: list[str] | None, planned: "Design") -> "pj.Model":
     """The model. Its settings may need a varied value to be valid, as X=50 needs a low x_start."""
     from playjax.analysis.sweeps.design import ONE_AT_A_TIME
 
     try:
         return options.model_from(name, settings)
     except InputError:
-        for number in () if wanted.kind == ONE_AT_A_TIME else (0, wanted.count - 1):
+        for number in () if planned.kind == ONE_AT_A_TIME else (0, planned.count - 1):
             with contextlib.suppress(InputError):
-                point = [f"{key}={value}" for key, value in wanted.point(number).items()]
+                point = [f"{key}={value}" for key, value in planned.point(number).items()]
                 return options.model_from(name, [*(settings or []), *point])
         raise
 
 
-def _picture(plot: str, wanted: Any, outputs: list[str] | None) -> Path:
+def _check_plot(plot: str, planned: "Design", outputs: list[str] | None) -> Path:
+    """The file for `--plot`, once it is sure that the sweep can be drawn there."""
     from playjax.analysis.sweeps.outputs import is_by_age
-    from playjax.io.files import require_writable
     from playjax.plots import frame, sweeps
 
-    sweeps.require_drawable(wanted.kind, [k for k, v in wanted.values.items() if len(v) > 1])
+    sweeps.require_drawable(planned.kind, [k for k, v in planned.values.items() if len(v) > 1])
     if outputs and all(map(is_by_age, outputs)):
         raise InputError("--plot draws lifetime figures. Add one, such as value, to --outputs.")
     path = frame.figure_path(plot) or Path()
@@ -160,19 +164,16 @@ def _picture(plot: str, wanted: Any, outputs: list[str] | None) -> Path:
     return path
 
 
-def _report(result: Any, file: Path | None, as_json: bool) -> None:
-    from playjax.analysis.sweeps import storage as storing
+def _print_sweep(result: "xr.Dataset", file: Path | None, as_json: bool) -> None:
+    from playjax.io.sweep_file import REASON, sweep_header, sweep_table
 
-    if storing.REASON in result and (missing := int((result[storing.REASON] != "").sum())):
-        print(
-            f"Notice: {missing:,} invalid points are missing; see the column reason.",
-            file=sys.stderr,
-        )
+    if REASON in result and (missing := int((result[REASON] != "").sum())):
+        notice = f"{missing:,} invalid points are missing; see the column reason."
+        print(f"Notice: {notice}", file=sys.stderr)
     if as_json:
-        table = storing.tidy(result).replace([float("inf"), float("-inf")], float("nan"))
-        rows = table.astype(object).where(table.notna(), None).to_dict("records")
-        print(json.dumps({"rows": rows} | storing.header_of(result), indent=2))
+        rows = nan_to_none(sweep_table(result).to_dict("records"))
+        options.print_json({"rows": rows} | sweep_header(result))
     elif not file:
-        print(storing.tidy(result).to_string(index=False, float_format="{:.6g}".format))
+        print(sweep_table(result).to_string(index=False, float_format="{:.6g}".format))
     if file:
         print(f"Wrote {file}", file=sys.stderr)

@@ -1,29 +1,50 @@
-"""Running everything that the report needs, and judging each range and claim."""
+"""Running the sweeps and models that the report needs, and judging each range and claim."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from playjax._version import __version__
+import numpy as np
+import xarray as xr
+from jaxtyping import Real
+
 from playjax.analysis.life import Life
 from playjax.analysis.run import run
-from playjax.analysis.thresholds import USUAL_SHARE, Curves, pieces
-from playjax.dp import Priority, SplitTies
-from playjax.models.play import paper_model
+from playjax.analysis.sweeps.design import ONE_AT_A_TIME
+from playjax.analysis.sweeps.ranges import Range
+from playjax.analysis.sweeps.sweep import sweep
+from playjax.analysis.thresholds import (
+    PLAY_THRESHOLD,
+    Curves,
+    bisect_crossings,
+    curves_by_parameter,
+    passing_intervals,
+)
+from playjax.dp import Model, Priority, SplitTies
+from playjax.io import formats
+from playjax.models.play import SCAN_RANGES, paper_model
 from playjax.paper.claims import CLAIMS, SECTIONS, Claim, Evidence, first_age_of_play
-from playjax.paper.scans import PRINTED_START, WIDE_OMEGA, Scan, play_at, probe, scan
-from playjax.paper.table1 import TABLE_1
+from playjax.paper.table1 import TABLE_1, PrintedRange
 
-FORMAT = 1
 MATING_MODELS = ("3a", "3b")
-SPLIT, FORAGE_FIRST, PLAY_FIRST = "ties split", "forage first", "play first"
+RANGE_COUNT = sum(map(len, TABLE_1.values()))
+SPLIT = "ties split"
 HOLDS, DIFFERS, DEPENDS = "holds", "differs", "depends on ties"
+WIDE = "_omega_0_to_1"  # ends the name of a result with omega from 0 to 1
 
-_RULES = {SPLIT: SplitTies(), FORAGE_FIRST: Priority(["forage"]), PLAY_FIRST: Priority(["play"])}
+_RULES = {
+    SPLIT: SplitTies(),
+    "forage first": Priority(["forage"]),
+    "play first": Priority(["play"]),
+}
+_WIDE_OMEGA = {"omega_0": 0, "omega_A": 1}
+_PRINTED_START = {"x_start": 50}
+_VALUE_COUNT, _QUICK_VALUE_COUNT = 41, 5
+_SIZE_VALUE_COUNTS = {"X": 10, "A": 13, "T": 13}
+_QUOTED = ("m_f", "m_p", "y_z", "x_start")  # the report gives these crossings, however quick it is
 
 
-class Judged(NamedTuple):
+class ClaimResult(NamedTuple):
     """A claim, with its measure under each rule for ties, and with omega from 0 to 1."""
 
     model: str
@@ -33,17 +54,31 @@ class Judged(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        holding = [self.claim.holds(found) for found in self.by_rule.values()]
-        return HOLDS if all(holding) else DEPENDS if any(holding) else DIFFERS
+        holds = [self.claim.holds(number) for number in self.by_rule.values()]
+        if all(holds):
+            return HOLDS
+        return DEPENDS if any(holds) else DIFFERS
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            "section": SECTIONS[self.model],
+            "claim": self.claim.says,
+            "measured": self.claim.measured,
+            "holds_if": self.claim.interval,
+            "verdict": self.verdict,
+            "ours": formats.nan_to_none(self.by_rule),
+            f"ours{WIDE}": formats.nan_to_none(self.with_wide_omega),
+        }
 
 
-class Timing(NamedTuple):
+class PlayTiming(NamedTuple):
     """When play happens under one rule for ties. Shares are of those with a choice."""
 
-    on_ties: float
+    tie_share: float
     lifetime: float
     first_age: float
-    at_ten: float
+    at_age_10: float
     least: float
 
 
@@ -52,111 +87,128 @@ class Reproduction:
     """Everything is keyed by the model's name.
 
     Attributes:
-        wide_omega: Lifetime play with omega from 0 to 1, which leaves Models 1 and 2 as they are.
+        presets: Lifetime play at the points of `sweeps`, and where crossings were bisected.
+        wide_omega: The same with omega from 0 to 1, which leaves Models 1 and 2 as they are.
         printed_start: Lifetime play at the probes, with the `x_start` that Table 1 prints.
         high_starts: Model 2's lifetime play from each start, beyond the paper's range too.
     """
 
     quick: bool
     lives: dict[str, Life]
-    scans: dict[str, Scan]
+    sweeps: dict[str, xr.Dataset]
+    presets: dict[str, Curves]
     wide_omega: dict[str, Curves]
     printed_start: dict[str, Curves]
     high_starts: dict[float, float]
-    claims: list[Judged]
-    timing: dict[str, dict[str, Timing]]
-
-    @property
-    def presets(self) -> dict[str, Curves]:
-        return {model: found.play for model, found in self.scans.items()}
+    claims: list[ClaimResult]
+    timing: dict[str, dict[str, PlayTiming]]
 
     def ranges(self) -> list[dict[str, Any]]:
         """A row for each range of Table 1."""
-
-        def judged(model: str, name: str, curves: Curves, suffix: str = "") -> dict[str, Any]:
-            printed, curve = TABLE_1[model][name], curves[name]
-            return {
-                f"ours{suffix}": pieces(curve, USUAL_SHARE),
-                f"verdict{suffix}": DIFFERS if printed.misses(curve) else HOLDS,
-                f"missed_probes{suffix}": [(at, curve[at]) for at in printed.misses(curve)],
-                f"gaps{suffix}": printed.gaps(curve),
-            }
-
         return [
-            {"model": model, "parameter": name, "paper": printed.pieces}
-            | judged(model, name, self.presets[model])
-            | judged(model, name, self.wide_omega[model], "_omega_0_to_1")
+            {"model": model, "parameter": name, "paper": printed.intervals}
+            | _judge_range(printed, self.presets[model][name], "")
+            | _judge_range(printed, self.wide_omega[model][name], WIDE)
             for model, column in TABLE_1.items()
             for name, printed in column.items()
         ]
 
     def summary(self) -> dict[str, Any]:
         """What `playjax reproduce --json` prints."""
-        claims = [
-            {"model": model, "section": SECTIONS[model], "claim": claim.says}
-            | {"measured": claim.measured, "holds_if": claim.interval, "verdict": entry.verdict}
-            | {"ours": {rule: _or_none(found) for rule, found in by_rule.items()}}
-            | {"ours_omega_0_to_1": _or_none(wide)}
-            for entry in self.claims
-            for model, claim, by_rule, wide in [entry]
-        ]
         return {
-            "ranges": sum(map(len, TABLE_1.values())),
+            "ranges": RANGE_COUNT,
             "ranges_holding": {
-                "presets": holding(self.presets),
-                "omega_0_to_1": holding(self.wide_omega),
-                "x_start_50": holding(self.printed_start),
+                "presets": count_holding(self.presets),
+                "omega_0_to_1": count_holding(self.wide_omega),
+                "x_start_50": count_holding(self.printed_start),
             },
             "table_1": self.ranges(),
-            "claims": claims,
+            "claims": [claim.summary() for claim in self.claims],
             "quick": self.quick,
             "dtype": "float64",
-            "playjax_version": __version__,
-            "format": FORMAT,
+            **formats.REPRODUCTION_SUMMARY.footer(),
         }
 
 
 def reproduce(quick: bool, announce: Callable[[str], None]) -> Reproduction:
-    scans: dict[str, Scan] = {}
-    wide, printed_start = {}, {}
-    for model, printed in TABLE_1.items():
-        announce(f"Scanning Model {model}" + ("" if scans else ", and compiling for each size"))
-        scans[model] = scan(paper_model(model), printed, quick)
-        printed_start[model] = probe(paper_model(model, **PRINTED_START), printed)
-        wide[model] = scans[model].play
+    sweeps: dict[str, xr.Dataset] = {}
+    presets, wide, printed_start = {}, {}, {}
+    for model, column in TABLE_1.items():
+        announce(f"Sweeping Model {model}" + ("" if sweeps else ", and compiling for each size"))
+        sweeps[model], presets[model] = _sweep_ranges(paper_model(model), list(column), quick)
+        probes = {name: list(printed.probes) for name, printed in column.items()}
+        printed_start[model] = _play_curves(paper_model(model, **_PRINTED_START), probes)
+        wide[model] = presets[model]
         if model in MATING_MODELS:
-            wide[model] = scan(paper_model(model, **WIDE_OMEGA), printed, quick).play
-
-    high_starts = play_at(paper_model("2"), {"x_start": range(1, 301)})["x_start"]
+            _, wide[model] = _sweep_ranges(paper_model(model, **_WIDE_OMEGA), list(column), quick)
+    high_starts = _play_curves(paper_model("2"), {"x_start": range(1, 301)})["x_start"]
 
     announce("Testing the claims")
-    presets = {model: found.play for model, found in scans.items()}
-    lives, judged, timing = {}, [], {}
-    for model, claims in CLAIMS.items():
+    lives, claims, timing = {}, [], {}
+    for model in CLAIMS:
         runs = {label: run(paper_model(model), rule) for label, rule in _RULES.items()}
-        other = run(paper_model(model, **WIDE_OMEGA)) if model in MATING_MODELS else None
-        for claim in claims:
+        wide_run = run(paper_model(model, **_WIDE_OMEGA)) if model in MATING_MODELS else None
+        for claim in CLAIMS[model]:
             by_rule = {k: claim.measure(Evidence(life, presets)) for k, life in runs.items()}
-            with_wide_omega = claim.measure(Evidence(other, wide)) if other else None
-            judged.append(Judged(model, claim, by_rule, with_wide_omega))
-        lives[model], timing[model] = runs[SPLIT], {k: _timing(life) for k, life in runs.items()}
-    return Reproduction(quick, lives, scans, wide, printed_start, high_starts, judged, timing)
+            with_wide_omega = claim.measure(Evidence(wide_run, wide)) if wide_run else None
+            claims.append(ClaimResult(model, claim, by_rule, with_wide_omega))
+        lives[model] = runs[SPLIT]
+        timing[model] = {label: _play_timing(life) for label, life in runs.items()}
+    return Reproduction(
+        quick, lives, sweeps, presets, wide, printed_start, high_starts, claims, timing
+    )
 
 
-def holding(curves: Mapping[str, Curves]) -> int:
+def count_holding(curves: Mapping[str, Curves]) -> int:
     """How many of Table 1's ranges agree with these curves at every probe."""
     return sum(
-        not printed.misses(curves[model][name])
+        not printed.missed_probes(curves[model][name])
         for model, column in TABLE_1.items()
         for name, printed in column.items()
     )
 
 
-def _timing(life: Life) -> Timing:
+def _judge_range(printed: PrintedRange, curve: dict[float, float], suffix: str) -> dict[str, Any]:
+    missed = printed.missed_probes(curve)
+    return {
+        f"ours{suffix}": passing_intervals(curve, PLAY_THRESHOLD),
+        f"verdict{suffix}": DIFFERS if missed else HOLDS,
+        f"missed_probes{suffix}": [(at, curve[at]) for at in missed],
+        f"gaps{suffix}": printed.gaps(curve),
+    }
+
+
+def _play_timing(life: Life) -> PlayTiming:
     play = life.conditional_budget["play"]
     shares = float(play.sel(t=10)), float(play.min())
-    return Timing(life.tie_share, life.lifetime["play"], first_age_of_play(life), *shares)
+    return PlayTiming(life.tie_share, life.lifetime["play"], first_age_of_play(life), *shares)
 
 
-def _or_none(number: float | None) -> float | None:
-    return None if number is None or math.isnan(number) else float(number)
+def _sweep_ranges(model: Model, names: list[str], quick: bool) -> tuple[xr.Dataset, Curves]:
+    """A sweep over the ranges of Appendix A.4, and its lifetime play with crossings bisected."""
+    result = _sweep(model, {name: _values_to_try(model, name, quick) for name in names})
+    # Each new size needs compiling, so a size's crossing is left between its two values.
+    bisected = _QUOTED if quick else [name for name in names if name not in _SIZE_VALUE_COUNTS]
+    ranges = {name: Range(*SCAN_RANGES[name]) for name in bisected}
+    play = curves_by_parameter(result, "play")
+    play = bisect_crossings(play, ranges, PLAY_THRESHOLD, lambda more: _play_curves(model, more))
+    return result, play
+
+
+def _values_to_try(model: Model, name: str, quick: bool) -> Real[np.ndarray, " values"]:
+    """Even steps, the default, and every model's probes, so that all models share their sizes."""
+    if name in _SIZE_VALUE_COUNTS:
+        count = 2 if quick else _SIZE_VALUE_COUNTS[name]
+    else:
+        count = _QUICK_VALUE_COUNT if quick else _VALUE_COUNT
+    probes = [at for column in TABLE_1.values() if name in column for at in column[name].probes]
+    return np.unique([*Range(*SCAN_RANGES[name]).spaced(count), *probes, getattr(model, name)])
+
+
+def _play_curves(model: Model, values: Mapping[str, Any]) -> Curves:
+    return curves_by_parameter(_sweep(model, values), "play")
+
+
+def _sweep(model: Model, values: Mapping[str, Any]) -> xr.Dataset:
+    """Always with the same outputs, since others would compile every size again."""
+    return sweep(model, values, design=ONE_AT_A_TIME, progress=False)

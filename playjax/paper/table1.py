@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from playjax.analysis.thresholds import USUAL_SHARE, Pieces, show_pieces
+from playjax.analysis.thresholds import PLAY_THRESHOLD, Intervals
 from playjax.models.play import PRESETS, SCAN_RANGES
 
 # A row for each parameter and a column for each model. An open end is that of Appendix A.4. After
-# the bar come values some way outside the printed range, which are playjax's choice.
+# the "|" come values some way outside the printed range, which are playjax's choice.
 _ROWS = {
     "X": ("..", "..", "..", ".."),
     "A": ("..121 | 150 250", "40..100 | 20 130", "..", "60..150 | 40 180"),
@@ -38,41 +38,39 @@ _ROWS = {
 }
 
 
-class Printed(NamedTuple):
+class PrintedRange(NamedTuple):
     """A printed range, and the values outside it at which it is also probed."""
 
-    pieces: Pieces
+    intervals: Intervals
     outside: list[float]
 
     @property
     def probes(self) -> dict[float, bool]:
         """Whether the paper predicts play, at each end of the range and at each value outside."""
-        return {end: True for piece in self.pieces for end in piece} | dict.fromkeys(
-            self.outside, False
-        )
+        ends = [end for interval in self.intervals for end in interval]
+        return dict.fromkeys(ends, True) | dict.fromkeys(self.outside, False)
 
-    def misses(self, curve: Mapping[float, float]) -> list[float]:
+    def missed_probes(self, curve: Mapping[float, float]) -> list[float]:
         """The probes at which these lifetime shares disagree. The range holds if there are none."""
-        return [at for at, plays in self.probes.items() if (curve[at] >= USUAL_SHARE) != plays]
+        return [at for at, plays in self.probes.items() if (curve[at] >= PLAY_THRESHOLD) != plays]
 
     def gaps(self, curve: Mapping[float, float]) -> list[float]:
         """The values between the probes, inside the range, at which play falls short."""
-        inside = (at for at in sorted(curve) if any(low < at < high for low, high in self.pieces))
-        return [at for at in inside if curve[at] < USUAL_SHARE]
+        inside = (
+            at for at in sorted(curve) if any(low < at < high for low, high in self.intervals)
+        )
+        return [at for at in inside if curve[at] < PLAY_THRESHOLD]
 
-    def __str__(self) -> str:
-        return show_pieces(self.pieces)
 
-
-def _read(name: str, cell: str) -> Printed:
+def _parse_cell(name: str, cell: str) -> PrintedRange:
     printed, _, outside = cell.partition("|")
     least, greatest, _ = SCAN_RANGES[name]
-    ends = (piece.split("..") for piece in printed.split())
-    pieces = [(float(low or least), float(high or greatest)) for low, high in ends]
-    return Printed(pieces, [float(value) for value in outside.split()])
+    ends = (interval.split("..") for interval in printed.split())
+    intervals = [(float(low or least), float(high or greatest)) for low, high in ends]
+    return PrintedRange(intervals, [float(value) for value in outside.split()])
 
 
-TABLE_1: dict[str, dict[str, Printed]] = {
-    model: {name: _read(name, cell) for name, row in _ROWS.items() if (cell := row[column])}
+TABLE_1: dict[str, dict[str, PrintedRange]] = {
+    model: {name: _parse_cell(name, cell) for name, row in _ROWS.items() if (cell := row[column])}
     for column, model in enumerate(PRESETS)
 }

@@ -1,4 +1,4 @@
-"""What all figures share: axis labels, landmarks, legends and saving."""
+"""What all figures share: creating them, titles, legends, log scales and saving."""
 
 import contextlib
 import math
@@ -11,15 +11,11 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import NullFormatter
 from matplotlib.transforms import offset_copy
 
-from playjax.analysis.labels import axes_of
-from playjax.dp import Model
-from playjax.dp.description import landmarks_of
 from playjax.errors import InputError
-from playjax.io.files import PathLike, staged_file
+from playjax.io.files import staged_file
 from playjax.plots import style
 
 
@@ -31,7 +27,7 @@ def new_figure(**options: Any) -> Figure:
 
 
 def unseen_figure(**options: Any) -> Figure:
-    """A figure only for saving, which touches no screen."""
+    """A figure only for saving, which pyplot does not show or keep."""
     return Figure(layout="constrained", **options)
 
 
@@ -55,10 +51,12 @@ def one_panel(
 
 
 def legend_below(ax: Axes, handles: Sequence[Any]) -> None:
-    """A key in rows of up to four, just under the horizontal axis's label."""
+    """A legend in rows of up to four, just under the horizontal axis's label."""
     below = offset_copy(ax.transAxes, ax.get_figure(root=True), y=-30, units="points")
-    place: dict[str, Any] = dict(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below)
-    ax.legend(handles, [handle.get_label() for handle in handles], ncols=4, **place)
+    labels = [handle.get_label() for handle in handles]
+    ax.legend(
+        handles, labels, ncols=4, loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below
+    )
 
 
 def use_log_scale(ax: Axes, side: str) -> None:
@@ -73,49 +71,10 @@ def power_of_ten(exponent: int) -> str:
     return "10" + str(exponent).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
-def label_axes(model: Model, ax: Axes, horizontal: str, vertical: str | None) -> None:
-    """Name and bound each side, and mark landmarks outside the frame, where they hide nothing."""
-    axes = axes_of(model)
-    sides = [
-        ("x", horizontal, "top", {}),
-        ("y", vertical, "right", {"rotation": 90, "va": "center"}),
-    ]
-    for side, name, opposite, turn in sides:
-        if name is None:
-            continue
-        limits, label = (0.0, float(model.T)), model.time_label
-        if name != "t":
-            axis = axes[name]
-            limits = (axis.low - axis.spacing / 2, axis.high + axis.spacing / 2)
-            is_symbol = axis.label and len(name) <= 2
-            label = f"{axis.label}, {name}" if is_symbol else axis.label or name
-        ax.set(**{f"{side}lim": limits, f"{side}label": label})
-        whole = name == "t" or axes[name].is_whole
-        ax.locator_params(axis=side, integer=whole, nbins=6, steps=[1, 2, 5, 10])  # type: ignore[arg-type]
-        landmarks = landmarks_of(model, name)
-        marks = {text: at for text, at in landmarks.items() if limits[0] < at < limits[1]}
-        if marks:
-            edge = getattr(ax, f"secondary_{side}axis")(opposite)
-            edge.set_ticks(list(marks.values()), list(marks), fontsize=7, **turn)
-            edge.tick_params(pad=1)
-        for at in marks.values() if name == "t" else ():
-            (ax.axvline if side == "x" else ax.axhline)(at, color="black", lw=0.6, ls=(0, (4, 3)))
-
-
-def legend_entries(actions: Sequence[str], kinds: Iterable[tuple[str, ...]]) -> list[Patch]:
-    """Every action, then no payoff and the ties if they appear among `kinds`."""
-    others = sorted({kind for kind in kinds if len(kind) != 1}, key=lambda kind: (len(kind), kind))
-    entries = [style.colour_and_label(kind, actions) for kind in [*zip(actions), *others]]
-    return [
-        Patch(facecolor=colour, edgecolor="#555555", lw=0.4, label=label)
-        for colour, label in dict.fromkeys(entries)
-    ]
-
-
 def wrapped(title: str, width: int = 90) -> str:
     """Lines that fit a page's width, never broken inside `name = value`."""
-    glue = "\N{NO-BREAK SPACE}"
-    return textwrap.fill(title.replace(" = ", f"{glue}={glue}"), width).replace(glue, " ")
+    space = "\N{NO-BREAK SPACE}"
+    return textwrap.fill(title.replace(" = ", f"{space}={space}"), width).replace(space, " ")
 
 
 def add_notices(figure: Figure, notices: Sequence[str]) -> None:
@@ -124,7 +83,8 @@ def add_notices(figure: Figure, notices: Sequence[str]) -> None:
         figure.supxlabel("\n".join(lines), fontsize=7, style="italic")
 
 
-def figure_path(given: PathLike | None) -> Path | None:
+def figure_path(given: object) -> Path | None:
+    """The file to save a figure in, checked before the work of drawing it."""
     if given is None:
         return None
     if not isinstance(given, str | os.PathLike):

@@ -1,80 +1,76 @@
-"""Single panels of a run. `draw_` fills an Axes; `plot_` adds its key, and an Axes if need be."""
+"""Single panels of a run. `draw_` fills an Axes; `plot_` adds a legend, and an Axes if need be."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+import xarray as xr
+from jaxtyping import Float, Real
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, to_rgb
 from matplotlib.image import AxesImage
+from matplotlib.patches import Patch
 
-from playjax.analysis.labels import axes_of
-from playjax.analysis.life import Life
-from playjax.analysis.policy_map import PolicyMap, policy_map
-from playjax.dp.description import NO_PAYOFF
-from playjax.errors import unknown_name
+from playjax.dp import Model
+from playjax.dp.description import NO_PAYOFF, landmarks_of
 from playjax.plots import frame, style
+from playjax.plots.policy_map import ActionSet, PolicyMap, model_axes
 
 # As in the paper: a shade for each factor of ten, from one in a million to one in ten.
 _DENSITY_EXPONENTS = np.arange(-6, 0)
-_SHARE = "Share of the starting cohort"
+_SHARE_LABEL = "Share of the starting cohort"
 
 
-def plot_policy(
-    life: Life,
-    horizontal: str,
-    vertical: str | None,
-    at: Mapping[str, float] | None,
-    ax: Axes | None,
-) -> Axes:
-    shown = policy_map(life, horizontal, vertical, at)
+def plot_policy(model: Model, policy: PolicyMap, ax: Axes | None) -> Axes:
     with frame.styled(ax) as ax:
-        draw_policy(life, ax, shown)
-        _add_legend(life, ax, shown.kinds)
+        draw_policy(model, policy, ax)
+        _add_legend(ax, legend_entries(policy.actions, policy.action_sets))
     return ax
 
 
-def plot_budget(life: Life, conditional: bool, ax: Axes | None) -> Axes:
+def plot_budget(model: Model, budget: xr.Dataset, ax: Axes | None) -> Axes:
+    actions = [str(name) for name in budget if name != NO_PAYOFF]
     with frame.styled(ax) as ax:
-        draw_budget(life, ax, conditional)
-        _add_legend(life, ax, [] if conditional else [()])
+        draw_budget(model, budget, ax)
+        _add_legend(ax, legend_entries(actions, [()] if NO_PAYOFF in budget else []))
     return ax
 
 
-def plot_density(life: Life, axis: str | None, ax: Axes | None) -> Axes:
-    axis = next(iter(life.distributions)) if axis is None else axis
-    if axis not in life.distributions:
-        raise unknown_name("axis", axis, life.distributions)
+def plot_density(model: Model, share: xr.DataArray, ax: Axes | None) -> Axes:
     with frame.styled(ax) as ax:
-        add_colour_bar(ax, draw_density(life, ax, axis))
+        add_colour_bar(ax, draw_density(model, share, ax))
     return ax
 
 
-def draw_policy(life: Life, ax: Axes, shown: PolicyMap) -> None:
-    colours = [to_rgb(style.colour_and_label(kind, life.actions)[0]) for kind in shown.kinds]
-    _draw_cells(life, ax, shown.points, np.array(colours)[shown.cells.T])
-    ax.set_title(f"Best action at {shown.where}" if shown.where else "Best action")
+def draw_policy(model: Model, policy: PolicyMap, ax: Axes) -> None:
+    colours = [to_rgb(style.colour_and_label(s, policy.actions)[0]) for s in policy.action_sets]
+    _draw_cells(model, policy.points, np.array(colours)[policy.cells.T], ax)
+    ax.set_title(policy.title)
 
 
-def draw_budget(life: Life, ax: Axes, conditional: bool = False) -> None:
-    """Stack the cohort's shares. The model's focus lies lowest, where the scale reads it."""
-    budget = life.conditional_budget.fillna(0) if conditional else life.budget
-    edges, floor = np.arange(life.model.T + 1), np.zeros(life.model.T)
-    for name in sorted(map(str, budget), key=lambda name: name != life.model.focus):
-        colour, _ = style.colour_and_label(() if name == NO_PAYOFF else (name,), life.actions)
-        top = floor + budget[name].values
-        ax.stairs(top, edges, baseline=floor, fill=True, color=colour, lw=0)
-        floor = top
-    label = "Share of those with a choice" if conditional else _SHARE
+def draw_budget(model: Model, budget: xr.Dataset, ax: Axes) -> None:
+    """Stack the shares by age. The model's focus lies lowest, where the scale reads it.
+
+    A budget without `no_payoff` is conditional on having a choice.
+    """
+    actions = [str(name) for name in budget if name != NO_PAYOFF]
+    edges, bottom = np.arange(model.T + 1), np.zeros(model.T)
+    for name in sorted(map(str, budget), key=lambda name: name != model.focus):
+        colour, _ = style.colour_and_label(() if name == NO_PAYOFF else (name,), actions)
+        top = bottom + budget[name].fillna(0).values
+        ax.stairs(top, edges, baseline=bottom, fill=True, color=colour, lw=0)
+        bottom = top
+    label = _SHARE_LABEL if NO_PAYOFF in budget else "Share of those with a choice"
     ax.set(ylim=(0, 1), ylabel=label, title="Activity budget")
-    frame.label_axes(life.model, ax, "t", None)
+    label_axis(model, "t", ax, "x")
 
 
-def draw_density(life: Life, ax: Axes, axis: str) -> AxesImage:
-    """Map the cohort's share at each point of an axis, on a log scale. White is nobody."""
-    share = life.distributions[axis]
+def draw_density(model: Model, share: xr.DataArray, ax: Axes) -> AxesImage:
+    """Map the cohort's share at each age and point of an axis, on a log scale. White is zero."""
+    axis = str(share.dims[1])
     # A distribution is a snapshot, so it is centred on its age.
     points = {"t": share["t"].values - 0.5, axis: share[axis].values}
-    image = _draw_cells(life, ax, points, np.ma.masked_less_equal(share.values.T, 0))
+    image = _draw_cells(model, points, np.ma.masked_less_equal(share.values.T, 0), ax)
     norm = BoundaryNorm(10.0**_DENSITY_EXPONENTS, style.DENSITY_COLOURS.N, extend="both")
     image.set(cmap=style.DENSITY_COLOURS, norm=norm)
     ax.set_title(f"{share[axis].attrs['long_name']} of the cohort")
@@ -82,27 +78,64 @@ def draw_density(life: Life, ax: Axes, axis: str) -> AxesImage:
 
 
 def add_colour_bar(ax: Axes, image: AxesImage) -> None:
-    bar = ax.figure.colorbar(image, ax=ax, label=_SHARE)
+    bar = ax.figure.colorbar(image, ax=ax, label=_SHARE_LABEL)
     labels = [frame.power_of_ten(int(power)) for power in _DENSITY_EXPONENTS]
     bar.set_ticks(list(10.0**_DENSITY_EXPONENTS), labels=labels)
 
 
+def label_axis(model: Model, name: str, ax: Axes, side: str) -> None:
+    """Label and bound side "x" or "y". Landmarks go outside the frame, where they hide nothing."""
+    low, high, label, is_whole = 0.0, float(model.T), model.time_label, True
+    if name != "t":
+        axis = model_axes(model)[name]
+        low, high = axis.low - axis.spacing / 2, axis.high + axis.spacing / 2
+        is_symbol, is_whole = axis.label and len(name) <= 2, axis.is_whole
+        label = f"{axis.label}, {name}" if is_symbol else axis.label or name
+    ax.set(**{f"{side}lim": (low, high), f"{side}label": label})
+    ax.locator_params(axis=side, integer=is_whole, nbins=6, steps=[1, 2, 5, 10])  # type: ignore[arg-type]
+
+    marks = {text: at for text, at in landmarks_of(model, name).items() if low < at < high}
+    if marks:
+        edge = ax.secondary_xaxis("top") if side == "x" else ax.secondary_yaxis("right")
+        rotated: dict[str, Any] = {} if side == "x" else {"rotation": 90, "va": "center"}
+        edge.set_ticks(list(marks.values()), list(marks), fontsize=7, **rotated)
+        edge.tick_params(pad=1)
+    if name == "t":
+        draw_line = ax.axvline if side == "x" else ax.axhline
+        for at in marks.values():
+            draw_line(at, color="black", lw=0.6, ls=(0, (4, 3)))
+
+
+def legend_entries(actions: Sequence[str], action_sets: Iterable[ActionSet]) -> list[Patch]:
+    """Every action, then no payoff and the ties if they are among `action_sets`."""
+    others = sorted({s for s in action_sets if len(s) != 1}, key=lambda s: (len(s), s))
+    entries = [style.colour_and_label(s, actions) for s in [*zip(actions), *others]]
+    return [
+        Patch(facecolor=colour, edgecolor="#555555", lw=0.4, label=label)
+        for colour, label in dict.fromkeys(entries)
+    ]
+
+
 def _draw_cells(
-    life: Life, ax: Axes, points: Mapping[str, np.ndarray], cells: np.ndarray
+    model: Model,
+    points: Mapping[str, Real[np.ndarray, "_"]],
+    cells: Float[np.ndarray, "vertical horizontal *rgb"],
+    ax: Axes,
 ) -> AxesImage:
     def ends(name: str) -> tuple[float, float]:
+        first, last = points[name][[0, -1]].tolist()
         if name == "t":  # a decision holds from its age to the next
-            return points[name][0], points[name][-1] + 1
-        half = axes_of(life.model)[name].spacing / 2
-        return points[name][0] - half, points[name][-1] + half
+            return first, last + 1
+        half = model_axes(model)[name].spacing / 2
+        return first - half, last + half
 
     horizontal, vertical = points
     extent = (*ends(horizontal), *ends(vertical))
     image = ax.imshow(cells, extent=extent, origin="lower", aspect="auto", interpolation="none")
-    frame.label_axes(life.model, ax, horizontal, vertical)
+    label_axis(model, horizontal, ax, "x")
+    label_axis(model, vertical, ax, "y")
     return image
 
 
-def _add_legend(life: Life, ax: Axes, kinds: list[tuple[str, ...]]) -> None:
-    entries = frame.legend_entries(life.actions, kinds)
+def _add_legend(ax: Axes, entries: list[Patch]) -> None:
     ax.legend(handles=entries, loc="center left", bbox_to_anchor=(1.06, 0.5), handlelength=1.2)

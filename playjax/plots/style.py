@@ -1,4 +1,4 @@
-"""Colours and type that every figure shares."""
+"""The colours and fonts that every figure shares."""
 
 import contextlib
 import itertools
@@ -11,14 +11,14 @@ from matplotlib.colors import ListedColormap, to_hex
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 # The first three give forage, play and rest the paper's red, blue and yellow.
 _ACTIONS = ["#D55E00", "#0072B2", "#F0E442", "#009E73", "#CC79A7", "#56B4E9", "#E69F00"]
-_PAIRS = ["#CC79A7", "#009E73", "#56B4E9"]
-ANY_TIE = "#333333"
+_TIED_PAIRS = ["#CC79A7", "#009E73", "#56B4E9"]
+_ANY_TIE = "#333333"
 NO_PAYOFF = "#DDDDDD"
 NO_PAYOFF_LINE = "#8C8C8C"
 SERIES = ["#0072B2", "#D55E00"]
 GROUPS = [*SERIES, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"]
 BEHIND_LINES = "#C8C8C8"  # a thin yellow line is lost on white
-# Darker with density, fading into the white of nobody. Transparency would leave fringes in a PDF.
+# Darker with density, fading into the white of zero. Transparency would leave fringes in a PDF.
 _SHADES = colormaps["magma_r"]([0, 0.12, 0.25, 0.38, 0.53, 0.72, 0.97])
 DENSITY_COLOURS = ListedColormap(_SHADES).with_extremes(bad="white")
 
@@ -47,16 +47,16 @@ def applied(settings: Any = SETTINGS) -> Iterator[None]:
         rcParams.update(before)
 
 
-def colour_and_label(kind: tuple[str, ...], actions: Sequence[str]) -> tuple[str, str]:
+def colour_and_label(best: tuple[str, ...], actions: Sequence[str]) -> tuple[str, str]:
     """How to draw a set of best actions. A tie never has the colour of an action."""
-    if not kind:
+    if not best:
         return NO_PAYOFF, "no payoff"
-    if len(kind) == 1:
-        index = actions.index(kind[0])
+    if len(best) == 1:
+        index = actions.index(best[0])
         if len(actions) > len(_ACTIONS):  # so many are usually levels of one thing
-            return to_hex(colormaps["viridis"](0.15 + 0.85 * index / (len(actions) - 1))), kind[0]
-        return _ACTIONS[index], kind[0]
+            return to_hex(colormaps["viridis"](0.15 + 0.85 * index / (len(actions) - 1))), best[0]
+        return _ACTIONS[index], best[0]
     if len(actions) > 3:
-        return ANY_TIE, "tie"
-    pairs = dict(zip(itertools.combinations(actions, 2), _PAIRS, strict=False))
-    return pairs.get(kind, ANY_TIE), f"tie: {' = '.join(kind)}"  # type: ignore[arg-type]
+        return _ANY_TIE, "tie"
+    pairs = dict(zip(itertools.combinations(actions, 2), _TIED_PAIRS, strict=False))
+    return pairs.get(best, _ANY_TIE), f"tie: {' = '.join(best)}"  # type: ignore[arg-type]

@@ -119,9 +119,9 @@ def test_a_users_model_loads_given_its_class_and_is_refused_if_changed(tmp_path)
 
     life = pj.run(Coin(heads=0.7))
     life.save(tmp_path)
-    with pytest.raises(ValueError, match="model=Coin"):
+    with pytest.raises(pj.InputError, match="model=Coin"):
         pj.load(tmp_path)
     xr.testing.assert_identical(pj.load(tmp_path, Coin).values, life.values)
     xr.testing.assert_identical(pj.load(tmp_path, Coin()).values, life.values)
-    with pytest.raises(ValueError, match="the model has changed"):
+    with pytest.raises(pj.InputError, match="the model has changed"):
         _ = pj.load(tmp_path, Altered).policy

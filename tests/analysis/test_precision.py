@@ -35,13 +35,13 @@ def test_a_sweep_is_close_and_its_checkpoint_is_not_mixed_up(small, tmp_path, va
         rough = sweep(dtype="float32", checkpoint=tmp_path / "kept")
     assert json.loads(rough.attrs["playjax_sweep"])["dtype"] == "float32"
     assert 0 < abs(rough - sweep()).to_dataarray().max() < 1e-4
-    with pytest.raises(ValueError, match="precision is float32"):
+    with pytest.raises(pj.InputError, match="precision is float32"):
         sweep(checkpoint=tmp_path / "kept")
 
 
 def test_temperatures_that_it_cannot_resolve_are_refused(small):
     for function in (pj.run, pj.solve, pj.play_fraction):
-        with pytest.raises(ValueError, match=r"cannot resolve a temperature of 1e-0?7"):
+        with pytest.raises(pj.InputError, match=r"cannot resolve a temperature of 1e-0?7"):
             function(small(), temperature=1e-7, dtype="float32")
     traced = jax.jit(lambda heat: pj.play_fraction(small(), temperature=heat, dtype="float32"))
     assert np.isnan(traced(1e-7)) and np.isfinite(traced(1e-6))

@@ -27,17 +27,17 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     path = shutil.copy(SAMPLE, tmp_path)
     with h5netcdf.File(path, "a") as file:
         file.attrs["playjax_life"] = json.dumps({"format": 99})
-    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
+    with pytest.raises(pj.InputError, match=r"format 99.*Upgrade"):
         pj.load(path)
 
 
 @pytest.mark.parametrize("content", [b"", b"t,play\n", SAMPLE.read_bytes()[:3000]])
 def test_other_files_are_refused_plainly(content, tmp_path):
     (tmp_path / "life.nc").write_bytes(content)
-    with pytest.raises(ValueError, match="not a saved run"):
+    with pytest.raises(pj.InputError, match="not a saved run"):
         pj.load(tmp_path)
 
 
 def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(ValueError, match=r"Cannot read .*absent\.nc"):
+    with pytest.raises(pj.InputError, match=r"Cannot read .*absent\.nc"):
         pj.load(tmp_path / "absent.nc")

@@ -85,7 +85,7 @@ def test_the_default_ranges_are_the_papers_cut_to_the_model(small):
     ],
 )
 def test_bad_input(options, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(pj.InputError, match=message):
         pj.sensitivity(Plane(), **options)
 
 

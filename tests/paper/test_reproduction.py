@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from playjax.paper.claims import CLAIMS
-from playjax.paper.reproduction import Judged
+from playjax.paper.reproduction import ClaimResult
 
 pytestmark = pytest.mark.end_to_end
 
@@ -60,4 +60,4 @@ def test_the_report_has_every_row_and_figure(folder, summary):
 )
 def test_a_verdict_follows_from_the_measures(found, verdict):
     claim = CLAIMS["1"][0]._replace(low=0.99, high=1)
-    assert Judged("1", claim, dict(enumerate(found)), None).verdict == verdict
+    assert ClaimResult("1", claim, dict(enumerate(found)), None).verdict == verdict

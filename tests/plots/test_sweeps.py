@@ -41,7 +41,7 @@ def test_each_parameter_has_a_panel_on_its_own_scale(tmp_path):
 
 def test_a_larger_grid_must_be_sliced():
     result = pj.sweep(Plane(), dict.fromkeys("uvw", (0.5, 1)))
-    with pytest.raises(ValueError, match="slices a larger grid"):
+    with pytest.raises(pj.InputError, match="slices a larger grid"):
         pj.plot_sweep(result)
     ax = plt.figure().subplots()
     pj.plot_sweep(result.sel(v=1), output="value", ax=ax)

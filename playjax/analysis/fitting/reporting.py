@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from playjax.analysis.fitting.fit_result import CONSTANT, FORMAT, Fit, ranked, score
+from playjax.analysis.fitting.fit_result import CONSTANT, Fit, ranked, score
 from playjax.analysis.fitting.landscape import Landscape, Point
 from playjax.analysis.fitting.likelihood import (
     BACKGROUND,
@@ -25,6 +25,7 @@ from playjax.analysis.observations.roles import AGE, GROUP, TOTAL
 from playjax.analysis.record import provenance
 from playjax.dp import Model, Smooth
 from playjax.dp.model import title_without
+from playjax.io import formats
 
 _CLEAR_LEAD = 2  # in AIC
 _LEAST_SHARE_OF_YOUTH = 0.2
@@ -83,7 +84,7 @@ def report(
     constant = score(rival, level.height, int(flat.layout.is_movable.sum()))
     notices = [*_of_merit(own, constant, len(rows)), *doubts, *_of_data(request)]
     heights = [peak.height for peak in found.peaks]
-    source = provenance(model, Smooth(temperature), FORMAT)
+    source = provenance(model, Smooth(temperature), formats.FIT)
     counts = np.column_stack([by_row.count, by_row.trials])
     return Fit(
         {

@@ -20,6 +20,7 @@ from playjax.dp.description import grid_of
 from playjax.dp.introspect import signature
 from playjax.dp.model import show_setting
 from playjax.errors import InputError, check_format
+from playjax.io import formats
 from playjax.io.files import require_writable
 
 FORMAT = 1
@@ -31,7 +32,7 @@ def describe_sweep(
     model: Model, choice: ChoiceRule, design: Design, outputs: Sequence[str], dtype: np.dtype
 ) -> dict[str, Any]:
     """The settings that a checkpoint must have been made with."""
-    return provenance(model, choice, FORMAT, dtype=dtype) | {
+    return provenance(model, choice, formats.SWEEP_CHECKPOINT, dtype=dtype) | {
         "design": design.kind,
         "varied": {name: _summary(values) for name, values in design.values.items()},
         "outputs": list(outputs),
@@ -166,7 +167,7 @@ def _is_close(before: Any, now: Any) -> bool:
 def _summary(values: np.ndarray) -> str:
     is_text = values.dtype == object
     raw = json.dumps(values.tolist()).encode() if is_text else values.astype("<f8").tobytes()
-    ends = f"from {show_setting(values[0])} to {show_setting(values[-1])}"
+    ends = "from {} to {}".format(*map(show_setting, values[[0, -1]].tolist()))
     return f"{len(values)} values {ends} (digest {hashlib.sha256(raw).hexdigest()[:12]})"
 
 

@@ -18,6 +18,7 @@ from playjax.dp.memory import host_memory, require_bytes
 from playjax.dp.model import title_without
 from playjax.dp.parameters import declarations
 from playjax.errors import InputError
+from playjax.io import formats
 
 
 class Results:
@@ -64,7 +65,7 @@ class Results:
             reasons[list(faults.reasons)] = list(faults.reasons.values())
             variables[storing.REASON] = (design.dimensions, reasons.reshape(design.shape))
         title = title_without(model, () if design.kind == ONE_AT_A_TIME else design.values)
-        header = provenance(model, rule, storing.FORMAT, dtype=dtype) | {
+        header = provenance(model, rule, formats.SWEEP, dtype=dtype) | {
             "design": design.kind,
             "varied": list(design.values),
             "title": f"{title}: {rule}",

@@ -113,5 +113,5 @@ def test_the_command_writes_what_it_prints(playjax, tmp_path):
     ],
 )
 def test_bad_input(options, message, small):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(pj.InputError, match=message):
         pj.gradient(small(), **options)

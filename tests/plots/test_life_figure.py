@@ -50,7 +50,7 @@ def test_it_saves_in_each_format(suffix, mark, small_life, tmp_path):
 
 
 def test_an_unknown_format_is_refused(small_life, tmp_path):
-    with pytest.raises(ValueError, match=r"\.png, \.svg or \.pdf"):
+    with pytest.raises(pj.InputError, match=r"\.png, \.svg or \.pdf"):
         small_life.plot(tmp_path / "figure.docx")
 
 
@@ -105,7 +105,7 @@ def test_the_figure_has_a_density_for_every_axis(four_axes):
     ],
 )
 def test_bad_panels_are_refused(attempt, words, small_life):
-    with pytest.raises(ValueError, match=words):
+    with pytest.raises(pj.InputError, match=words):
         attempt(small_life)
 
 

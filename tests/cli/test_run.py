@@ -52,7 +52,7 @@ def test_flags_choose_the_rule(flags, rule, playjax, small, small_flags):
 )
 def test_bad_settings_exit_2_with_pythons_words(setting, playjax, tmp_path, compilations):
     name, value = setting.split("=")
-    with pytest.raises(ValueError, match=name) as refusal:
+    with pytest.raises(pj.InputError, match=name) as refusal:
         pj.run(pj.paper_model("1", **{name: value if "," in value else float(value)}))
     result = playjax("run", "1", "--set", setting, "--json", "--out", tmp_path / "new" / "out")
     assert result == (2, "", f"Error: {refusal.value}\n")
@@ -67,7 +67,7 @@ def test_bad_settings_exit_2_with_pythons_words(setting, playjax, tmp_path, comp
         (["1", "--set", "s_p"], "NAME=VALUE"),
         (["1", "--out", "{file}"], "it is a file"),
         (["1", "--out", "{file}/inside"], "Cannot write in"),
-        (["1", "--out", ""], "--out is empty"),
+        (["1", "--out", ""], "out is empty. Name a folder"),
         (["1", "--temperature", "0"], "temperature = 0"),
         (["1", "--temperature", "1e-5", "--priority", "play"], "one or the other"),
     ],
