@@ -28,7 +28,7 @@ def bridge(
     as_json: options.AsJson = False,
 ) -> None:
     """Measure the learner, solve for when it should play, and try that schedule on it."""
-    changes, folder = options.named("--set", settings, "danger=0.6"), options.folder_from(out)
+    changes, folder = options.parse_pairs("--set", settings, "danger=0.6"), options.folder_from(out)
     changes |= {} if seeds is None else {"seeds": seeds}
 
     from playjax.bridging.bridge_folder import SETTINGS, STRETCHES
@@ -46,4 +46,4 @@ def bridge(
             packed: Any = {"activity": {"dtype": "S1", "zlib": True}}
             result.schedule.to_netcdf(schedule, engine="h5netcdf", encoding=packed)
             result.plot(figure)
-    options.show(result, as_json, out, [SETTINGS, STRETCHES, *_FILES])
+    options.print_result(result, as_json, out, [SETTINGS, STRETCHES, *_FILES])

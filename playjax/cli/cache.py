@@ -1,11 +1,8 @@
-"""JAX's compilation cache and cluster. Only the command sets them up, never the library."""
+"""JAX's persistent compilation cache. Only the command sets it; the library changes no setting."""
 
 import os
 import tempfile
 from pathlib import Path
-
-from playjax.errors import InputError
-from playjax.parallel import cores
 
 
 def use_compilation_cache() -> None:
@@ -22,16 +19,3 @@ def use_compilation_cache() -> None:
         jax.config.update("jax_compilation_cache_dir", str(folder))
     # By default JAX skips whatever compiles in under a second, and that is most of a run.
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
-def join_other_processes() -> None:
-    import jax
-
-    if "JAX_NUM_CPU_DEVICES" not in os.environ:
-        jax.config.update("jax_num_cpu_devices", cores())  # across hosts, a core must be a device
-    try:
-        jax.distributed.initialize()
-    except ValueError as error:
-        raise InputError(
-            "--distributed found no job to join. Start the command with srun or mpirun."
-        ) from error

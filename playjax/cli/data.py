@@ -19,4 +19,4 @@ def data(
     found = reading.observations_from(
         file, columns, form, age_classes, codes, activities, sheet, decimal
     )
-    options.show(found, as_json)
+    options.print_result(found, as_json)

@@ -45,7 +45,7 @@ def experiment(
     as_json: options.AsJson = False,
 ) -> None:
     """Test a claim about play on the learner, against its rivals, and compute the verdict."""
-    changes, folder = options.named("--set", settings, "seed=100"), options.folder_from(out)
+    changes, folder = options.parse_pairs("--set", settings, "seed=100"), options.folder_from(out)
     if name is None and not lists:
         raise InputError("Name an experiment, or all. `playjax experiment --list` shows them.")
 
@@ -84,7 +84,7 @@ def grow(
     as_json: options.AsJson = False,
 ) -> None:
     """Raise learners through stages of play, and score every stage's task after each."""
-    changes, folder = options.named("--set", settings, "seed=100"), options.folder_from(out)
+    changes, folder = options.parse_pairs("--set", settings, "seed=100"), options.folder_from(out)
 
     from playjax.experiments.curriculum import FULL_PLAY_CURRICULUM, read_curriculum
     from playjax.experiments.runner import upbringing
@@ -128,7 +128,7 @@ def _show(finding: "Finding", as_json: bool, out: str | None) -> None:
     from playjax.experiments.experiment_folder import SETTINGS, TESTS
     from playjax.experiments.report import FIGURE
 
-    options.show(finding, as_json, out, [SETTINGS, TESTS, _SUMMARY, FIGURE])
+    options.print_result(finding, as_json, out, [SETTINGS, TESTS, _SUMMARY, FIGURE])
 
 
 def _write_files(finding: "Finding", folder: Path) -> None:

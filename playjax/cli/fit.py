@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from playjax.cli import cache, options, reading
-from playjax.cli.saving import output_folder
+from playjax.cli.saving import prepare_output_folder
 
 
 def _fixes(meaning: str) -> Any:
@@ -34,7 +34,7 @@ def fit(
     free_time: Annotated[str | None, _fixes("the share of time that the model covers")] = None,
     background: Annotated[str | None, _fixes("the rate that the model does not explain")] = None,
     overdispersion: Annotated[str | None, _fixes("the correlation within a row")] = None,
-    temperature: options.Softness = "1e-5",
+    temperature: options.SmoothTemperature = "1e-5",
     settings: options.Settings = None,
     starts: Annotated[str, typer.Option(metavar="N", help="How many climbs to make.")] = "4",
     steps: Annotated[str, typer.Option(metavar="N", help="The most steps in a climb.")] = "60",
@@ -53,17 +53,19 @@ def fit(
     as_json: options.AsJson = False,
 ) -> None:
     """Fit a model to field data, and say what the data cannot tell."""
-    entries = [entry for text in free or [] for entry in options.listed(text) or []]
-    ranges = options.named("--free", entries, "s_p=0.1:0.9", bare=True)
+    entries = [entry for text in free or [] for entry in options.parse_names(text) or []]
+    ranges = options.parse_pairs("--free", entries, "s_p=0.1:0.9", bare=True)
     chosen, *rivals = (options.model_from(name, settings) for name in [model, *(against or [])])
-    folder = output_folder(out, ["estimates.csv", "fitted.csv", "curve.csv"], spare=file)
+    folder = prepare_output_folder(out, ["estimates.csv", "fitted.csv", "curve.csv"], spare=file)
 
     from playjax.analysis.fitting import fit as running
     from playjax.analysis.fitting.fit_result import beside
     from playjax.analysis.fitting.likelihood import activity_of
 
-    activity, apart = activity_of(chosen, activity), options.listed(separate) or []
-    if apart and "group" not in map(str.lower, options.gathered("--column", columns, "age=AGE")):
+    activity, apart = activity_of(chosen, activity), options.parse_names(separate) or []
+    if apart and "group" not in map(
+        str.lower, options.parse_repeated_pairs("--column", columns, "age=AGE")
+    ):
         columns = [*(columns or []), "group=group"]
     rows = reading.observations_from(
         file, columns, form, age_classes, codes, [activity], sheet, decimal
@@ -81,4 +83,4 @@ def fit(
 
         tables = [result.table.reset_index(), result.rows, result.curve]
         folder.write(result.summary(), tables, fit_figure(result))
-    options.show(result, as_json, out, folder.names if folder else ())
+    options.print_result(result, as_json, out, folder.names if folder else ())

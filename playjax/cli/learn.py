@@ -44,7 +44,7 @@ def learn(
     as_json: options.AsJson = False,
 ) -> None:
     """Train the E1, E2, E3 learner through a schedule of modes, and test it on unseen layouts."""
-    changes = options.named("--set", settings, "leak=0.1")
+    changes = options.parse_pairs("--set", settings, "leak=0.1")
     for name, value in {"seed": seed, "seeds": seeds}.items():
         if value is not None and changes.setdefault(name, value) != value:
             raise InputError(f"--{name} and --set both give {name}. Give it once.")
@@ -88,4 +88,4 @@ def learn(
             write_csv(result.curve, scratch / _CURVE)
             save_each(curves_figure(result), [scratch / name for name in _CURVES])
             save_episode(configured, result.learner, [scratch / name for name in _EPISODE])
-    options.show(result, as_json, out, [NAME, *files])
+    options.print_result(result, as_json, out, [NAME, *files])

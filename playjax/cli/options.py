@@ -30,7 +30,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standar
 Temperature = Annotated[
     str | None, typer.Option(metavar="NUMBER", help="Use smooth choice, as in 1e-5.")
 ]
-Softness = Annotated[str, typer.Option(metavar="NUMBER", help="The temperature of smooth choice.")]
+SmoothTemperature = Annotated[
+    str, typer.Option(metavar="NUMBER", help="The temperature of smooth choice.")
+]
 Priority = Annotated[
     str | None,
     typer.Option(metavar="A,B,C", help="Give ties to actions in this order, not split them."),
@@ -63,7 +65,9 @@ def model_from(name: str, settings: list[str] | None = None) -> "Model":
     return load_model(name, **pairs)
 
 
-def named(flag: str, given: list[str] | None, example: str, bare: bool = False) -> dict[str, Any]:
+def parse_pairs(
+    flag: str, given: list[str] | None, example: str, bare: bool = False
+) -> dict[str, Any]:
     """The NAME=VALUE arguments of a flag. If `bare`, a name alone has the value `None`."""
     pairs: dict[str, str | None] = {}
     for text in given or []:
@@ -77,12 +81,12 @@ def named(flag: str, given: list[str] | None, example: str, bare: bool = False) 
     return pairs
 
 
-def listed(text: str | None) -> list[str] | None:
+def parse_names(text: str | None) -> list[str] | None:
     """The names in A,B,C."""
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
-def gathered(flag: str, given: list[str] | None, example: str) -> dict[str, list[str]]:
+def parse_repeated_pairs(flag: str, given: list[str] | None, example: str) -> dict[str, list[str]]:
     """The NAME=VALUE arguments of a flag that may give a name several values."""
     lists: dict[str, list[str]] = {}
     for key, value in (_split_pair(flag, text, example) for text in given or []):
@@ -118,7 +122,7 @@ def print_json(content: Any) -> None:
     print(json.dumps(content, indent=2))
 
 
-def show(
+def print_result(
     result: Any,
     as_json: bool,
     out: str | None = None,

@@ -55,10 +55,10 @@ def observations_from(
 
     return read_observations(
         file,
-        columns=options.gathered("--column", columns, "age=MONTHS"),
+        columns=options.parse_repeated_pairs("--column", columns, "age=MONTHS"),
         form=form,
-        age_classes=options.named("--age-class", age_classes, "infant=0:12"),
-        codes=options.gathered("--code", codes, "play=SP"),
+        age_classes=options.parse_pairs("--age-class", age_classes, "infant=0:12"),
+        codes=options.parse_repeated_pairs("--code", codes, "play=SP"),
         activities=[*activities, *USUAL_ACTIVITIES],
         sheet=sheet,
         decimal=decimal,

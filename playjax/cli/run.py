@@ -7,7 +7,7 @@ import typer
 
 import playjax as pj
 from playjax.cli import cache, options
-from playjax.cli.saving import OutputFolder, output_folder
+from playjax.cli.saving import OutputFolder, prepare_output_folder
 
 _TABLES = ("budget.csv", "conditional_budget.csv", "parameters.toml")
 _FIGURES = ("figure.png", "figure.svg", "figure.pdf")
@@ -33,7 +33,7 @@ def run(
     from playjax.dp.precision import CAVEAT
     from playjax.plots.policy_map import policy_text, slice_policy
 
-    folder = output_folder(out, [*_TABLES, FILE_NAME], figures=_FIGURES)
+    folder = prepare_output_folder(out, [*_TABLES, FILE_NAME], figures=_FIGURES)
     warnings.filterwarnings("ignore", CAVEAT)  # the notices give it
     cache.use_compilation_cache()
     life = pj.run(chosen, rule, dtype=dtype)
@@ -43,7 +43,7 @@ def run(
     def policy() -> str:
         return policy_text(slice_policy(life.model, life.best_actions))
 
-    options.show(life, as_json, out, folder.names if folder else (), more=policy)
+    options.print_result(life, as_json, out, folder.names if folder else (), more=policy)
 
 
 def parameters(

@@ -36,7 +36,7 @@ class OutputFolder(NamedTuple):
             save_each(figure, [scratch / name for name in self.figures])
 
 
-def output_folder(
+def prepare_output_folder(
     out: str | None,
     tables: Sequence[str],
     spare: str = "",

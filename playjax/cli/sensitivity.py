@@ -7,8 +7,8 @@ import typer
 
 import playjax as pj
 from playjax.cli import cache, options
-from playjax.cli.saving import output_folder
-from playjax.cli.sweep import checkpoint_beside
+from playjax.cli.saving import prepare_output_folder
+from playjax.cli.sweep import checkpoint_beside, join_other_processes
 from playjax.io import formats
 
 Ranges = Annotated[
@@ -38,7 +38,7 @@ def grad(
         bool, typer.Option("--check", help="Set differences of the exact model beside each slope.")
     ] = False,
     settings: options.Settings = None,
-    temperature: options.Softness = "1e-5",
+    temperature: options.SmoothTemperature = "1e-5",
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="Write the table and a tornado plot here.")
     ] = None,
@@ -46,18 +46,18 @@ def grad(
 ) -> None:
     """How lifetime play, or another output, changes with each parameter."""
     chosen = options.model_from(model, settings)
-    folder = output_folder(out, ["gradient.csv"])
+    folder = prepare_output_folder(out, ["gradient.csv"])
     cache.use_compilation_cache()
     keywords: dict[str, Any] = dict(output=output, age=age, temperature=temperature, check=check)
-    result = pj.gradient(chosen, options.listed(parameters), **keywords)
+    result = pj.gradient(chosen, options.parse_names(parameters), **keywords)
     if folder:
         from playjax.plots import frame, tornado
 
         title = f"{chosen.title()}: {pj.Smooth(result.temperature)}"
         height = 2 + tornado.ELASTICITY_ROW_HEIGHT * len(result)
-        figure = frame.one_panel(result.plot, title, height, result.notices)
+        figure = frame.one_panel_figure(result.plot, title, height, result.notices)
         folder.write(result.summary(), [result.table.reset_index()], figure)
-    options.show(result, as_json, out, folder.names if folder else ())
+    options.print_result(result, as_json, out, folder.names if folder else ())
 
 
 def sensitivity(
@@ -90,14 +90,14 @@ def sensitivity(
     """Rank parameters by their effect as all vary together: Morris or Sobol indices."""
     ranges = _read_vary(vary)
     if distributed:
-        cache.join_other_processes()
+        join_other_processes()
     chosen = options.model_from(model, settings)
     rule = options.choice_rule(temperature, priority, tolerance)
 
     from playjax.analysis.sweeps.devices import from_first_host, is_first_host
     from playjax.io.sweep_file import save_sweep, sweep_header
 
-    folder = from_first_host(lambda: output_folder(out, ["indices.csv", "points.nc"]))
+    folder = from_first_host(lambda: prepare_output_folder(out, ["indices.csv", "points.nc"]))
     cache.use_compilation_cache()
     keywords: dict[str, Any] = dict(method=method, samples=samples, seed=seed, pairs=pairs)
     with checkpoint_beside(folder.path / "points.nc" if folder else None) as checkpoint:
@@ -111,10 +111,10 @@ def sensitivity(
 
             title = sweep_header(result.points)["title"]
             height = 2 + tornado.INDEX_ROW_HEIGHT * len(result.indices)
-            figure = frame.one_panel(result.plot, title, height, result.notices)
+            figure = frame.one_panel_figure(result.plot, title, height, result.notices)
             tables = [result.indices.reset_index(), functools.partial(save_sweep, result.points)]
             folder.write(result.summary(), tables, figure)
-    options.show(result, as_json, out, folder.names if folder else ())
+    options.print_result(result, as_json, out, folder.names if folder else ())
 
 
 def thresholds(
@@ -158,4 +158,4 @@ def thresholds(
 
 
 def _read_vary(vary: list[str] | None) -> dict[str, Any] | None:
-    return options.named("--vary", vary, "s_p=0.1:0.9", bare=True) or None
+    return options.parse_pairs("--vary", vary, "s_p=0.1:0.9", bare=True) or None

@@ -1,6 +1,7 @@
 """`playjax sweep`."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from playjax.cli import cache, options
 from playjax.errors import InputError
 from playjax.io.files import require_writable
 from playjax.io.formats import nan_to_none
+from playjax.parallel import cores
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -68,11 +70,11 @@ def sweep(
     as_json: options.AsJson = False,
 ) -> None:
     """Solve a model over a grid, a list of points, or one parameter at a time."""
-    values: dict[str, Any] = options.named("--vary", vary, "s_p=0.1:0.9:5")
+    values: dict[str, Any] = options.parse_pairs("--vary", vary, "s_p=0.1:0.9:5")
     if bool(values) == (points is not None):
         raise InputError("Give either --vary, as in --vary s_p=0.1:0.9:5, or --points FILE.")
     if distributed:
-        cache.join_other_processes()
+        join_other_processes()
 
     from playjax.analysis.sweeps.design import POINTS, read_design, read_points
     from playjax.analysis.sweeps.devices import from_first_host, is_first_host
@@ -87,7 +89,7 @@ def sweep(
     file = None if out is None else from_first_host(lambda: sweep_destination(out))
     if file and points and file.exists() and file.samefile(points.expanduser()):
         raise InputError(f"--out would replace the points in {points}. Name another file.")
-    names = options.listed(outputs)
+    names = options.parse_names(outputs)
     plot_file = None if plot is None else from_first_host(lambda: _check_plot(plot, planned, names))
 
     cache.use_compilation_cache()
@@ -113,6 +115,19 @@ def sweep(
 
         frame.save(sweeps.sweep_figure(result), plot_file)
         print(f"Wrote {plot_file}", file=sys.stderr)
+
+
+def join_other_processes() -> None:
+    import jax
+
+    if "JAX_NUM_CPU_DEVICES" not in os.environ:
+        jax.config.update("jax_num_cpu_devices", cores())  # across hosts, a core must be a device
+    try:
+        jax.distributed.initialize()
+    except ValueError as error:
+        raise InputError(
+            "--distributed found no job to join. Start the command with srun or mpirun."
+        ) from error
 
 
 @contextlib.contextmanager

@@ -24,8 +24,8 @@ _DOTS_PER_INCH = 150
 
 def plot_bridge(bridge: Bridge, path: PathLike | None) -> Figure:
     chosen = frame.figure_path(path)
-    with style.applied():
-        figure = (frame.unseen_figure if chosen else frame.new_figure)(figsize=(9, 5.6))
+    with style.context():
+        figure = (frame.offscreen_figure if chosen else frame.new_figure)(figsize=(9, 5.6))
         above, below = figure.subplots(2, 3)
         for ax, measure in zip(above, _LABELS, strict=True):
             _draw_rates(ax, bridge, measure)

@@ -36,8 +36,8 @@ def plot_episode(configuration: Configuration, learner: Learner, path: PathLike 
 
 def save_episode(configuration: Configuration, learner: Learner, paths: Sequence[Path]) -> Figure:
     habitat, bouts = configuration.setup.habitat, demonstrate(configuration, learner)
-    with style.applied():
-        figure = (frame.unseen_figure if paths else frame.new_figure)(figsize=(8.4, 4.4))
+    with style.context():
+        figure = (frame.offscreen_figure if paths else frame.new_figure)(figsize=(8.4, 4.4))
         key: list[Any] = []
         for steps, (*maps, bars) in zip(bouts, figure.subplots(2, _MOMENTS + 1), strict=True):
             moments = np.linspace(0, 0.6 * (len(steps) - 1), _MOMENTS).round().astype(int)
@@ -59,7 +59,7 @@ def _is_film(path: Path) -> bool:
 
 
 def _save_film(habitat: Habitat, bouts: list[list[Step]], path: Path) -> None:
-    figure = frame.unseen_figure(figsize=(5.6, 3.8), dpi=100)
+    figure = frame.offscreen_figure(figsize=(5.6, 3.8), dpi=100)
     canvas, images = FigureCanvasAgg(figure), list[Image.Image]()
     scene, bars = figure.subplots(1, 2, width_ratios=[3, 2])
     for steps in bouts:

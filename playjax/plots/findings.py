@@ -19,9 +19,9 @@ _LOWEST_SCORE = -1  # a newborn's is far lower, and would flatten the rest
 
 def plot_finding(finding: Finding, path: PathLike | None) -> Figure:
     chosen, arms = frame.figure_path(path), finding._design["arms"]
-    with style.applied():
+    with style.context():
         size = _WIDTH, max(_LEAST_HEIGHT, 1 + _ROW_HEIGHT * len(arms))
-        figure = (frame.unseen_figure if chosen else frame.new_figure)(figsize=size)
+        figure = (frame.offscreen_figure if chosen else frame.new_figure)(figsize=size)
         if finding._contrast is None:
             figure.suptitle(finding.name)
             scores = [name for name in finding.tests.columns if is_trimmed(name)]

@@ -17,13 +17,13 @@ _LONGEST_LABEL = 24
 
 def fit_figure(result: Fit) -> Figure:
     title = f"{result.summary()['title']}: temperature {result.temperature:.3g}"
-    return frame.one_panel(result.plot, title, 3.4, result.notices)
+    return frame.one_panel_figure(result.plot, title, 3.4, result.notices)
 
 
 def plot_fit(result: Fit, ax: Axes | None) -> Axes:
     stored, rows, curves = result.summary(), result.rows, result.curve
     area = 4 + 26 * rows["total"] / rows["total"].max()
-    with frame.styled(ax) as ax:
+    with frame.styled_axes(ax) as ax:
         key = [
             Line2D([], [], color="black", ls="", marker="o", ms=4, alpha=0.5, label="observed"),
             Line2D([], [], color="black", lw=1.3, label="fitted"),

@@ -26,25 +26,25 @@ def new_figure(**options: Any) -> Figure:
     return plt.figure(layout="constrained", **options)
 
 
-def unseen_figure(**options: Any) -> Figure:
+def offscreen_figure(**options: Any) -> Figure:
     """A figure only for saving, which pyplot does not show or keep."""
     return Figure(layout="constrained", **options)
 
 
 @contextlib.contextmanager
-def styled(ax: Axes | None, height: float = 3.2) -> Iterator[Axes]:
+def styled_axes(ax: Axes | None, height: float = 3.2) -> Iterator[Axes]:
     """The Axes to draw on: a new one, or the user's own, which keeps the user's style."""
-    with style.applied(style.TEXT_AS_TEXT if ax else style.SETTINGS):
+    with style.context(style.TEXT_AS_TEXT if ax else style.SETTINGS):
         yield ax or new_figure(figsize=(5.2, height), dpi=150).subplots()
 
 
-def one_panel(
+def one_panel_figure(
     draw: Callable[..., Any], title: str, height: float, notices: Sequence[str]
 ) -> Figure:
     """A figure for saving: what `draw(ax=)` draws, under a title and over the notices."""
-    with style.applied():
-        figure = unseen_figure(figsize=(5.2, height + 0.25 * len(notices)))
-        figure.suptitle(wrapped(title, 65))
+    with style.context():
+        figure = offscreen_figure(figsize=(5.2, height + 0.25 * len(notices)))
+        figure.suptitle(wrap_title(title, 65))
         draw(ax=figure.subplots())
         add_notices(figure, notices)
     return figure
@@ -71,7 +71,7 @@ def power_of_ten(exponent: int) -> str:
     return "10" + str(exponent).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
-def wrapped(title: str, width: int = 90) -> str:
+def wrap_title(title: str, width: int = 90) -> str:
     """Lines that fit a page's width, never broken inside `name = value`."""
     space = "\N{NO-BREAK SPACE}"
     return textwrap.fill(title.replace(" = ", f"{space}={space}"), width).replace(space, " ")
@@ -106,6 +106,6 @@ def save_each(figure: Figure, paths: Iterable[Path]) -> None:
 
 def save(figure: Figure, path: Path | None, dpi: int | None = None) -> Figure:
     if path is not None:
-        with style.applied(), staged_file(path) as scratch:
+        with style.context(), staged_file(path) as scratch:
             figure.savefig(scratch, dpi=dpi)
     return figure

@@ -27,8 +27,8 @@ def plot_curves(result: Training, path: PathLike | None) -> Figure:
 
 
 def curves_figure(result: Training, is_shown: bool = False) -> Figure:
-    with style.applied():
-        figure = (frame.new_figure if is_shown else frame.unseen_figure)(figsize=_SIZE)
+    with style.context():
+        figure = (frame.new_figure if is_shown else frame.offscreen_figure)(figsize=_SIZE)
         (merit, harm), strips = figure.subplots(2, 2, sharex=True, height_ratios=[12, 1])
         count = len(result.learners)
         seeds = (
@@ -36,7 +36,7 @@ def curves_figure(result: Training, is_shown: bool = False) -> Figure:
             if count == 1
             else f"{count} seeds, with their median and range"
         )
-        figure.suptitle(frame.wrapped(f"{result.settings['world.name']}: {seeds}"))
+        figure.suptitle(frame.wrap_title(f"{result.settings['world.name']}: {seeds}"))
 
         measure = "return" if np.isnan(result.score) else "score"
         _draw_curve(merit, result, f"{measure}_without_rollouts", _PLAIN)

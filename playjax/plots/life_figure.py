@@ -37,7 +37,9 @@ class LifeData(Protocol):
     def best_actions(self) -> xr.Dataset: ...
 
 
-def life_figure(life: LifeData, new_figure: Callable[..., Figure] = frame.unseen_figure) -> Figure:
+def life_figure(
+    life: LifeData, new_figure: Callable[..., Figure] = frame.offscreen_figure
+) -> Figure:
     """Policy maps over age and the first axis, then the budget, then a density for each axis."""
     model, axes = life.model, model_axes(life.model)
     policies = [slice_policy(model, life.best_actions)]
@@ -45,9 +47,9 @@ def life_figure(life: LifeData, new_figure: Callable[..., Figure] = frame.unseen
     if middle:
         policies.append(slice_policy(model, life.best_actions, at=middle))
     density_rows, density_columns = math.ceil(len(axes) / 2), min(len(axes), 2)
-    with style.applied():
+    with style.context():
         figure = new_figure(figsize=(_WIDTH, _ROW_HEIGHT * (2 + density_rows)))
-        figure.suptitle(frame.wrapped(f"{model.title()}: {life.choice}"))
+        figure.suptitle(frame.wrap_title(f"{model.title()}: {life.choice}"))
         rows = figure.subfigures(3, height_ratios=[1, 0.9, density_rows], squeeze=False)
         upper, centre, lower = rows[:, 0]
         maps = upper.subplots(1, len(policies), squeeze=False)[0]
@@ -81,9 +83,9 @@ def trajectories_figure(model: Model, table: pd.DataFrame) -> Figure:
     colours = [style.colour_and_label((name,), actions)[0] for name in table["action"].iloc[acting]]
     lost = table[table["status"] != ALIVE]
     title = f"{model.title()}: sampled lives (n = {table['life'].nunique()})"
-    with style.applied():
+    with style.context():
         figure = frame.new_figure(figsize=(_WIDTH, 0.5 + 2.4 * len(names)))
-        figure.suptitle(frame.wrapped(title))
+        figure.suptitle(frame.wrap_title(title))
         for ax, name in zip(figure.subplots(len(names), squeeze=False)[:, 0], names, strict=True):
             points = table[["t", name]].to_numpy(float)
             steps = list(np.stack([points[acting], points[acting + 1]], axis=1))

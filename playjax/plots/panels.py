@@ -22,7 +22,7 @@ _SHARE_LABEL = "Share of the starting cohort"
 
 
 def plot_policy(model: Model, policy: PolicyMap, ax: Axes | None) -> Axes:
-    with frame.styled(ax) as ax:
+    with frame.styled_axes(ax) as ax:
         draw_policy(model, policy, ax)
         _add_legend(ax, legend_entries(policy.actions, policy.action_sets))
     return ax
@@ -30,14 +30,14 @@ def plot_policy(model: Model, policy: PolicyMap, ax: Axes | None) -> Axes:
 
 def plot_budget(model: Model, budget: xr.Dataset, ax: Axes | None) -> Axes:
     actions = [str(name) for name in budget if name != NO_PAYOFF]
-    with frame.styled(ax) as ax:
+    with frame.styled_axes(ax) as ax:
         draw_budget(model, budget, ax)
         _add_legend(ax, legend_entries(actions, [()] if NO_PAYOFF in budget else []))
     return ax
 
 
 def plot_density(model: Model, share: xr.DataArray, ax: Axes | None) -> Axes:
-    with frame.styled(ax) as ax:
+    with frame.styled_axes(ax) as ax:
         add_colour_bar(ax, draw_density(model, share, ax))
     return ax
 

@@ -37,7 +37,7 @@ SETTINGS: Any = TEXT_AS_TEXT | {
 
 
 @contextlib.contextmanager
-def applied(settings: Any = SETTINGS) -> Iterator[None]:
+def context(settings: Any = SETTINGS) -> Iterator[None]:
     """Unlike `rc_context`, this keeps what a notebook sets up when its first figure is made."""
     before = {name: rcParams[name] for name in settings}
     rcParams.update(settings)

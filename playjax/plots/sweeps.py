@@ -45,7 +45,7 @@ def plot_sweep(
 
 def sweep_figure(
     result: xr.Dataset,
-    new_figure: Callable[..., Figure] = frame.unseen_figure,
+    new_figure: Callable[..., Figure] = frame.offscreen_figure,
     output: str | None = None,
     share: float | None = _DEFAULT_SHARE,
     ax: Axes | None = None,
@@ -64,7 +64,7 @@ def sweep_figure(
     if ax and len(panels) > 1:
         raise InputError(f"This sweep has {len(panels)} panels, and ax= holds one. Leave it out.")
 
-    with style.applied(style.TEXT_AS_TEXT if ax else style.SETTINGS):
+    with style.context(style.TEXT_AS_TEXT if ax else style.SETTINGS):
         axes = [ax] if ax else _new_axes(new_figure, len(panels), header["title"])
         for panel, (names, part) in zip(axes, panels, strict=True):
             if len(names) == 2:
@@ -103,7 +103,7 @@ def _new_axes(new_figure: Callable[..., Figure], count: int, title: str) -> list
     columns = min(count, _COLUMNS)
     rows = math.ceil(count / columns)
     figure = new_figure(figsize=(5.2, 3.8) if count == 1 else (7.2, 0.9 + 1.45 * rows), dpi=150)
-    figure.suptitle(frame.wrapped(title, 65 if count == 1 else 90))
+    figure.suptitle(frame.wrap_title(title, 65 if count == 1 else 90))
     return [figure.add_subplot(rows, columns, n + 1) for n in range(count)]
 
 
@@ -154,7 +154,9 @@ def _draw_map(ax: Axes, field: xr.DataArray, level: float | None, is_share: bool
 
 def _label_axis(ax: Axes, side: str, along: xr.DataArray, with_meaning: bool = False) -> None:
     meaning = along.attrs.get("long_name", along.name) if with_meaning else along.name
-    label = along.name if meaning == along.name else frame.wrapped(f"{along.name}: {meaning}", 55)
+    label = (
+        along.name if meaning == along.name else frame.wrap_title(f"{along.name}: {meaning}", 55)
+    )
     ax.set(**{f"{side}label": label})
     if _is_logarithmic(along):
         frame.use_log_scale(ax, side)

@@ -31,7 +31,7 @@ def plot_elasticities(table: pd.DataFrame, output: str, value: float, ax: Axes |
     rows = np.arange(len(table))
     colours = table["step"].notna().map({False: style.SERIES[0], True: style.SERIES[1]})
     colour_by_method = dict(zip(table["method"], colours, strict=True))
-    with frame.styled(ax, height=1.3 + ELASTICITY_ROW_HEIGHT * len(rows)) as ax:
+    with frame.styled_axes(ax, height=1.3 + ELASTICITY_ROW_HEIGHT * len(rows)) as ax:
         ax.barh(rows, table["elasticity"].fillna(0), 0.7, color=colours)
         legend: list[Artist] = [Patch(color=c, label=m) for m, c in colour_by_method.items()]
         if "agree" in table and value:
@@ -51,7 +51,7 @@ def plot_indices(indices: pd.DataFrame, method: str, output: str, ax: Axes | Non
     """Draw `Sensitivity.indices`, with the intervals of those that have them."""
     rows, (axis_label, labels) = np.arange(len(indices)), _INDEX_LABELS[method]
     series = zip(labels.items(), (-0.15, 0.15), style.SERIES, "oD", strict=False)
-    with frame.styled(ax, height=1.3 + INDEX_ROW_HEIGHT * len(rows)) as ax:
+    with frame.styled_axes(ax, height=1.3 + INDEX_ROW_HEIGHT * len(rows)) as ax:
         for (index, label), offset, colour, marker in series:
             ax.plot(indices[index], rows + offset, marker, color=colour, ms=3.5, label=label)
             if f"{index}_low" in indices:
