@@ -13,7 +13,10 @@ from playjax import cli
 
 # Check the package's annotations, shapes included, on every call.
 install_import_hook(
-    ["playjax.dp"],
+    [
+        "playjax.dp",
+        *("playjax.io", "playjax.analysis.observations", "playjax.analysis.fitting"),
+    ],
     "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))",
 )
 matplotlib.use("agg")

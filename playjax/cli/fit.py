@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from playjax.cli import cache, options, reading
+from playjax.cli import cache, options
+from playjax.cli.data import Activity, AgeClasses, Codes, Columns, File, Form, observations_from
 from playjax.cli.saving import prepare_output_folder
 
 
@@ -14,7 +15,7 @@ def _fixes(meaning: str) -> Any:
 
 def fit(
     model: options.ModelName,
-    file: reading.File,
+    file: File,
     free: Annotated[
         list[str] | None,
         typer.Option(
@@ -40,11 +41,11 @@ def fit(
     steps: Annotated[str, typer.Option(metavar="N", help="The most steps in a climb.")] = "60",
     seed: Annotated[str, typer.Option(metavar="N", help="Fixes where to look first.")] = "0",
     intervals: Annotated[bool, typer.Option(help="Find 95% intervals.")] = True,
-    columns: reading.Columns = None,
-    form: reading.Form = None,
-    age_classes: reading.AgeClasses = None,
-    codes: reading.Codes = None,
-    activity: reading.Activity = None,
+    columns: Columns = None,
+    form: Form = None,
+    age_classes: AgeClasses = None,
+    codes: Codes = None,
+    activity: Activity = None,
     sheet: options.Sheet = None,
     decimal: options.Decimal = None,
     out: Annotated[
@@ -67,9 +68,7 @@ def fit(
         str.lower, options.parse_repeated_pairs("--column", columns, "age=AGE")
     ):
         columns = [*(columns or []), "group=group"]
-    rows = reading.observations_from(
-        file, columns, form, age_classes, codes, [activity], sheet, decimal
-    )
+    rows = observations_from(file, columns, form, age_classes, codes, [activity], sheet, decimal)
     cache.use_compilation_cache()
     how: dict[str, Any] = dict(maturity=maturity, separate=apart, temperature=temperature)
     how |= dict(free_time=free_time, background=background, overdispersion=overdispersion)

@@ -1,6 +1,5 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
-import codecs
 import contextlib
 import json
 import os
@@ -15,16 +14,20 @@ from playjax.errors import InputError, check_format
 
 PathLike = str | os.PathLike[str]
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_MOST_TOML_BYTES = 1_000_000
+
+# The encodings that are read, and which is preferred when several fit. charset-normalizer's own
+# preference is meant for prose: it takes a short UTF-8 table with ♂ in it for Windows-1252.
+_ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_16_le": 2, "utf_16_be": 2}
+# Its mess ratio is under 2 for a table of odd symbols, and 4 for UTF-16 read byte by byte.
+_MOST_MESS = 2.5
 
 
 def read_text(path: Path, most_bytes: int) -> str:
-    """A text file's content, whatever its encoding and line ends."""
+    return decode_text(read_bytes(path, most_bytes), path)
+
+
+def read_bytes(path: Path, most_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             raw = file.read(most_bytes + 1)
@@ -32,11 +35,40 @@ def read_text(path: Path, most_bytes: int) -> str:
         raise unreadable(path, error) from None
     if len(raw) > most_bytes:
         raise InputError(f"{path} is over the limit of {most_bytes:,} bytes. Is it the right file?")
-    try:
-        text = raw.decode(_encoding(raw))
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
+    return raw
+
+
+def decode_text(raw: bytes, path: Path) -> str:
+    """A file's text, with plain line ends and no byte order mark."""
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(
+        raw,
+        steps=1,
+        chunk_size=128,  # rows of numbers look like mess, so judge the start
+        threshold=_MOST_MESS,
+        cp_isolation=list(_ENCODINGS),
+        preemptive_behaviour=False,
+    )
+    if not matches:
+        raise InputError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Check that it is the right "
+            "file, and save it as UTF-8."
+        )
+    text = str(min(matches, key=lambda match: _ENCODINGS[match.encoding]))
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: Path, example: str) -> dict[str, Any]:
+    """A file's content. `example` shows a line or two of it, for when it cannot be read."""
+    text = read_text(path, _MOST_TOML_BYTES).replace("\N{NO-BREAK SPACE}", " ")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}{_quote_line(text, error)}. Write one setting on "
+            f"each line, such as {example}."
+        ) from None
 
 
 def read_versioned_json(
@@ -100,12 +132,12 @@ def output_folder(out: PathLike | None) -> Path | None:
 def require_writable(*paths: Path) -> None:
     """Raise now what `staged_file` would raise later, and leave nothing behind."""
     for path in paths:
-        with contextlib.suppress(_Rehearsed), staged_file(path) as scratch:
+        with contextlib.suppress(_DryRun), staged_file(path) as scratch:
             scratch.touch()
-            raise _Rehearsed
+            raise _DryRun
 
 
-class _Rehearsed(Exception):
+class _DryRun(Exception):
     """Unwinds a staged write without moving anything into place."""
 
 
@@ -127,30 +159,6 @@ def unreadable(path: Path, error: OSError) -> InputError:
 def _reason(error: OSError) -> str:
     text = error.strerror or str(error)
     return text[:1].lower() + text[1:]
-
-
-def _encoding(raw: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if raw.startswith(mark):
-            return encoding
-    if b"\0" in raw[:2]:
-        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    return "utf-8"
-
-
-MOST_BYTES = 1_000_000
-
-
-def read_toml(path: Path, example: str) -> dict[str, Any]:
-    """A file's content. `example` shows a line or two of it, for when it cannot be read."""
-    text = read_text(path, MOST_BYTES).replace("\N{NO-BREAK SPACE}", " ")
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}{_quote_line(text, error)}. Write one setting on "
-            f"each line, such as {example}."
-        ) from None
 
 
 def pop_format(source: object, settings: dict[str, Any], newest: int) -> None:

@@ -1,74 +1,138 @@
-"""The ways in which a file could be a grid of text: by each separator, or by each worksheet."""
+"""The grids of text that a file could hold, and the row of headers that picks one out."""
 
 import contextlib
 import csv
+import functools
 import io
 import itertools
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from playjax.errors import InputError
-from playjax.io.files import read_text, unreadable
-from playjax.io.numerals import numeral
+from playjax.errors import InputError, unknown_name
+from playjax.io.cells import clean_text, format_number, looks_numeric
+from playjax.io.files import decode_text, read_bytes
 
-MOST_BYTES = 500_000_000
-ROWS_SEARCHED = 200  # for the header
-SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+Recogniser = Callable[[str], Hashable]  # what a header stands for, or None
 
+_MOST_BYTES = 500_000_000
+_ROWS_SEARCHED = 200  # for the header
+_SEPARATORS = ",;\t| "
 _SPARE_COLUMNS = 8
+_XLSX_SIGNATURE, _XLS_SIGNATURE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-class Sheet(NamedTuple):
-    """One reading of a file.
+class CellGrid(NamedTuple):
+    """A worksheet, or a text file split at one separator.
 
     Attributes:
-        name: The worksheet's name, or `None` for text.
-        separator: What splits the text, or `None` for a worksheet.
         top: The first rows.
         load: Gives every cell as text, with rows numbered from 1.
         is_quoted: Whether the text opens with a quotation mark, as R's does.
     """
 
-    name: str | None
-    separator: str | None
     top: list[list[str]]
     load: Callable[[], pd.DataFrame]
+    sheet: str | None = None
+    separator: str | None = None
     is_quoted: bool = False
 
 
-def sheets_of(path: Path) -> list[Sheet]:
-    try:
-        with path.open("rb") as file:
-            start = file.read(4)
-    except OSError as error:
-        raise unreadable(path, error) from None
-    if start == b"PK\x03\x04":
-        return _worksheets(path)
-    if start == b"\xd0\xcf\x11\xe0":
+class HeaderScore(NamedTuple):
+    """How much a row looks like a header. The greatest wins."""
+
+    is_certain: bool
+    is_over_numbers: bool
+    recognised: int
+    spans_rows_below: bool
+    filled: int
+
+
+class HeaderRow(NamedTuple):
+    score: HeaderScore
+    number: int  # from 1
+    grid: CellGrid
+
+
+def read_grids(path: Path, sheet: str | None) -> list[CellGrid]:
+    """A grid for each worksheet or each possible separator, or only the named `sheet`."""
+    raw = read_bytes(path, _MOST_BYTES)
+    if raw.startswith(_XLS_SIGNATURE):
         raise InputError(f"{path} is an old or a locked Excel file. Save it as .xlsx or as CSV.")
-    text = read_text(path, MOST_BYTES).rstrip("\x1a")
+    if raw.startswith(_XLSX_SIGNATURE):
+        grids = _read_worksheets(path, raw)
+        return grids if sheet is None else [_choose_sheet(grids, sheet)]
+    text = decode_text(raw, path).rstrip("\x1a")
     if re.search(r"[\x00-\x08\x0e-\x1a]", text[:10_000]):
         raise not_a_table(path)
+    if sheet is not None:
+        raise InputError(f"{path} is text, so it has no sheets. Leave out --sheet.")
     stated = re.match(r'"?sep=(.)"?\n', text)
-    return [_split(path, text, separator) for separator in (stated[1] if stated else SEPARATORS)]
+    separators = stated[1] if stated else _SEPARATORS
+    return [_split_text(path, text, separator) for separator in separators]
+
+
+def find_header(path: Path, grids: list[CellGrid], recognise: Recogniser) -> HeaderRow:
+    rows = [row for grid in grids for row in _score_rows(grid, recognise)]
+    if not rows:
+        raise InputError(f"{path} is empty. Give a table with a row of headers and rows of data.")
+    best = max(rows, key=lambda row: row.score)
+    depth = 2 if best.score.is_certain else 3
+    tied = [row for row in rows if row.score[:depth] == best.score[:depth] and row.score.recognised]
+    sheets = list(dict.fromkeys(repr(row.grid.sheet) for row in tied))
+    if len(sheets) > 1:
+        raise InputError(
+            f"In {path}, the sheets {' and '.join(sheets)} could each be the data. "
+            "Choose one with --sheet."
+        )
+    for row in (row for row in tied if row.grid is best.grid and best.score.is_certain):
+        between = best.grid.top[row.number : best.number - 1]
+        if any(sum(looks_numeric(clean_text(cell)) for cell in cells) > 1 for cells in between):
+            raise InputError(
+                f"{path} has two tables, under rows {row.number} and {best.number}. Join "
+                "them, with a column that tells them apart."
+            )
+    return best
 
 
 def not_a_table(path: Path) -> InputError:
     return InputError(f"{path} is not a table. Give a CSV, TSV or xlsx file.")
 
 
-def _split(path: Path, text: str, separator: str) -> Sheet:
+def to_categorical(cells: Any) -> pd.Categorical:
+    """Each distinct cell kept once. Left to itself, pandas would also sort them, which is slow."""
+    codes, distinct = pd.factorize(np.asarray(cells, object))
+    return pd.Categorical.from_codes(codes, pd.Index(distinct, dtype=object))
+
+
+def _score_rows(grid: CellGrid, recognise: Recogniser) -> Iterator[HeaderRow]:
+    rows = [(number, list(map(clean_text, row))) for number, row in enumerate(grid.top, 1)]
+    rows = [(number, row) for number, row in rows if any(row)]
+    for k, (number, row) in enumerate(rows):
+        below = [cells for _, cells in rows[k + 1 : k + 20]]
+        recognised = len({recognise(cell) for cell in row if cell} - {None})
+        is_words = recognised > 1 or not any(map(looks_numeric, row))
+        over_numbers = any(looks_numeric(cell) for cells in below[:3] for cell in cells)
+        spans = all(len(cells) <= len(row) for cells in below)
+        is_certain, filled = recognised > 1, sum(map(bool, row))
+        if grid.separator == " ":  # spaces also split titles and names, so they must do better
+            is_certain &= bool(below) and len(below[0]) >= len(row)
+            filled = 0
+        score = HeaderScore(is_certain, is_words and over_numbers, recognised, spans, filled)
+        yield HeaderRow(score, number, grid)
+
+
+def _split_text(path: Path, text: str, separator: str) -> CellGrid:
     options: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
     top: list[list[str]] = []
     rows = csv.reader(io.StringIO(text[:2_000_000]), **options)
     with contextlib.suppress(csv.Error):  # a runaway quotation, which loading will report
-        top.extend(itertools.islice(rows, ROWS_SEARCHED))
+        top.extend(itertools.islice(rows, _ROWS_SEARCHED))
 
     def load() -> pd.DataFrame:
         names = range(max(map(len, top)) + _SPARE_COLUMNS)
@@ -76,24 +140,19 @@ def _split(path: Path, text: str, separator: str) -> Sheet:
         try:
             cells = pd.read_csv(io.StringIO(text), header=None, low_memory=False, **options)
         except pd.errors.ParserError as error:
-            raise _unparsed(path, str(error)) from None
-        return _numbered(cells[n].to_numpy() for n in cells)
+            raise _parser_error(path, str(error)) from None
+        return _number_rows(cells[n].to_numpy() for n in cells)
 
-    return Sheet(None, separator, top, load, text.startswith('"'))
-
-
-def categories(cells: Any) -> pd.Categorical:
-    """Each distinct cell kept once. Left to itself, pandas would also sort them, which is slow."""
-    codes, distinct = pd.factorize(np.asarray(cells, object))
-    return pd.Categorical.from_codes(codes, pd.Index(distinct, dtype=object))
+    return CellGrid(top, load, separator=separator, is_quoted=text.startswith('"'))
 
 
-def _numbered(columns: Iterable[Any]) -> pd.DataFrame:
-    cells = pd.DataFrame(dict(enumerate(map(categories, columns))))
+def _number_rows(columns: Iterable[Any]) -> pd.DataFrame:
+    cells = pd.DataFrame(dict(enumerate(map(to_categorical, columns))))
     return cells.set_axis(cells.index + 1)
 
 
-def _unparsed(path: Path, message: str) -> InputError:
+def _parser_error(path: Path, message: str) -> InputError:
+    """pandas gives the row only in its message."""
     if found := re.search(r"inside string starting at row (\d+)", message):
         return InputError(f"In {path}, row {int(found[1]) + 1} opens a quotation. Close it.")
     if found := re.search(r"fields in line (\d+)", message):
@@ -101,43 +160,49 @@ def _unparsed(path: Path, message: str) -> InputError:
     return not_a_table(path)
 
 
-def _worksheets(path: Path) -> list[Sheet]:
+def _read_worksheets(path: Path, raw: bytes) -> list[CellGrid]:
+    """`pandas.read_excel` would lose the cells' formats, which mark percentages."""
     import openpyxl
 
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is over the limit of {MOST_BYTES:,} bytes. Split it.")
+    def read_rows(page: Any, most: int | None = None) -> list[list[str]]:
+        with _reading_workbook(path):
+            page.reset_dimensions()  # some programs record the wrong ones
+            rows = itertools.islice(page.iter_rows(min_row=1, min_col=1), most)
+            return [list(map(_cell_text, row)) for row in rows]
 
-    def rows(page: Any, most: int | None = None) -> list[list[str]]:
-        return guarded(lambda: list(itertools.islice(_rows_as_text(page), most)))
+    def load(page: Any) -> pd.DataFrame:
+        return _number_rows(itertools.zip_longest(*read_rows(page), fillvalue=""))
 
-    def guarded(read: Callable[[], Any]) -> Any:
-        try:
-            with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-                return read()
-        except Exception as error:  # a damaged workbook can fail in a dozen ways
-            raise not_a_table(path) from error
-
-    def sheet(page: Any) -> Sheet:
-        def load() -> pd.DataFrame:
-            return _numbered(itertools.zip_longest(*rows(page), fillvalue=""))
-
-        return Sheet(page.title, None, rows(page, ROWS_SEARCHED), load)
-
-    content = io.BytesIO(path.read_bytes())
-    book = guarded(lambda: openpyxl.load_workbook(content, read_only=True, data_only=True))
-    return [sheet(page) for page in book.worksheets]
+    with _reading_workbook(path):
+        book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
+    return [
+        CellGrid(read_rows(page, _ROWS_SEARCHED), functools.partial(load, page), page.title)
+        for page in book.worksheets
+    ]
 
 
-def _rows_as_text(page: Any) -> Iterator[list[str]]:
-    page.reset_dimensions()  # some programs record the wrong ones
-    for row in page.iter_rows(min_row=1, min_col=1):
-        yield [_as_text(cell) for cell in row]
+@contextlib.contextmanager
+def _reading_workbook(path: Path) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+            yield
+    except Exception as error:  # a damaged workbook can fail in a dozen ways
+        raise not_a_table(path) from error
 
 
-def _as_text(cell: Any) -> str:
-    """A cell as its user sees it, but with every digit."""
+def _choose_sheet(grids: list[CellGrid], name: str) -> CellGrid:
+    by_title = {str(grid.sheet): grid for grid in grids}
+    for title, grid in by_title.items():
+        if clean_text(title).lower() == clean_text(name).lower():
+            return grid
+    raise unknown_name("sheet", name, by_title)
+
+
+def _cell_text(cell: Any) -> str:
+    """A worksheet's cell as its user sees it, but with every digit."""
     value = cell.value
     if isinstance(value, bool) or not isinstance(value, int | float):
         return "" if value is None else str(value)
-    is_percentage = "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format or "")
-    return f"{numeral(float(f'{100 * value:.15g}'))}%" if is_percentage else numeral(value)
+    if "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format or ""):
+        return format_number(float(f"{100 * value:.15g}")) + "%"
+    return format_number(value)

@@ -15,8 +15,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     texts = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
     safe = table.copy(deep=False)
     for name in texts:
-        safe[name] = table[name].map({text: _as_text(text) for text in table[name].unique()})
-    safe.rename(columns=_as_text).to_csv(path, index=False, lineterminator="\n")
+        safe[name] = table[name].map({text: _escape_formula(text) for text in table[name].unique()})
+    safe.rename(columns=_escape_formula).to_csv(path, index=False, lineterminator="\n")
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
@@ -29,6 +29,6 @@ def aligned_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows))
 
 
-def _as_text(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
     return f"'{cell}" if is_formula else cell

@@ -28,8 +28,8 @@ from playjax.analysis.fitting.profiles import allowed_drop
 from playjax.analysis.fitting.reporting import Request, report
 from playjax.analysis.fitting.search import Search
 from playjax.analysis.fitting.unknowns import TEMPERATURE, Layout, place_of, read_spans
+from playjax.analysis.observations.columns import GROUP
 from playjax.analysis.observations.reader import Observations
-from playjax.analysis.observations.roles import GROUP
 from playjax.analysis.run import validate_model
 from playjax.analysis.sweeps.devices import find_hardware
 from playjax.analysis.sweeps.ranges import Range, unrepeated

@@ -13,8 +13,8 @@ from jax.scipy.special import gammaln
 from jaxtyping import Array, ArrayLike, Float
 
 from playjax.analysis.observations.ages import AGE_FROM, AGE_TO
+from playjax.analysis.observations.columns import AGE, GROUP, TOTAL
 from playjax.analysis.observations.reader import Observations, read_observations
-from playjax.analysis.observations.roles import AGE, GROUP, TOTAL
 from playjax.dp import Model, Smooth, propagate, solve
 from playjax.dp.choice import USUAL_TEMPERATURE
 from playjax.dp.model import require_model

@@ -20,8 +20,8 @@ from playjax.analysis.fitting.profiles import LEVEL
 from playjax.analysis.fitting.search import Found
 from playjax.analysis.fitting.unknowns import TEMPERATURE, Layout, require_valid
 from playjax.analysis.observations.ages import AGE_FROM, AGE_TO
+from playjax.analysis.observations.columns import AGE, GROUP, TOTAL
 from playjax.analysis.observations.reader import Observations
-from playjax.analysis.observations.roles import AGE, GROUP, TOTAL
 from playjax.analysis.record import provenance
 from playjax.dp import Model, Smooth
 from playjax.dp.model import title_without

@@ -12,12 +12,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from playjax.analysis.fitting.curves import Tangent
-from playjax.analysis.fitting.likelihood import (
-    Sample,
-    budget_at,
-    log_chance,
-    observed_share,
-)
+from playjax.analysis.fitting.likelihood import Sample, budget_at, log_chance, observed_share
 
 _MOST_STEPS = 300
 _GAIN_WORTH_A_STEP = 1e-7

@@ -15,9 +15,9 @@ from playjax.dp import Model
 from playjax.dp.model import settings, show_setting, with_fields
 from playjax.dp.parameters import declarations, read_value
 from playjax.errors import InputError, unknown_name
-from playjax.io.numerals import looks_numeric
+from playjax.io.cells import looks_numeric
 from playjax.io.sweep_file import POINT, VARIED
-from playjax.io.table_reader import Table, read_table
+from playjax.io.table_reader import TextTable, read_table
 
 GRID, POINTS, ONE_AT_A_TIME = KINDS = ("grid", "points", "one_at_a_time")
 
@@ -149,7 +149,7 @@ def read_points(
     return {name: _read_column(table, column, name, family) for column, name in names.items()}
 
 
-def _read_column(table: Table, column: int, name: str, family: type[Model]) -> np.ndarray:
+def _read_column(table: TextTable, column: int, name: str, family: type[Model]) -> np.ndarray:
     text = table.text(column)
     is_number = text.map({cell: looks_numeric(cell) for cell in text.unique()})
     for row, cell in text[~is_number].drop_duplicates().items():

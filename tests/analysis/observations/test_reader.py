@@ -167,7 +167,7 @@ def test_a_dataframe_reads_like_a_file():
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
-def test_bad_or_ambiguous_data_exit_with_the_place_and_the_remedy(
+def test_bad_or_ambiguous_data_exit_with_the_row_and_the_remedy(
     text, words, message, playjax, tmp_path
 ):
     (path := tmp_path / "d.csv").write_text(text)

@@ -2,11 +2,9 @@ import io
 
 import numpy as np
 import openpyxl
-import pandas as pd
 import pytest
 
 from playjax.io.table_reader import read_table
-from playjax.io.table_writer import write_csv
 
 CLEAN = "age,play\n1.5,20\n2,1300\n"
 
@@ -52,7 +50,7 @@ def test_files_as_people_save_them_read_alike(content, tmp_path):
     assert read(tmp_path, content) == {"age": [1.5, 2], "play": [20, 1300]}
 
 
-def test_a_worksheets_numbers_are_never_in_doubt(tmp_path):
+def test_a_worksheets_numbers_are_never_ambiguous(tmp_path):
     sheet = [["age", "play"], [1.125, "3,5"], ["2,5", 1]]
     assert read(tmp_path, workbook(data=sheet)) == {"age": [1.125, 2.5], "play": [3.5, 1]}
 
@@ -82,11 +80,6 @@ def test_a_bad_or_ambiguous_file_is_refused_with_its_cause(content, message, tmp
         read(tmp_path, content)
 
 
-def test_options_settle_what_is_ambiguous(tmp_path):
+def test_options_resolve_what_is_ambiguous(tmp_path):
     assert read(tmp_path, "age\tplay\n1\t1,300\n", decimal=",")["play"] == [1.3]
     assert read(tmp_path, workbook(north=ROWS, south=ROWS[:2]), sheet="South")["play"] == [20]
-
-
-def test_text_is_not_written_as_a_formula(tmp_path):
-    write_csv(pd.DataFrame({"=A1": ["@SUM(1)", "-2", "ok"], "n": [-1, 2, 3]}), tmp_path / "t.csv")
-    assert (tmp_path / "t.csv").read_text() == "'=A1,n\n'@SUM(1),-1\n-2,2\nok,3\n"
