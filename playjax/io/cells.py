@@ -10,6 +10,7 @@ _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—", "."}
 # Colour codes, control characters and zero-width spaces. Some could steer a terminal.
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 
+_PLAIN_SIGNS = str.maketrans("−－＋．，", "--+.,")  # the true minus, and East Asian full widths
 _OTHER_MARK = {".": ",", ",": "."}
 _SIMPLE = re.compile(r"[0-9]{1,20}(\.[0-9]*)?")
 _UNGROUPED = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -70,4 +71,4 @@ def format_number(number: float) -> str:
 
 
 def _strip_percent(cell: str) -> str:
-    return cell.removesuffix("%").strip().replace("−", "-")
+    return cell.removesuffix("%").strip().translate(_PLAIN_SIGNS)

@@ -68,8 +68,9 @@ def read_grids(path: Path, sheet: str | None) -> list[CellGrid]:
         grids = _read_worksheets(path, raw)
         return grids if sheet is None else [_choose_sheet(grids, sheet)]
     text = decode_text(raw, path).rstrip("\x1a")
-    if re.search(r"[\x00-\x08\x0e-\x1a]", text[:10_000]):
-        raise not_a_table(path)
+    if control := re.search(r"[\x00-\x08\x0e-\x1a]", text[:10_000]):
+        line = text.count("\n", 0, control.start()) + 1
+        raise not_a_table(path, f": line {line} has the control character {control[0]!r}")
     if sheet is not None:
         raise InputError(f"{path} is text, so it has no sheets. Leave out --sheet.")
     stated = re.match(r'"?sep=(.)"?\n', text)
@@ -100,8 +101,8 @@ def find_header(path: Path, grids: list[CellGrid], recognise: Recogniser) -> Hea
     return best
 
 
-def not_a_table(path: Path) -> InputError:
-    return InputError(f"{path} is not a table. Give a CSV, TSV or xlsx file.")
+def not_a_table(path: Path, cause: str = "") -> InputError:
+    return InputError(f"{path} is not a table{cause}. Give a CSV, TSV or xlsx file.")
 
 
 def to_categorical(cells: Any) -> pd.Categorical:

@@ -39,12 +39,13 @@ def read(tmp_path, content, **options):
         "Jeux, été\nage\n\n;;;\n; AGE ;;Play\n;1,5;;20\n;;;\n;2;;1.300\n".encode("cp1252"),
         "sep=|\nage|play\n1.5|20\n2|1 300\n",
         'age,play\n"1,5",20\n2,1300\n',
+        "age,play\n１．５,２０\n2,1300\n",
         'age, play\n1.5, 20\n2, "1,300"\n',
         '"","age","play"\n"1",1.5,20\n"2",2,1300\n',
         '"age" "play"\n"a" 1.5 20\n"b" 2 1300\n',
         workbook(codebook=[["name", "meaning"], ["age", "years"], ["play", "s"]], data=[[], *ROWS]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_files_as_people_save_them_read_alike(content, tmp_path):
     assert read(tmp_path, content) == {"age": [1.5, 2], "play": [20, 1300]}
@@ -66,6 +67,7 @@ def test_missing_cells(tmp_path):
         ("", "is empty"),
         ("age,play\n", "no rows"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "not a table"),
+        ("age,play,note\n1,2,a\n2,3,b\0c\n", "line 3 has the control character"),
         (b"PK\x03\x04 damaged", "not a table"),
         ("age,play\n1,2\n\n2,lots\n", "row 4, column 'play': 'lots' is not a number"),
         ("age,play\n1,2\n2,0,5\n", "row 3 has more cells"),
@@ -73,7 +75,7 @@ def test_missing_cells(tmp_path):
         ("age\tplay\n1\t1,300\n", "row 2, column 'play': .*--decimal"),
         (workbook(north=ROWS, south=ROWS), "'north' and 'south' .*--sheet"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_or_ambiguous_file_is_refused_with_its_cause(content, message, tmp_path):
     with pytest.raises(ValueError, match=message):

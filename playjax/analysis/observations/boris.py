@@ -60,6 +60,7 @@ def read_states(
 
     rows = pd.DataFrame({name: time_in(chosen) for name, chosen in by_activity.items()})
     length, away = _lengths(field), time_in(out_of_sight)
+    length = length.fillna(length.groupby(session["observation"]).transform("first"))
     known, total = length.notna(), pd.Series(0.0, session.index)
     if known.any():
         parts = rows.add(away, axis=0)[known]

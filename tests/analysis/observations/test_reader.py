@@ -99,6 +99,11 @@ def test_boris_counts_each_subjects_observation_and_overlaps_once(read):
     assert rows(unknown_length) == [[1, 55, 55], [2, 300, 0]]
 
 
+def test_a_boris_row_without_a_length_takes_that_of_its_observation(read):
+    found = read(BORIS.replace("one\t600", "one\tNA", 1))
+    assert rows(found) == rows(read(BORIS)) and "no length" not in " ".join(found.notices)
+
+
 def test_boris_with_only_points_and_no_age_or_play_is_told_all_three(read):
     with pytest.raises(ValueError, match=r"no age column.*No behaviour.*'call'.*only point events"):
         read("Observation id,Behavior,Behavior type,Duration (s)\none,call,POINT,NA")
