@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 import playjax as pj
-from playjax.analysis.sweeps import devices as hardware
-from playjax.analysis.sweeps import sweep as running
+from playjax.analysis.sweeps import devices, sweep
 from playjax.learner.configuration import configure
 from playjax.learner.trainer import LONGEST_STRETCH, advance_each, begin_each
 
@@ -45,13 +44,13 @@ def test_a_sweeps_chunk_lowers(small, monkeypatch):
     def lower(chosen, function, static_leaves, static_tree, shapes, tree):
         if function.__name__ != "evaluate":
             return compile_program(chosen, function, static_leaves, static_tree, shapes, tree)
-        jitted = hardware.over_rows(chosen, function, static_tree.unflatten(static_leaves))
+        jitted = devices.jit_over_rows(chosen, function, static_tree.unflatten(static_leaves))
         assert_stays_on_the_gpu(jitted, *tree.unflatten(shapes))
         raise Lowered
 
-    compile_program, vectorised = hardware._compile, hardware.Hardware((jax.devices()[0],), True)
-    monkeypatch.setattr(hardware, "_compile", lower)
-    monkeypatch.setattr(running, "find_hardware", lambda _: vectorised)
+    compile_program, vectorised = devices._compile, devices.Hardware((jax.devices()[0],), True)
+    monkeypatch.setattr(devices, "_compile", lower)
+    monkeypatch.setattr(sweep, "find_hardware", lambda _: vectorised)
     with pytest.raises(Lowered):
         pj.sweep(small(), {"s_p": [0.3, 0.6]})
 

@@ -12,16 +12,18 @@ from jaxtyping import Array
 from playjax.analysis.sweeps import outputs
 from playjax.analysis.sweeps.design import ONE_AT_A_TIME
 from playjax.analysis.sweeps.outputs import Output
-from playjax.analysis.sweeps.ranges import declaration_of, unrepeated
+from playjax.analysis.sweeps.ranges import declaration_of, require_distinct
 from playjax.analysis.sweeps.sweep import sweep
-from playjax.dp import Model, Smooth, propagate, solve
-from playjax.dp.adjoint import share_of
+from playjax.dp import Model, Smooth
+from playjax.dp.adjoint import share_of_actions
+from playjax.dp.backward import solve_problem
 from playjax.dp.bellman import prepare
 from playjax.dp.choice import ChoiceRule
 from playjax.dp.description import NO_PAYOFF, grid_of
-from playjax.dp.introspect import Kind, Smoothness, smoothness
+from playjax.dp.forward import follow_cohort
+from playjax.dp.introspect import ParameterKind, Smoothness, classify_parameter
 from playjax.dp.model import with_numbers
-from playjax.dp.parameters import Declaration, Link, Table, declarations, read_argument
+from playjax.dp.parameters import Declaration, Link, TabulatedFunction, declarations, read_argument
 from playjax.errors import InputError
 
 
@@ -45,15 +47,15 @@ class Target(NamedTuple):
 
     def of(self, model: Model, rule: Smooth) -> Array:
         measure, activity = self.output
+        problem = prepare(model, rule, None, fields_per_age=2)
         if measure == outputs.SHARE:
-            problem = prepare(model, rule, None, fields_per_age=2)
             if activity == NO_PAYOFF:
-                return 1 - share_of(problem, tuple(range(len(problem.plan.actions))))
-            return share_of(problem, (problem.plan.action_index(activity),))
-        solution = solve(model, rule)
+                return 1 - share_of_actions(problem, tuple(range(len(problem.plan.actions))))
+            return share_of_actions(problem, (problem.plan.action_index(activity),))
+        solution = solve_problem(problem)
         if self.age is None:
             return getattr(solution, measure)
-        cohort = propagate(model, solution)
+        cohort = follow_cohort(problem, solution)
         budget = cohort.budget if measure == outputs.BY_AGE else cohort.conditional_budget
         return budget[activity][self.age]
 
@@ -91,14 +93,16 @@ def choose_parameters(model: Model, given: Any) -> tuple[dict[str, Smoothness], 
     stored = {name: vars(model)[name] for name in declarations(type(model))}
     names = [name for name, value in stored.items() if isinstance(value, float)]
     if given is not None:
-        names = unrepeated([given] if isinstance(given, str) else given)
+        names = require_distinct([given] if isinstance(given, str) else given)
     for name in names:
         require_number(model, name, "differentiated")
     links = [k for k, v in stored.items() if isinstance(v, Link) and not np.ndim(getattr(model, k))]
     with jax.enable_x64(True):
         grid = grid_of(model, np.dtype(np.float64))
-        kinds = {name: smoothness(model, grid, name) for name in dict.fromkeys([*names, *links])}
-    read = {name for name in kinds if kinds[name].kind != Kind.IDLE}
+        kinds = {
+            name: classify_parameter(model, grid, name) for name in dict.fromkeys([*names, *links])
+        }
+    read = {name for name in kinds if kinds[name].kind != ParameterKind.UNUSED}
     chosen = {name: kinds[name] for name in names if given is not None or name in read}
     if not chosen:
         raise InputError("There is nothing to differentiate. Name a parameter that is a number.")
@@ -107,7 +111,9 @@ def choose_parameters(model: Model, given: Any) -> tuple[dict[str, Smoothness], 
         for name in links
         if name in read and stored[name].name in chosen
     ]
-    if given is None and (tables := [k for k, v in stored.items() if isinstance(v, Table)]):
+    if given is None and (
+        tables := [k for k, v in stored.items() if isinstance(v, TabulatedFunction)]
+    ):
         notices.append(f"A function has no single slope, so {', '.join(tables)} is left out.")
     return chosen, notices
 

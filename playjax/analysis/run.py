@@ -11,14 +11,16 @@ import xarray as xr
 from playjax.analysis.labels import axes_of, coordinate
 from playjax.analysis.life import Life
 from playjax.analysis.record import Record
-from playjax.dp import Cohort, Model, Smooth, propagate, solve
-from playjax.dp.adjoint import share_bounds
-from playjax.dp.backward import underflows
+from playjax.dp import Cohort, Model, SplitTies
+from playjax.dp.backward import solve_problem, underflows
+from playjax.dp.bellman import Problem, prepare
 from playjax.dp.choice import DEFAULT_TOLERANCE, ChoiceRule, choose_rule
 from playjax.dp.description import HOPELESS, NO_PAYOFF, horizon_of, landmarks_of
+from playjax.dp.forward import follow_cohort
 from playjax.dp.model import require_model
 from playjax.dp.parameters import is_traced
-from playjax.dp.precision import CAVEAT
+from playjax.dp.precision import CAVEAT, warn_if_single
+from playjax.dp.totals import share_bounds
 from playjax.errors import InputError, overflow
 
 # Ties earn a notice once they cover this share of the cohort's time.
@@ -42,8 +44,10 @@ def run(
     """
     model, rule = validate_model(model), choose_rule(choice, temperature)
     with jax.enable_x64(True):
-        solution = solve(model, rule, dtype=dtype)
-        cohort = jax.device_get(propagate(model, solution))
+        problem = prepare(model, rule, dtype, fields_per_age=1)
+        warn_if_single(problem.plan.grid.dtype)
+        solution = solve_problem(problem)
+        cohort = jax.device_get(follow_cohort(problem, solution))
         underflow = underflows(solution)
     value, log_value, notices = float(solution.value), float(solution.log_value), []
     dtype = str(solution.value.dtype)
@@ -68,8 +72,10 @@ def run(
         )
     bounds = {}
     if model.focus:
-        bounds[model.focus] = _bounds(model, model.focus, rule.tie_tolerance(), dtype)
-        notices += _tie_notices(model, model.focus, rule, cohort)
+        with jax.enable_x64(True):
+            exact = problem.with_choice(SplitTies(rule.tie_tolerance()))
+            bounds[model.focus] = _share_bounds(exact, model.focus)
+            notices += _tie_notices(model, problem, model.focus, cohort)
     tables = _tables(model, solution.actions, cohort)
     logarithm = log_value if math.isfinite(log_value) else None
     record = Record(value, logarithm, bounds, tuple(notices), *tables, dtype=dtype)
@@ -83,7 +89,8 @@ def lifetime_bounds(
 
     They come from a second induction, over only the actions tied for best within `tolerance`.
     """
-    return _bounds(validate_model(model), activity, tolerance, None)
+    with jax.enable_x64(True):
+        return _share_bounds(prepare(validate_model(model), SplitTies(tolerance), None), activity)
 
 
 def play_bounds(model: Model, *, tolerance: float = DEFAULT_TOLERANCE) -> tuple[float, float]:
@@ -105,19 +112,19 @@ def validate_model(model: Model) -> Model:
     return model
 
 
-def _bounds(model: Model, activity: str, tolerance: float, dtype: Any) -> tuple[float, float]:
-    with jax.enable_x64(True):
-        bounds = share_bounds(model, activity=activity, tolerance=tolerance, dtype=dtype)
-    least, most = np.asarray(bounds).tolist()
+def _share_bounds(problem: Problem, activity: str) -> tuple[float, float]:
+    least, most = np.asarray(share_bounds(problem, problem.plan.action_index(activity))).tolist()
     return least + 0.0, most  # the sum turns -0.0 into 0.0
 
 
-def _tie_notices(model: Model, activity: str, rule: ChoiceRule, cohort: Cohort) -> list[str]:
+def _tie_notices(model: Model, problem: Problem, activity: str, cohort: Cohort) -> list[str]:
     settled_by = "the rule for ties"
-    if isinstance(rule, Smooth):
+    if problem.choice.is_smooth:
         # Smooth choice nudges tied values apart, so only the exact model shows what is open.
-        with jax.enable_x64(True):
-            cohort = jax.device_get(propagate(model, solve(model)))
+        exact = problem.with_choice(SplitTies())
+        if problem.plan.grid.dtype != np.float64:  # which would add ties of its own
+            exact = prepare(model, SplitTies(), np.float64)
+        cohort = jax.device_get(follow_cohort(exact, solve_problem(exact)))
         settled_by = "how smooth choice settles ties"
     share = float(cohort.ties_with[activity].mean())
     if share < _NOTABLE_TIE_SHARE:

@@ -12,11 +12,12 @@ import xarray as xr
 from playjax.analysis.labels import over_states
 from playjax.analysis.run import validate_model
 from playjax.dp import Model, Solution
-from playjax.dp import value_iteration as long_run
+from playjax.dp.backward import backward_induction
 from playjax.dp.bellman import Problem, prepare
 from playjax.dp.choice import ChoiceRule, choose_rule
 from playjax.dp.memory import require_memory
 from playjax.dp.parameters import Declaration, read_argument
+from playjax.dp.value_iteration import HUGE, Iterate, changes_with_age, has_rewards, iterate_values
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -90,19 +91,19 @@ def stationary(
         )
         age = read_argument("age", age, Declaration("", 0, model.T - cycle, True))
         ages = jnp.arange(age, age + cycle, dtype=jnp.int32)
-        rewarded = bool(long_run.has_rewards(problem, ages))
-        found, solution, repeat = _search(
+        rewarded = bool(has_rewards(problem, ages))
+        last, solution, repeat = _iterate_until_stable(
             problem, ages, rewarded, tolerance, math.ceil(max_periods / cycle)
         )
         t = range(age, age + 2 * max(repeat, 1) * cycle)
         best = over_states(model, solution.best_actions(), t)
         policy = over_states(model, solution.policy(), t)
-        values = over_states(model, problem.plan.grid.as_declared(found.values[None]))
-        varies = cycle < model.T and bool(long_run.changes_with_age(problem, cycle))
-        found = jax.device_get(found)
+        values = over_states(model, problem.plan.grid.as_declared(last.values[None]))
+        varies = cycle < model.T and bool(changes_with_age(problem, cycle))
+        last = jax.device_get(last)
 
-    rate = float(found.rate) / cycle
-    notices = _settling_notices(found, repeat, cycle, _wavering(best, cycle))
+    rate = float(last.rate) / cycle
+    notices = _convergence_notices(last, repeat, cycle, _count_changing_states(best, cycle))
     if varies:
         notices.append(
             f"The model's dynamics change with age, and these results repeat those from t = {age}. "
@@ -115,7 +116,7 @@ def stationary(
         status="not converged" if repeat == 0 else "converged" if repeat == 1 else "oscillates",
         growth_rate=None if rewarded else math.exp(rate),
         gain=rate if rewarded and repeat else None,
-        periods=int(found.rounds) * cycle,
+        periods=int(last.cycles) * cycle,
         repeats_every=repeat * cycle or None,
         values=values.isel(t=0, drop=True),
         policy=policy.isel(one_repeat),
@@ -124,24 +125,24 @@ def stationary(
     )
 
 
-def _search(
+def _iterate_until_stable(
     problem: Problem, ages: jax.Array, rewarded: bool, tolerance: float, most: int
-) -> tuple[long_run.Search, Solution, int]:
-    """Where the search ended, two more repeats from there, and the cycles in one (0 for none)."""
+) -> tuple[Iterate, Solution, int]:
+    """The last iterate, two more repeats from there, and the cycles in one (0 for none)."""
     least = 0
     while True:
-        found = long_run.search(problem, ages, rewarded, *map(jnp.array, (tolerance, least, most)))
-        repeat, plan = int(found.repeat), problem.plan
+        last = iterate_values(problem, ages, rewarded, *map(jnp.array, (tolerance, least, most)))
+        repeat, plan = int(last.repeat), problem.plan
         cycles = 2 * max(repeat, 1)
         fields = (2 + 4 * len(plan.actions)) * cycles * len(ages)
         require_memory(problem.model, plan, fields_per_age=fields / plan.horizon)
-        solution = long_run.solve_cycles(problem, found.values, jnp.tile(ages, cycles))
-        if not repeat or _will_last(solution, rewarded, max(1e-9, 1000 * tolerance)):
-            return found, solution, repeat
-        least = 2 * int(found.rounds)
+        solution = backward_induction(problem, last.values, jnp.tile(ages, cycles))
+        if not repeat or _is_stable(solution, rewarded, max(1e-9, 1000 * tolerance)):
+            return last, solution, repeat
+        least = 2 * int(last.cycles)
 
 
-def _will_last(solution: Solution, rewarded: bool, slack: float) -> bool:
+def _is_stable(solution: Solution, rewarded: bool, tolerance: float) -> bool:
     """Whether the policy of two repeats would hold for ever.
 
     The pattern can look settled while parts of the grid that grow at different rates are still
@@ -152,28 +153,30 @@ def _will_last(solution: Solution, rewarded: bool, slack: float) -> bool:
         best = q.max(0)
         gaps = (q - best) / (np.abs(values).max() if rewarded else np.abs(best))
         earlier, later = np.split(gaps, 2, axis=1)
-        first, middle, last = values[:: len(best) // 2]
-        unsteady = not rewarded and np.any(np.abs(first / middle / (middle / last) - 1) > slack)
-        dropping_out = (later >= -slack / 2) & (earlier < -slack)
-        return not (unsteady or np.any((earlier - later > slack) | dropping_out))
+        first, middle, final = values[:: len(best) // 2]
+        unsteady = not rewarded and np.any(
+            np.abs(first / middle / (middle / final) - 1) > tolerance
+        )
+        dropping_out = (later >= -tolerance / 2) & (earlier < -tolerance)
+        return not (unsteady or np.any((earlier - later > tolerance) | dropping_out))
 
 
-def _wavering(best: xr.Dataset, cycle: int) -> int:
+def _count_changing_states(best: xr.Dataset, cycle: int) -> int:
     """The number of states whose best actions differ from one cycle to the next."""
     is_best = np.stack([field.values for field in best.values()])
     return int((is_best[:, cycle:] != is_best[:, :-cycle]).any((0, 1)).sum())
 
 
-def _settling_notices(found: long_run.Search, repeat: int, cycle: int, wavering: int) -> list[str]:
-    policy = f"The best action changes from cycle to cycle in {wavering:,} of the states."
-    if not wavering:
+def _convergence_notices(last: Iterate, repeat: int, cycle: int, changing: int) -> list[str]:
+    policy = f"The best action changes from cycle to cycle in {changing:,} of the states."
+    if not changing:
         policy = "The best actions are the same from one cycle to the next."
     notices = []
-    if np.abs(found.values).max() >= long_run.HUGE:
+    if np.abs(last.values).max() >= HUGE:
         notices.append("The values grow without limit, ever faster. Is the discounting above 1?")
     elif repeat == 0:
         notices.append(
-            f"The values or the policy had not settled after {found.rounds * cycle:,} periods, so "
+            f"The values or the policy had not settled after {last.cycles * cycle:,} periods, so "
             f"these results are provisional. {policy} Raise max_periods."
         )
     elif repeat > 1:
@@ -181,9 +184,9 @@ def _settling_notices(found: long_run.Search, repeat: int, cycle: int, wavering:
             f"The values never settle: they repeat every {repeat * cycle} periods, and the rate is "
             f"the mean over those. {policy}"
         )
-    elif wavering:
+    elif changing:
         notices.append(policy)
-    if found.faded:
+    if last.underflows:
         notices.append(
             "Some states cannot reach the best part of the grid, and their values have vanished "
             "beside its. They may look hopeless or tied, so solve their part on its own."

@@ -1,8 +1,9 @@
 """Actions, and the chance events that they set off."""
 
 import dataclasses
+import enum
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,6 +84,47 @@ class Action:
         self.survival = survival
         self.reward = reward
         self.allowed = allowed
+
+
+class PartKind(enum.Enum):
+    CHANCE = enum.auto()
+    CHANGE = enum.auto()
+    REWARD = enum.auto()
+    ALLOWED = enum.auto()
+
+
+class ActionPart(NamedTuple):
+    """Something in an action that may depend on state. `label` is what messages call it."""
+
+    kind: PartKind
+    label: str
+    value: Any
+
+
+def parts_of(action: Action) -> Iterator[ActionPart]:
+    yield ActionPart(PartKind.CHANCE, "survival", action.survival)
+    yield ActionPart(PartKind.REWARD, "reward", action.reward)
+    yield ActionPart(PartKind.ALLOWED, "allowed", action.allowed)
+    for number, event in enumerate(action.events, 1):
+        for outcome in event.outcomes:
+            yield ActionPart(PartKind.CHANCE, f"a chance of event {number}", outcome.chance)
+            for axis, amount in outcome.change.items():
+                yield ActionPart(PartKind.CHANGE, f"the change to {axis} in event {number}", amount)
+
+
+def numbers_in(actions: Iterable[Action]) -> list[Any]:
+    return [part.value for action in actions for part in parts_of(action)]
+
+
+def is_constant(amount: Any) -> bool:
+    """Parameters are NumPy or JAX numbers, so a plain Python number is a constant of the model."""
+    return type(amount) in (int, float)
+
+
+def uniform_amounts(actions: Iterable[Action]) -> list[Any]:
+    """Each change that is the same in every state, in a fixed order."""
+    outcomes = [outcome for action in actions for e in action.events for outcome in e.outcomes]
+    return [amount for o in outcomes for amount in o.change.values() if np.ndim(amount) == 0]
 
 
 def joint_outcomes(events: Sequence[Event]) -> Iterator[tuple[list[Any], dict[str, Any]]]:

@@ -1,7 +1,14 @@
-"""A model, a choice rule and a plan, made ready to pass into a compiled function."""
+"""The Bellman recurrence that every pass shares, and making a model ready for it.
 
+    Q_k(s, t) = reward_k + discounting · (E_k V(·, t + 1))(s),    for t = T−1 … 0,
+    V(s, t) = the choice rule's value of Q(s, t),    V(s, T) = terminal(s).
+
+E_k is a kernel's expectation under action k. Values at age t are stored in units of 2^exponent(t).
+"""
+
+import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
@@ -9,48 +16,64 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from playjax.dp.choice import ChoiceRule, Options, Smooth, Weights, larger
+from playjax.dp.choice import ActionValues, ChoiceRule, Policy
 from playjax.dp.description import start_of, terminal_of
 from playjax.dp.grid import Window, between_cells
+from playjax.dp.kernels.interface import Field, Period
 from playjax.dp.kernels.plan import Plan, make_plan
-from playjax.dp.kernels.stencil import Buffer, Period, fusion_barrier
+from playjax.dp.kernels.xla import fast_maximum
 from playjax.dp.memory import require_memory
-from playjax.dp.model import Model, canonical, in_range, require_model
-from playjax.dp.numerics import headroom, occasional_headroom, power_of_two
-from playjax.dp.precision import can_resolve, cast, read_precision
+from playjax.dp.model import Model, canonical, in_range, require_model, with_fields
+from playjax.dp.numerics import headroom, power_of_two
+from playjax.dp.precision import cast, read_precision
 from playjax.dp.validate import check_numbers
 from playjax.errors import InputError
 
-Result = TypeVar("Result")
+Tree = TypeVar("Tree")
+
+
+class Exponents(NamedTuple):
+    """Those of the values' units at t and at t + 1."""
+
+    now: Array
+    later: Array
+
+    def rescaling(self, dtype: Any) -> Array:
+        """The factor that takes a value from the later unit to this age's."""
+        return power_of_two(self.later - self.now, dtype)
 
 
 class Decision(NamedTuple):
-    """What is chosen in every state at one age.
+    """What is chosen in every state at one age. `value` is zero without a choice."""
 
-    Attributes:
-        options: What there was to choose from.
-        weights: How time is shared among the actions.
-        value: The state's value under that choice; zero without a choice.
-    """
-
-    options: Options
-    weights: Weights
+    period: Period
+    q: ActionValues
+    policy: Policy
     value: Array
 
 
 class Problem(eqx.Module):
-    """The pieces of the recurrence that every pass shares.
-
-    Q_k(s, t) = reward_k + discounting · survival_k · E_k[V(s', t + 1)], for t = T−1 … 0,
-    V(s, t) = the choice rule's value of Q(s, t), and V(s, T) = terminal(s).
-    """
+    """A model, a choice rule and a plan that have been checked together. `prepare` makes one."""
 
     model: Model
     choice: ChoiceRule
     plan: Plan = eqx.field(static=True)
 
+    def with_choice(self, choice: ChoiceRule) -> "Problem":
+        choice.check_precision(self.plan.grid.dtype)
+        choice.check_actions(self.plan.actions)
+        return dataclasses.replace(self, choice=cast(choice, self.plan.grid.dtype))
+
+    def with_numbers(self, numbers: Mapping[str, Any]) -> "Problem":
+        """The problem at other values, unchecked. They must be among those it was planned for."""
+        moved = dataclasses.replace(self, model=with_fields(self.model, numbers))
+        return cast(moved, self.plan.grid.dtype)
+
     def ages(self) -> Int[Array, " T"]:
         return jnp.arange(self.plan.horizon, dtype=jnp.int32)
+
+    def period(self, window: Window, t: Int[Array, ""]) -> Period:
+        return self.plan.kernel.period(self.model, window, t)
 
     def terminal(self, window: Window) -> Float[Array, "..."]:
         payoff = terminal_of(self.model, window.grid)
@@ -75,9 +98,8 @@ class Problem(eqx.Module):
         """The cohort at age 0. It is NaN if a traced parameter is out of its range."""
         dtype = window.grid.dtype
         finite = jnp.isfinite(self.terminal(window.grid.living())).all()
-        sound = in_range(self.model) & self.choice.in_range() & finite
-        sound &= can_resolve(self.choice, dtype)
-        mass = jnp.ones(window.shape, dtype) * jnp.where(sound, 1, jnp.nan)
+        valid = in_range(self.model) & self.choice.in_range(dtype) & finite
+        mass = jnp.ones(window.shape, dtype) * jnp.where(valid, 1, jnp.nan)
         cells = self.start_cells()
         if cells is None:
             return mass * window.take(start_of(self.model, window.grid))
@@ -86,83 +108,66 @@ class Problem(eqx.Module):
             mass = mass * sum(jnp.where(index == cell, share, 0) for cell, share in neighbours)
         return mass
 
-    def exponent(self, t: Int[Array, ""], value: Buffer, later: Int[Array, ""]) -> Int[Array, ""]:
-        """The unit 2^exponent for values at `t`, given those at t + 1 and their unit's exponent.
+    def choose_units(self, period: Period, later: Field, exponent: Int[Array, ""]) -> Exponents:
+        """The unit for this period's values, given those at t + 1 and their unit's exponent.
 
         Choices depend only on ratios, so the unit can shrink with the values and keep them from
         underflowing. Against a constant scale, values that small are tied anyway.
         """
         if self.model.payoff_scale is not None:
-            return later
-        exponent = later - occasional_headroom(value.padded, t)
-        if not self.plan.rewarded:
-            return exponent
-        reward = self.largest_reward(t)
-        return jnp.where(reward > 0, jnp.maximum(exponent, -headroom(reward)), exponent)
+            return Exponents(exponent, exponent)
+        now = exponent - later.headroom(period.t)
+        if self.plan.rewarded:
+            reward = period.largest_reward()
+            now = jnp.where(reward > 0, jnp.maximum(now, -headroom(reward)), now)
+        return Exponents(now, exponent)
 
-    def largest_reward(self, t: Int[Array, ""]) -> Float[Array, ""]:
-        period = Period(self.model, self.plan, self.plan.grid.living(), t)
-        return jnp.stack([jnp.abs(action.reward).max() for action in period.actions]).max()
-
-    def decide(
-        self, window: Window, t: Int[Array, ""], later: list[Buffer], exponents: tuple[Array, Array]
-    ) -> tuple[Decision, list[list[Array]], list[Buffer]]:
-        """One step backward from the fields at t + 1, of which the first is the value.
-
-        Args:
-            exponents: Those of the value's units at `t` and at t + 1.
-
-        Returns:
-            The decision at `t`; each further field's expectation under each action, with the dead
-            counting as zero; and the buffers, ready to take the new fields.
-        """
-        period, dtype = Period(self.model, self.plan, window, t), window.grid.dtype
-        buffer = period.expect_shared(later[0], power_of_two(exponents[1] - exponents[0], dtype))
+    def decide(self, period: Period, later: Field, exponents: Exponents) -> tuple[Decision, Field]:
+        """One step back from the values at t + 1. Their field comes back, to be written again."""
+        model, choice, dtype = self.model, self.choice, self.plan.grid.dtype
+        later = period.begin_expectation(later, exponents.rescaling(dtype))
 
         def action_values() -> list[Array]:
             values = []
-            for action, future in zip(period.actions, period.expect_own(buffer), strict=True):
-                q = period.discount * future
+            for action, future in zip(period.terms, period.expect(later), strict=True):
+                value = period.discount * future
                 if self.plan.rewarded:
-                    q += action.reward * power_of_two(-exponents[0], dtype)
-                values.append(jnp.where(action.allowed, q, -jnp.inf))
+                    value += action.reward * power_of_two(-exponents.now, dtype)
+                values.append(jnp.where(action.allowed, value, -jnp.inf))
             return values
 
-        others = [period.expect(field) for field in later[1:]]
-        decision = self._decision(action_values, period)
-        return decision, [e for e, _ in others], [buffer, *(b for _, b in others)]
+        def describe(values: list[Array]) -> ActionValues:
+            best = functools.reduce(fast_maximum, values)
+            rules = model.payoff_scale, model.zero_is_hopeless, period.forbids
+            return ActionValues(self.plan.actions, values, best, *rules)
 
-    def _decision(self, action_values: Callable[[], list[Array]], period: Period) -> Decision:
-        scale, zero_is_hopeless = self.model.payoff_scale, self.model.zero_is_hopeless
-
-        def options_from(values: list[Array]) -> Options:
-            best = functools.reduce(larger, values)
-            return Options(self.plan.actions, values, best, scale, zero_is_hopeless, period.forbids)
-
-        if not isinstance(self.choice, Smooth):
-            options = options_from(action_values())
-            value = larger(options.best, 0) if zero_is_hopeless else options.best
-            return Decision(options, self.choice.weigh(options), value)
-        # Smooth choice reads values and weights many times, and XLA would work them out for each.
-        values = fusion_barrier(action_values, period.t)
-        weights = fusion_barrier(lambda: self.choice.weigh(options_from(values)), period.t)
-        options = options_from(values)
-        return Decision(options, weights, weights.mean(options.finite_values()))
+        # A smooth rule reads the values and its policy many times.
+        evaluate = period.materialise if choice.is_smooth else lambda compute: compute()
+        values = evaluate(action_values)
+        policy = evaluate(lambda: choice.policy(describe(values)))
+        q = describe(values)
+        return Decision(period, q, policy, choice.state_value(q, policy)), later
 
 
 def prepare(model: object, choice: ChoiceRule, dtype: Any, fields_per_age: float = 0) -> Problem:
-    """Check a model and the memory for a job, and get them ready for the compiled passes."""
-    model, dtype = canonical(require_model(model)), read_precision(dtype, choice)
+    """Validate and plan a model. A call does this once, and hands the problem to each pass.
+
+    Args:
+        fields_per_age: How many fields the call will keep for every age, which must fit in memory.
+    """
+    model, dtype = canonical(require_model(model)), read_precision(dtype)
+    choice.check_precision(dtype)
     plan = make_plan(model, dtype)
+    choice.check_actions(plan.actions)
     require_memory(model, plan, fields_per_age=fields_per_age)
     problem = cast(Problem(model, choice, plan), dtype)
     check_numbers(problem.model, plan.grid)
     return problem
 
 
-def guard_budget(budget: Result, choice: ChoiceRule) -> Result:
+def guard_budget(budget: Tree, choice: ChoiceRule) -> Tree:
     """`budget` itself, but differentiating it raises an error unless the choice is smooth."""
-    return budget if isinstance(choice, Smooth) else _refuse_derivative(budget)
+    return budget if choice.is_smooth else _refuse_derivative(budget)
 
 
 @jax.custom_jvp

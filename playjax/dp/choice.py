@@ -2,17 +2,17 @@
 
 import abc
 import dataclasses
-import functools
-import operator
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from playjax.dp.numerics import rough_reciprocal
+from playjax.dp.kernels.xla import fast_maximum
+from playjax.dp.numerics import add_up, rough_reciprocal
 from playjax.dp.parameters import Declaration, is_traced, read_argument
 from playjax.errors import InputError, show_number, unknown_name
 
@@ -21,9 +21,10 @@ USUAL_TEMPERATURE = 1e-5  # for gradients and fits; ten times this already disto
 
 _TOLERANCE = Declaration("the relative gap within which actions are tied", 0, 1)
 _TEMPERATURE = Declaration("the softness of smooth choice; leave it out for exact choice", 1e-14)
+_LEAST_TEMPERATURE_IN_FLOAT32 = 1e-6  # eight roundings, as for ties
 
 
-class Options(NamedTuple):
+class ActionValues(NamedTuple):
     """What an animal has to choose from, in every state.
 
     Attributes:
@@ -40,34 +41,34 @@ class Options(NamedTuple):
     best: Array
     scale: float | None
     zero_is_hopeless: bool
-    forbids: bool = True
+    forbids: bool
 
     def has_choice(self) -> Bool[Array, "..."]:
-        return hopeful(self.best, self.zero_is_hopeless)
+        return is_hopeful(self.best, self.zero_is_hopeless)
 
     def finite_values(self) -> list[Array]:
         return [jnp.where(q > -jnp.inf, q, 0) if self.forbids else q for q in self.values]
 
-    def tied(self, tolerance: Any) -> list[Bool[Array, "..."]]:
+    def tied_for_best(self, tolerance: Any) -> list[Bool[Array, "..."]]:
         """Where each action is as good as the best. None is, without a choice."""
         limits = jnp.finfo(self.best.dtype)
-        # XLA may compute a value twice and round it differently, so the best action itself could
+        # A value may be computed twice and rounded differently, so the best action itself could
         # miss a tolerance of zero.
         tolerance = jnp.maximum(tolerance, 8 * limits.eps)
         bar = self.best - tolerance * (jnp.abs(self.best) if self.scale is None else self.scale)
         if self.zero_is_hopeless:
-            bar = larger(bar, limits.tiny)
+            bar = fast_maximum(bar, limits.tiny)
         return [q >= bar for q in self.values]
 
 
-class Weights(NamedTuple):
+class Policy(NamedTuple):
     """Each action's share of a state's time, up to a common factor."""
 
     weights: list[Array]
 
     def total(self) -> Float[Array, "..."]:
         """The weights' sum. The best action weighs 1, so the floor only spares 0 / 0."""
-        return larger(functools.reduce(operator.add, self.weights), 0.5)
+        return fast_maximum(add_up(self.weights), 0.5)
 
     def shares(self) -> list[Float[Array, "..."]]:
         total = self.total()
@@ -75,32 +76,46 @@ class Weights(NamedTuple):
 
     def mean(self, by_action: Sequence[Any]) -> Float[Array, "..."]:
         terms = (w * term for w, term in zip(self.weights, by_action, strict=True))
-        return functools.reduce(operator.add, terms) / self.total()
+        return add_up(terms) / self.total()
 
 
 class ChoiceRule(eqx.Module):
-    """The base of `SplitTies`, `Priority` and `Smooth`."""
+    """The base of `SplitTies`, `Priority` and `Smooth`.
+
+    Attributes:
+        is_smooth: Whether the policy has a derivative. Such a rule also has `pull_back`.
+    """
 
     stored_name: ClassVar[str]
+    is_smooth: ClassVar[bool] = False
 
     @abc.abstractmethod
-    def weigh(self, options: Options) -> Weights:
+    def policy(self, q: ActionValues) -> Policy:
         """The actions' weights in each state. All are zero where no action is available."""
 
-    def in_range(self) -> Any:
+    def state_value(self, q: ActionValues, policy: Policy) -> Array:
+        """Each state's value under the policy; zero without a choice."""
+        return fast_maximum(q.best, 0) if q.zero_is_hopeless else q.best
+
+    def tie_tolerance(self) -> Any:
+        """The tolerance at which results report ties."""
+        return getattr(self, "tolerance", DEFAULT_TOLERANCE)
+
+    def check_actions(self, actions: Sequence[str]) -> None:
+        """Raise unless the rule suits a model with these actions."""
+
+    def check_precision(self, dtype: np.dtype) -> None:
+        """Raise unless this precision can resolve the rule's settings."""
+
+    def in_range(self, dtype: np.dtype) -> Any:
         """The check that a traced setting could not get earlier."""
-        softness = _TEMPERATURE.holds(getattr(self, "temperature", None), {})
-        return softness & _TOLERANCE.holds(self.tie_tolerance(), {})
+        return _TOLERANCE.holds(self.tie_tolerance(), {})
 
     def as_dict(self) -> dict[str, Any]:
         """The rule as plain JSON values, which `rule_from_dict` reads back."""
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         plain = {k: list(v) if isinstance(v, tuple) else float(v) for k, v in fields.items()}
         return {"rule": self.stored_name} | plain
-
-    def tie_tolerance(self) -> Any:
-        """The tolerance at which results report ties."""
-        return getattr(self, "tolerance", DEFAULT_TOLERANCE)
 
 
 class SplitTies(ChoiceRule):
@@ -116,11 +131,11 @@ class SplitTies(ChoiceRule):
     def __init__(self, tolerance: object = DEFAULT_TOLERANCE) -> None:
         self.tolerance = _read("tolerance", tolerance, _TOLERANCE)
 
-    def weigh(self, options: Options) -> Weights:
-        return _indicators(options.tied(self.tolerance), options)
+    def policy(self, q: ActionValues) -> Policy:
+        return _indicators(q.tied_for_best(self.tolerance), q)
 
     def __str__(self) -> str:
-        return f"exact choice, ties split equally{_unusual(self.tolerance)}"
+        return f"exact choice, ties split equally{_show_tolerance(self.tolerance)}"
 
 
 class Priority(ChoiceRule):
@@ -144,17 +159,21 @@ class Priority(ChoiceRule):
                 "Name one action or more, each once."
             )
 
-    def weigh(self, options: Options) -> Weights:
-        tied = dict(zip(options.names, options.tied(self.tolerance), strict=True))
+    def policy(self, q: ActionValues) -> Policy:
+        tied = dict(zip(q.names, q.tied_for_best(self.tolerance), strict=True))
         taken = jnp.array(False)
-        for name in dict.fromkeys((*self.order, *options.names)):
-            if name not in tied:
-                raise unknown_name("action", name, options.names)
+        for name in dict.fromkeys((*self.order, *q.names)):
             tied[name], taken = tied[name] & ~taken, taken | tied[name]
-        return _indicators(list(tied.values()), options)
+        return _indicators(list(tied.values()), q)
+
+    def check_actions(self, actions: Sequence[str]) -> None:
+        for name in self.order:
+            if name not in actions:
+                raise unknown_name("action", name, actions)
 
     def __str__(self) -> str:
-        return f"exact choice, ties go to {', then '.join(self.order)}{_unusual(self.tolerance)}"
+        order = ", then ".join(self.order)
+        return f"exact choice, ties go to {order}{_show_tolerance(self.tolerance)}"
 
 
 class Smooth(ChoiceRule):
@@ -166,34 +185,81 @@ class Smooth(ChoiceRule):
 
     temperature: Any
     stored_name = "smooth"
+    is_smooth = True
 
     def __init__(self, temperature: object) -> None:
         self.temperature = _read("temperature", temperature, _TEMPERATURE)
 
-    def weigh(self, options: Options) -> Weights:
+    def policy(self, q: ActionValues) -> Policy:
         weights = []
-        for q, finite in zip(options.values, options.finite_values(), strict=True):
-            exponent = self.per_unit(finite - options.best, options)
-            counts = options.has_choice() & (exponent > -700)
-            counts &= q > -jnp.inf if options.forbids else True
-            # XLA stores what exp gives, but would repeat a mask on it in every use.
-            weights.append(jnp.exp(jnp.where(counts, exponent, -jnp.inf)))
-        return Weights(weights)
+        for value, finite in zip(q.values, q.finite_values(), strict=True):
+            logit = self._per_temperature(finite - q.best, q)
+            counts = q.has_choice() & (logit > -700)
+            counts &= value > -jnp.inf if q.forbids else True
+            weights.append(jnp.exp(jnp.where(counts, logit, -jnp.inf)))
+        return Policy(weights)
 
-    def per_unit(self, gap: Array, options: Options) -> Array:
-        """gap / (temperature · scale), with finite derivatives however small the values are."""
-        if options.scale is not None:
-            return gap * (1 / (self.temperature * options.scale))
-        # The quotient rule squares its denominator, which underflows, so divide by a number near 1.
-        size = larger(jnp.abs(options.best), jnp.finfo(gap.dtype).tiny)
-        factor = rough_reciprocal(size)
-        gap, size = (
-            jnp.where(is_differentiable(options), x, lax.stop_gradient(x)) for x in (gap, size)
-        )
-        return gap * factor * ((1 / self.temperature) / (size * factor))
+    def state_value(self, q: ActionValues, policy: Policy) -> Array:
+        return policy.mean(q.finite_values())
+
+    def pull_back(
+        self, q: ActionValues, policy: Policy, totals: list[Array], on_value: Array, on_total: Array
+    ) -> tuple[list[Array], list[Array], Array]:
+        """Reverse mode through V = Σ π_k Q_k and N = Σ π_k M_k, where π = softmax(z).
+
+        With λ and μ as the cotangents `on_value` and `on_total`, and `totals` as the M_k:
+
+            z̄_k = π_k · (λ (Q_k − V) + μ (M_k − N))
+            Q̄_k = λ π_k + Σ_j z̄_j ∂z_j/∂Q_k,    M̄_k = μ π_k
+
+        Returns:
+            Each Q̄_k; each M̄_k; and Σ z̄_k z_k, which is the cotangent of −log(temperature).
+        """
+        weights, per_weight = policy.weights, 1 / policy.total()
+        gaps = [value - q.best for value in q.finite_values()]
+        terms = zip(weights, gaps, totals, strict=True)
+        # Weighted first, these cancel exactly where one action has all the weight.
+        gains = [weight * (on_value * gap + on_total * total) for weight, gap, total in terms]
+        mean_gain = add_up(gains) * per_weight
+        excesses = [gain - weight * mean_gain for gain, weight in zip(gains, weights, strict=True)]
+        slope = self._per_temperature(jnp.where(_is_differentiable(q), per_weight, 0), q)
+        on_sharpness = slope * add_up(map(jnp.multiply, excesses, gaps))
+        on_values = [
+            on_value * per_weight * weight + excess * slope
+            for weight, excess in zip(weights, excesses, strict=True)
+        ]
+        if q.scale is None:  # the best value is also the scale; ties for best share its part
+            bests = fast_maximum(add_up(jnp.where(w == 1, w, 0) for w in weights), 1)
+            on_scale = on_sharpness * slope * self.temperature * jnp.sign(q.best)
+            on_values = [
+                cotangent - jnp.where(weight == 1, on_scale / (per_weight * bests), 0)
+                for cotangent, weight in zip(on_values, weights, strict=True)
+            ]
+        return on_values, [on_total * per_weight * weight for weight in weights], on_sharpness
+
+    def check_precision(self, dtype: np.dtype) -> None:
+        if not is_traced(self.temperature) and not self.in_range(dtype):
+            raise InputError(
+                f"{dtype} cannot resolve a temperature of {show_number(self.temperature)}. Use "
+                f"float64, or a temperature of {_LEAST_TEMPERATURE_IN_FLOAT32:g} or more."
+            )
+
+    def in_range(self, dtype: np.dtype) -> Any:
+        least = np.float32(_LEAST_TEMPERATURE_IN_FLOAT32) if dtype == np.float32 else 0
+        return _TEMPERATURE.holds(self.temperature, {}) & (self.temperature >= least)
 
     def __str__(self) -> str:
         return f"smooth choice at temperature {show_number(self.temperature)}"
+
+    def _per_temperature(self, gap: Array, q: ActionValues) -> Array:
+        """gap / (temperature · scale), with finite derivatives however small the values are."""
+        if q.scale is not None:
+            return gap * (1 / (self.temperature * q.scale))
+        # The quotient rule squares its denominator, which underflows, so divide by a number near 1.
+        size = fast_maximum(jnp.abs(q.best), jnp.finfo(gap.dtype).tiny)
+        factor, passes = rough_reciprocal(size), _is_differentiable(q)
+        gap, size = (jnp.where(passes, x, lax.stop_gradient(x)) for x in (gap, size))
+        return gap * factor * ((1 / self.temperature) / (size * factor))
 
 
 def choose_rule(choice: object, temperature: object) -> ChoiceRule:
@@ -216,34 +282,28 @@ def rule_from_dict(stored: dict[str, Any]) -> ChoiceRule:
     return rules[stored["rule"]](**{k: v for k, v in stored.items() if k != "rule"})
 
 
-def hopeful(value: Array, zero_is_hopeless: bool) -> Bool[Array, "..."]:
+def is_hopeful(value: Array, zero_is_hopeless: bool) -> Bool[Array, "..."]:
     if zero_is_hopeless:
         return value >= jnp.finfo(value.dtype).tiny
     return jnp.ones(value.shape, bool)
 
 
-def larger(a: Array, b: Any) -> Array:
-    """One instruction on a CPU, where `jnp.maximum` needs several to pass on a NaN."""
-    return jnp.where(a > b, a, b)
-
-
-def is_differentiable(options: Options) -> Any:
+def _is_differentiable(q: ActionValues) -> Any:
     """Where a smooth choice passes on its derivative.
 
     Even 1 / best overflows on its way through a gradient when best is near the smallest float.
     """
-    floor = jnp.finfo(options.best.dtype).tiny ** 0.8
-    return options.scale is not None or jnp.abs(options.best) > floor
+    return q.scale is not None or jnp.abs(q.best) > jnp.finfo(q.best.dtype).tiny ** 0.8
 
 
-def _indicators(chosen: list[Array], options: Options) -> Weights:
-    one, zero = jnp.ones((), options.best.dtype), jnp.zeros((), options.best.dtype)
-    return Weights([jnp.where(where, one, zero) for where in chosen])
+def _indicators(chosen: list[Array], q: ActionValues) -> Policy:
+    one, zero = jnp.ones((), q.best.dtype), jnp.zeros((), q.best.dtype)
+    return Policy([jnp.where(where, one, zero) for where in chosen])
 
 
 def _read(name: str, given: object, declaration: Declaration) -> Any:
     return given if is_traced(given) else read_argument(name, given, declaration)
 
 
-def _unusual(tolerance: float) -> str:
+def _show_tolerance(tolerance: float) -> str:
     return "" if tolerance == DEFAULT_TOLERANCE else f" (tolerance {show_number(tolerance)})"

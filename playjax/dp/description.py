@@ -1,13 +1,13 @@
 """Asking a model for its axes, actions, payoff and start, and checking the form of each answer."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from playjax.dp.actions import Action
+from playjax.dp.actions import Action, parts_of
 from playjax.dp.grid import Axis, Grid
 from playjax.dp.model import Model, at_age
 from playjax.errors import InputError, unknown_name
@@ -49,8 +49,8 @@ def actions_of(model: Model, grid: Grid, state: Mapping[str, Any], t: Any) -> di
                     raise InputError(
                         f"In action {name!r}: {unknown_name('axis', axis, grid.names)}"
                     )
-        for part, array in parts_of(action):
-            _require_shape(f"In action {name!r}, {part}", array, grid)
+        for part in parts_of(action):
+            _require_shape(f"In action {name!r}, {part.label}", part.value, grid)
     return dict(actions)
 
 
@@ -113,18 +113,6 @@ def check_class(model: Model) -> None:
         raise InputError(f"{family.__name__}.discount would be ignored. Name it discounting.")
     if scale is not None and not (isinstance(scale, int | float) and 0 < scale < np.inf):
         raise InputError(f"payoff_scale = {scale!r} is not allowed. Give it a positive number.")
-
-
-def parts_of(action: Action) -> Iterator[tuple[str, Any]]:
-    """Everything in an action that may depend on state, with its name in messages."""
-    yield "survival", action.survival
-    yield "reward", action.reward
-    yield "allowed", action.allowed
-    for number, event in enumerate(action.events, 1):
-        for outcome in event.outcomes:
-            yield f"a chance of event {number}", outcome.chance
-            for axis, amount in outcome.change.items():
-                yield f"the change to {axis} in event {number}", amount
 
 
 def _ask(model: Model, t: Any, method: str, *arguments: Any) -> Any:

@@ -1,5 +1,9 @@
-"""Forward propagation: a cohort living by a solved policy."""
+"""Forward propagation: a cohort living by a solved policy.
 
+mass(·, t + 1) = Σ_k E_kᵀ (π_k · mass(·, t))
+"""
+
+from collections.abc import Iterable
 from typing import Any
 
 import equinox as eqx
@@ -7,13 +11,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from playjax.dp.backward import Solution, revisit
+from playjax.dp.backward import Solution, scan_decisions
 from playjax.dp.bellman import Decision, Problem, guard_budget, prepare
-from playjax.dp.choice import Weights, hopeful
+from playjax.dp.choice import Policy, is_hopeful
 from playjax.dp.description import HOPELESS, NO_PAYOFF
 from playjax.dp.grid import Grid
-from playjax.dp.kernels.stencil import Period, fusion_barrier, settle, total
-from playjax.dp.numerics import headroom, power_of_two
+from playjax.dp.numerics import add_up, headroom, power_of_two
 from playjax.errors import InputError
 
 
@@ -53,13 +56,7 @@ def propagate(model: object, solution: object) -> Cohort:
     """
     if not isinstance(solution, Solution):
         raise InputError("propagate takes a model and then a Solution: propagate(m, solve(m)).")
-    world = _pose_beside(model, solution)
-    return guard_budget(follow(world, solution), world.choice)
-
-
-def _pose_beside(model: object, solution: Solution) -> Problem:
-    """The world in which a cohort is to follow the solution's policy."""
-    solved = solution._problem
+    solved = solution.problem
     world = prepare(model, solved.choice, solved.plan.grid.dtype)
     frames = [(p.plan.grid, p.plan.horizon, p.plan.actions) for p in (world, solved)]
     if frames[0] != frames[1]:
@@ -67,39 +64,42 @@ def _pose_beside(model: object, solution: Solution) -> Problem:
             "The solution is for a model with another grid, horizon or set of actions. "
             "Solve this model first."
         )
-    return world
+    return guard_budget(follow_cohort(world, solution), world.choice)
 
 
 @eqx.filter_jit
-def follow(world: Problem, solution: Solution) -> Cohort:
+def follow_cohort(world: Problem, solution: Solution) -> Cohort:
     model, names, grid = world.model, world.plan.actions, world.plan.grid
 
-    def step(carry: tuple[Array, Array], t: Array, decision: Decision) -> tuple[Any, dict]:
+    def step(carry: tuple[Array, Array], decision: Decision) -> tuple[Any, dict]:
         mass, unit = carry  # the cohort's shares are mass · unit
+        period = world.period(grid.living(), decision.period.t)
 
-        def choose() -> tuple[Any, ...]:
-            tied = decision.options.tied(world.choice.tie_tolerance())
-            return decision.weights.weights, tied, decision.options.has_choice()
+        def choose() -> tuple[Policy, list[Array], Array]:
+            tied = decision.q.tied_for_best(world.choice.tie_tolerance())
+            return decision.policy, tied, decision.q.has_choice()
 
-        # Once stored, the weights are the same in every use, so the shares sum to one.
-        weights, tied, has_choice = fusion_barrier(choose, t)
-        acting = fusion_barrier(lambda: [share * mass for share in Weights(weights).shares()], t)
-        on_tie = jnp.where(sum(is_tied.astype(jnp.int32) for is_tied in tied) > 1, mass, 0)
-        period = Period(model, world.plan, grid.living(), t)
-        doing = list(zip(acting, period.actions, strict=True))
+        # Only if the weights round alike in every use do the shares sum to one.
+        policy, tied, has_choice = period.materialise(choose)
+        acting = period.materialise(lambda: [share * mass for share in policy.shares()])
         arrived, deaths = period.advance(acting)
-        killed = sum(_weighted_sum(part, 1 - action.survival) for part, action in doing)
-        budget = [_weighted_sum(part, jnp.ones((), part.dtype)) for part in acting]
+
+        def mean(by_action: Iterable[Array]) -> Array:
+            return add_up(map(period.weighted_sum, acting, by_action))
+
+        on_tie = jnp.where(sum(is_tied.astype(jnp.int32) for is_tied in tied) > 1, mass, 0)
+        killed = mean(1 - action.survival for action in period.terms)
+        budget = [period.weighted_sum(part, jnp.ones((), part.dtype)) for part in acting]
         record = {
             "census": _census(mass, has_choice, grid),
             "deaths": deaths | {model.death_cause: deaths.get(model.death_cause, 0) + killed},
             "budget": budget,
-            "reward": sum(_weighted_sum(part, action.reward) for part, action in doing),
+            "reward": mean(action.reward for action in period.terms),
             "ties": jnp.sum(on_tie),
             "ties_with": [jnp.sum(jnp.where(is_tied, on_tie, 0)) for is_tied in tied],
         }
         # A dwindling cohort is scaled up, so that its conditional budget never underflows.
-        choosing = total(iter(budget))
+        choosing = add_up(budget)
         growth = power_of_two(headroom(choosing), mass.dtype)
         divisor = jnp.where(choosing > 0, choosing, 1)
         record = jax.tree.map(lambda share: share * unit, record) | {
@@ -108,13 +108,13 @@ def follow(world: Problem, solution: Solution) -> Cohort:
         }
         return (arrived * growth, unit / growth), record
 
-    start, dead_at_start = settle(world.start(grid.whole()), grid.fatal, grid)
-    (mass, unit), record = revisit(solution, step, (start, jnp.ones((), start.dtype)))
+    start, dead_at_start = grid.apply_edges(world.start(grid.whole()), grid.fatal)
+    (mass, unit), record = scan_decisions(solution, step, (start, jnp.ones((), start.dtype)))
     mass, terminal = mass * unit, world.terminal(grid.living())
     hopeless, distributions = jax.tree.map(
         lambda before, at_end: jnp.concatenate([before, at_end[None]]),
         record["census"],
-        _census(mass, hopeful(terminal, model.zero_is_hopeless), grid),
+        _census(mass, is_hopeful(terminal, model.zero_is_hopeless), grid),
     )
     losses = {
         cause: jnp.cumsum(jnp.hstack([dead_at_start.get(cause, 0), deaths]))
@@ -124,7 +124,7 @@ def follow(world: Problem, solution: Solution) -> Cohort:
         losses[HOPELESS] = jnp.cumsum(hopeless)
     no_payoff = jnp.stack(list(losses.values())).sum(0)[:-1]
     payoffs = jnp.append(record["reward"], jnp.sum(mass * terminal))
-    worth = jnp.cumprod(jnp.hstack([1, record["discount"]]))
+    discounts = jnp.cumprod(jnp.hstack([1, record["discount"]]))
     return Cohort(
         budget=dict(zip(names, record["budget"], strict=True)) | {NO_PAYOFF: no_payoff},
         conditional_budget=dict(zip(names, record["conditional"], strict=True)),
@@ -132,15 +132,8 @@ def follow(world: Problem, solution: Solution) -> Cohort:
         distributions=distributions,
         ties=record["ties"],
         ties_with=dict(zip(names, record["ties_with"], strict=True)),
-        payoff=jnp.sum(payoffs * worth),
+        payoff=jnp.sum(payoffs * discounts),
     )
-
-
-def _weighted_sum(mass: Array, factor: Array) -> Array:
-    """Σ mass · factor. Summing the longest axis first lets most such sums share that pass."""
-    if factor.ndim == 0 or factor.shape[-1] == 1:
-        mass = mass.sum(-1, keepdims=True)
-    return jnp.sum(mass * factor)
 
 
 def _census(mass: Array, has_choice: Array, grid: Grid) -> tuple[Array, dict[str, Array]]:

@@ -14,6 +14,7 @@ from playjax.dp.parameters import is_traced
 from playjax.errors import InputError
 
 State = Mapping[str, Array]
+Cells = Int[Array, "lives axes"]  # indices along each stored axis of the whole grid
 Margins = tuple[tuple[int, int], ...]  # cells below and above, along each stored axis
 
 
@@ -138,6 +139,25 @@ class Grid:
         whole = jnp.pad(fields, ((0, 0),) * leading + self.fatal, constant_values=for_the_dead)
         return whole.transpose(*range(leading), *(leading + np.argsort(self.order)))
 
+    def apply_edges(self, mass: Array, margins: Margins) -> tuple[Array, dict[str, Array]]:
+        """The mass on living states, and the deaths by cause, from mass that has spilt past them.
+
+        What lies in the margins dies at a fatal edge, and comes to rest on any other.
+        """
+        deaths: dict[str, Array] = {}
+        for name, axis in self.declared:
+            d = self.names.index(name)
+            low, high = margins[d]
+            below, mass, above = jnp.split(mass, [low, mass.shape[d] - high], d)
+            ends = (below, axis.death_at_low, 0), (above, axis.death_at_high, -1)
+            for beyond, cause, edge in ends:
+                if cause:
+                    deaths[cause] = deaths.get(cause, 0) + beyond.sum()
+                elif beyond.size:
+                    resting = lax.index_in_dim(mass, edge, d) + beyond.sum(d, keepdims=True)
+                    mass = lax.dynamic_update_index_in_dim(mass, resting, edge % mass.shape[d], d)
+        return mass, deaths
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Window:
@@ -163,6 +183,11 @@ class Window:
             if field.shape[d] > size:
                 field = lax.dynamic_slice_in_dim(field, self.corner[d] - source.corner[d], size, d)
         return field
+
+    def at(self, field: Any, cells: Cells) -> Array:
+        """A field on this window at each of `cells`, or at the nearest state inside it."""
+        index = jnp.clip(cells - np.array([self.corner]), 0, np.array([self.shape]) - 1)
+        return jnp.broadcast_to(field, self.shape)[tuple(index.T)]
 
     def indices(self, dimension: int) -> Int[Array, "..."]:
         """Each state's index on the whole grid along one dimension, shaped to broadcast."""

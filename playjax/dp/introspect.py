@@ -1,4 +1,4 @@
-"""Which parts of a model each parameter reaches, read from a trace of its description."""
+"""What a trace of a model shows: where each parameter acts, how smoothly, and a fingerprint."""
 
 import enum
 import math
@@ -12,11 +12,13 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from playjax.dp.description import actions_of, discount_of, parts_of, start_of, terminal_of
+from playjax.dp.actions import numbers_in, uniform_amounts
+from playjax.dp.description import actions_of, discount_of, start_of, terminal_of
 from playjax.dp.grid import Grid, positions
-from playjax.dp.kernels.plan import uniform_amounts
 from playjax.dp.model import Model, canonical, with_fields, with_numbers
 from playjax.dp.parameters import declarations
+
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Dependence(NamedTuple):
@@ -31,28 +33,27 @@ class Dependence(NamedTuple):
     solution: set[str]
 
 
-def dependence(model: Model, grid: Grid, names: Iterable[str]) -> Dependence:
+def find_dependence(model: Model, grid: Grid, names: Iterable[str]) -> Dependence:
     names = list(names)
 
     def describe(numbers: list[Any], t: Any) -> tuple[list[Any], list[Any]]:
         traced = with_fields(model, dict(zip(names, numbers, strict=True)))
         actions = actions_of(traced, grid, grid.state(), t).values()
-        parts = [part for action in actions for _, part in parts_of(action)]
         ends = [terminal_of(traced, grid), discount_of(traced, grid, t)]
-        return uniform_amounts(actions), parts + ends
+        return uniform_amounts(actions), numbers_in(actions) + ends
 
     numbers = [np.zeros((), grid.dtype) for _ in names]
     closed, (amounts, _) = jax.make_jaxpr(describe, return_shape=True)(numbers, np.int32(0))
     program = closed.jaxpr
 
     def sources(outputs: list[Any]) -> set[str]:
-        needed = needed_by(program, outputs)
+        needed = _ancestors(program, outputs)
         return {name for name, v in zip(names, program.invars, strict=False) if id(v) in needed}
 
     return Dependence(sources(program.outvars[: len(amounts)]), sources(program.outvars))
 
 
-def needed_by(program: Any, outputs: Iterable[Any]) -> set[int]:
+def _ancestors(program: Any, outputs: Iterable[Any]) -> set[int]:
     """The identities of the variables of a jaxpr from which these outputs are worked out."""
     needed = set(map(id, outputs))
     for equation in reversed(program.eqns):
@@ -61,8 +62,8 @@ def needed_by(program: Any, outputs: Iterable[Any]) -> set[int]:
     return needed
 
 
-class Kind(enum.Enum):
-    IDLE = "the model does not read it"
+class ParameterKind(enum.Enum):
+    UNUSED = "the model does not read it"
     SMOOTH = "it has a derivative"
     ON_GRID = "it lies on a grid point, where its derivative is one-sided"
     THRESHOLD = "it acts only in steps"
@@ -71,44 +72,46 @@ class Kind(enum.Enum):
 class Smoothness(NamedTuple):
     """`step` is the change that moves the model by one grid point, where that is what matters."""
 
-    kind: Kind
+    kind: ParameterKind
     step: float = 0.0
 
 
-def smoothness(model: Model, grid: Grid, name: str) -> Smoothness:
+def classify_parameter(model: Model, grid: Grid, name: str) -> Smoothness:
     value = np.float64(getattr(model, name))
 
     def at(number: Any) -> Model:
         return with_numbers(model, {name: number})
 
     def describe(number: Any) -> list[Array]:
-        return _description(at(number), grid)
+        return _all_numbers(at(number), grid)
 
-    is_read, is_compared = _reach(describe, value)
+    is_read, is_compared = _trace_argument(describe, value)
     if not is_read:
-        return Smoothness(Kind.IDLE)
+        return Smoothness(ParameterKind.UNUSED)
     low, high = declarations(type(model))[name].ends
     is_whole = value.is_integer() and (
         isinstance(high, str) or isinstance(low, str) or high - low > 1
     )
-    if not _reach(lambda tangent: jax.jvp(describe, (value,), (tangent,))[1], value)[0]:
+    if not _trace_argument(lambda tangent: jax.jvp(describe, (value,), (tangent,))[1], value)[0]:
         return Smoothness(
-            Kind.THRESHOLD, 1 if is_whole else min(1, *(a.spacing for a in grid.axes))
+            ParameterKind.THRESHOLD, 1 if is_whole else min(1, *(a.spacing for a in grid.axes))
         )
-    if _reach(lambda number: _moves(at(number), grid), value)[0]:
-        rate, off_grid = jax.jit(lambda: _movement(lambda n: _moves(at(n), grid), value))()
+    if _trace_argument(lambda number: _moves(at(number), grid), value)[0]:
+        rate, off_grid = jax.jit(lambda: _cells_per_unit(lambda n: _moves(at(n), grid), value))()
         if rate and not off_grid:
-            return Smoothness(Kind.ON_GRID, float(1 / rate))
-    return Smoothness(Kind.ON_GRID, 1) if is_compared and is_whole else Smoothness(Kind.SMOOTH)
+            return Smoothness(ParameterKind.ON_GRID, float(1 / rate))
+    return (
+        Smoothness(ParameterKind.ON_GRID, 1)
+        if is_compared and is_whole
+        else Smoothness(ParameterKind.SMOOTH)
+    )
 
 
-def _description(model: Model, grid: Grid) -> list[Array]:
+def _all_numbers(model: Model, grid: Grid) -> list[Array]:
     actions = actions_of(model, grid, grid.state(), jnp.zeros((), int)).values()
-    parts = [part for action in actions for _, part in parts_of(action)]
-    parts += [terminal_of(model, grid), discount_of(model, grid, 0)]
-    return [
-        jnp.asarray(part, grid.dtype) for part in parts + jax.tree.leaves(start_of(model, grid))
-    ]
+    parts = [*numbers_in(actions), terminal_of(model, grid), discount_of(model, grid, 0)]
+    parts += jax.tree.leaves(start_of(model, grid))
+    return [jnp.asarray(part, grid.dtype) for part in parts]
 
 
 def _moves(model: Model, grid: Grid) -> list[Array]:
@@ -122,17 +125,17 @@ def _moves(model: Model, grid: Grid) -> list[Array]:
     return [jnp.asarray(amount, grid.dtype) for amount in cells]
 
 
-def _movement(moves: Callable[[Any], list[Array]], value: np.float64) -> tuple[Array, Array]:
+def _cells_per_unit(moves: Callable[[Any], list[Array]], value: np.float64) -> tuple[Array, Array]:
     """The most cells moved for a unit of the parameter, and whether any such move is fractional."""
     pairs = list(zip(*jax.jvp(moves, (value,), (np.float64(1),)), strict=True))
     fractional = [jnp.any((rate != 0) & (jnp.abs(at - at.round()) > 1e-9)) for at, rate in pairs]
     return jnp.stack([jnp.abs(rate).max() for _, rate in pairs]).max(), jnp.stack(fractional).any()
 
 
-def _reach(function: Callable[[Any], Any], value: np.float64) -> tuple[bool, bool]:
+def _trace_argument(function: Callable[[Any], Any], value: np.float64) -> tuple[bool, bool]:
     """Whether the argument reaches a result, and whether it does so through a comparison."""
     program = jax.make_jaxpr(function)(value).jaxpr
-    needed, reached = needed_by(program, program.outvars), {id(program.invars[0])}
+    needed, reached = _ancestors(program, program.outvars), {id(program.invars[0])}
     is_compared = False
     for equation in program.eqns:
         if reached.intersection(map(id, equation.invars)):
@@ -142,23 +145,20 @@ def _reach(function: Callable[[Any], Any], value: np.float64) -> tuple[bool, boo
     return id(program.invars[0]) in needed, is_compared
 
 
-_GOLDEN = (math.sqrt(5) - 1) / 2
-
-
-def signature(model: Model, grid: Grid) -> dict[str, float]:
+def fingerprint(model: Model, grid: Grid) -> dict[str, float]:
     """A weighted sum over states and ages for each part of the description, by its name."""
-    return {part: float(total) for part, total in _sums(canonical(model), grid).items()}
+    return {part: float(total) for part, total in _weighted_sums(canonical(model), grid).items()}
 
 
 @eqx.filter_jit
-def _sums(model: Model, grid: Grid) -> dict[str, Array]:
+def _weighted_sums(model: Model, grid: Grid) -> dict[str, Array]:
     def digest(parts: list[Any]) -> Array:
         return sum((_digest(part, grid, n) for n, part in enumerate(parts)), jnp.zeros(()))
 
     def at_age(t: Array) -> dict[str, Array]:
         sums = {"the discounting": digest([discount_of(model, grid, t)])}
         for name, action in actions_of(model, grid, grid.state(), t).items():
-            sums[f"the action {name!r}"] = digest([part for _, part in parts_of(action)])
+            sums[f"the action {name!r}"] = digest(numbers_in([action]))
             moved = [axis for e in action.events for o in e.outcomes for axis in o.change]
             sums[f"the action {name!r}"] += digest([grid.names.index(axis) for axis in moved])
         return {part: total * _weight(t) for part, total in sums.items()}
@@ -170,11 +170,11 @@ def _sums(model: Model, grid: Grid) -> dict[str, Array]:
     }
 
 
-def _digest(part: Any, grid: Grid, place: int) -> Array:
+def _digest(part: Any, grid: Grid, position: int) -> Array:
     """Large numbers count by their logarithms, so that one cannot hide a change in another."""
     field = jnp.nan_to_num(jnp.asarray(part, grid.dtype), nan=0, posinf=0, neginf=0)
     index = sum((d + 1) ** 0.5 * positions(field.shape, d) for d in range(field.ndim))
-    return jnp.sum(jnp.arcsinh(field) * _weight(index)) * _weight(place)
+    return jnp.sum(jnp.arcsinh(field) * _weight(index)) * _weight(position)
 
 
 def _weight(index: Any) -> Array:

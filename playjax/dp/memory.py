@@ -7,13 +7,13 @@ from pathlib import Path
 
 import jax
 
-from playjax.dp.kernels.plan import Plan, widen
+from playjax.dp.kernels.plan import Plan
 from playjax.dp.model import Model
 from playjax.dp.parameters import declarations
 from playjax.errors import InputError
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_MOST_PADDED_STATES = 2**31 - 1  # cells are indexed with int32
+_MOST_CELLS = 2**31 - 1  # cells are indexed with int32
 _WORKING_FIELDS_PER_ACTION = 4
 
 
@@ -23,13 +23,13 @@ def require_memory(model: Model, plan: Plan, *, fields_per_age: float) -> None:
     job = "A model with " + ", ".join(f"{name} = {getattr(model, name):.12g}" for name in sizes)
     remedy = "Make its grid or its horizon smaller."
     require_bytes(bytes_needed(plan, fields_per_age), job, remedy)
-    if max(_padded_states(plan), plan.horizon) > _MOST_PADDED_STATES:
-        raise InputError(f"{job} has more than {_MOST_PADDED_STATES:,} states or ages. {remedy}")
+    if max(plan.kernel.cells_in_a_field, plan.horizon) > _MOST_CELLS:
+        raise InputError(f"{job} has more than {_MOST_CELLS:,} states or ages. {remedy}")
 
 
 def bytes_needed(plan: Plan, fields_per_age: float = 0) -> float:
     states = math.prod(map(float, plan.grid.shape))
-    working = _WORKING_FIELDS_PER_ACTION * (len(plan.actions) + 1) * _padded_states(plan)
+    working = _WORKING_FIELDS_PER_ACTION * (len(plan.actions) + 1) * plan.kernel.cells_in_a_field
     return plan.grid.dtype.itemsize * (working + fields_per_age * states * plan.horizon)
 
 
@@ -56,10 +56,6 @@ def host_memory() -> float:
         with contextlib.suppress(ValueError, OSError):
             limits.append(int(Path(path).read_text()))
     return float(min(limits))
-
-
-def _padded_states(plan: Plan) -> float:
-    return math.prod(map(float, widen(plan.grid.shape, plan.margins)))
 
 
 def _show(size: float) -> str:

@@ -18,20 +18,22 @@ from playjax.dp.parameters import (
     AGE,
     OFF,
     Declaration,
-    Fixed,
     Knots,
     Link,
-    Table,
+    StaticValue,
+    TabulatedFunction,
     declarations,
     is_traced,
-    places,
     read_value,
     tabulate,
+    tabulation_points,
 )
 from playjax.errors import InputError, show_number, unknown_name
 from playjax.user_code import refusing
 
 AnyModel = TypeVar("AnyModel", bound="Model")
+
+_MOST_KNOTS_SHOWN = 4
 
 
 class Model(eqx.Module):
@@ -133,7 +135,11 @@ class Model(eqx.Module):
 
         def __getattribute__(self, name: str) -> Any:
             value = super().__getattribute__(name)
-            return _resolve(self, [name]) if isinstance(value, Link | Fixed | Table) else value
+            return (
+                _resolve(self, [name])
+                if isinstance(value, Link | StaticValue | TabulatedFunction)
+                else value
+            )
 
 
 def check_names(family: type[Model], names: Iterable[str]) -> None:
@@ -180,7 +186,7 @@ def derives_fields(family: type[Model]) -> bool:
     return converts or written or family.__post_init__ is not Model.__post_init__
 
 
-def unchecked(model: AnyModel, changes: Mapping[str, Any]) -> AnyModel:
+def replace_unchecked(model: AnyModel, changes: Mapping[str, Any]) -> AnyModel:
     """`replace`, for a model that need not be valid yet. `check_parameters` finishes the job."""
     copy = with_fields(model, changes)
     _read_fields(copy)
@@ -203,7 +209,7 @@ def own_checks(family: type[Model]) -> list[Callable[[Model], None]]:
 
 def canonical(model: AnyModel) -> AnyModel:
     """The model without its links, functions or preset name, so that none causes a compilation."""
-    plain = {k: v for k, v in values(model).items() if not isinstance(vars(model)[k], Fixed)}
+    plain = {k: v for k, v in values(model).items() if not isinstance(vars(model)[k], StaticValue)}
     return with_fields(model, plain | {"preset": ""})
 
 
@@ -230,7 +236,7 @@ def _read_fields(model: Model) -> None:
     for name in declared:
         stored[name] = read_value(name, stored[name], declared)
     for name, declaration in declared.items():
-        if isinstance(stored[name], Table):
+        if isinstance(stored[name], TabulatedFunction):
             length = getattr(model, declaration.over)
             stored[name] = tabulate(name, stored[name], declaration, length)
 
@@ -252,16 +258,16 @@ def _check_range(model: Model, name: str, current: Mapping[str, Any]) -> None:
     if isinstance(link := vars(model)[name], Link):
         shown = f"{link} = {shown}"
     if np.ndim(holds):
-        place = places(declaration, len(holds) - 1)[first]
-        shown += f" at {'age ' if declaration.over == AGE else ''}{place:g}"
-    raise declaration.refusal(name, shown, current)
+        point = tabulation_points(declaration, len(holds) - 1)[first]
+        shown += f" at {'age ' if declaration.over == AGE else ''}{point:g}"
+    raise declaration.error_for(name, shown, current)
 
 
 def _resolve(model: Model, chain: list[str]) -> Any:
     value = vars(model)[chain[-1]]
-    if isinstance(value, Fixed):
+    if isinstance(value, StaticValue):
         return value.value
-    if isinstance(value, Table):
+    if isinstance(value, TabulatedFunction):
         return value.values
     if not isinstance(value, Link):
         return value
@@ -277,22 +283,16 @@ def _resolve(model: Model, chain: list[str]) -> Any:
     return value.apply(np.float64(followed) if isinstance(followed, int) else followed)
 
 
-if TYPE_CHECKING:
-    pass
-
-_MOST_KNOTS_SHOWN = 4
-
-
-def settings(model: "Model") -> dict[str, int | float | str]:
+def settings(model: Model) -> dict[str, int | float | str]:
     """Each parameter as a plain number or as text. `replace` reads these back."""
 
     def plain(value: Any, declaration: Declaration) -> int | float | str:
-        if isinstance(value, Table):
+        if isinstance(value, TabulatedFunction):
             if isinstance(value.source, Knots):
                 return str(value.source)
-            at = places(declaration, len(value.values) - 1)
+            at = tabulation_points(declaration, len(value.values) - 1)
             return str(Knots(tuple(at), tuple(np.asarray(value.values))))
-        if isinstance(value, Fixed):
+        if isinstance(value, StaticValue):
             return value.value
         return OFF if value is None else str(value) if isinstance(value, Link) else float(value)
 
@@ -307,14 +307,14 @@ def show_setting(setting: int | float | str) -> str:
     return "a function" if setting.count(":") > _MOST_KNOTS_SHOWN else setting
 
 
-def describe_changes(name: str, model: "Model", baseline: Mapping[str, Any]) -> str:
+def describe_changes(name: str, model: Model, baseline: Mapping[str, Any]) -> str:
     """`name`, and the parameters that differ from the class's defaults updated by `baseline`."""
     declared = declarations(type(model))
     defaults = {field.name: field.default for field in dataclasses.fields(model)} | dict(baseline)
 
     def is_default(key: str) -> bool:
         given = defaults[key]
-        if given is dataclasses.MISSING or isinstance(vars(model)[key], Table):
+        if given is dataclasses.MISSING or isinstance(vars(model)[key], TabulatedFunction):
             return False
         return bool(eqx.tree_equal(read_value(key, given, declared), vars(model)[key]))
 
@@ -322,7 +322,7 @@ def describe_changes(name: str, model: "Model", baseline: Mapping[str, Any]) -> 
     return f"{name} with {', '.join(changes)}" if changes else name
 
 
-def title_without(model: "Model", names: Iterable[str]) -> str:
+def title_without(model: Model, names: Iterable[str]) -> str:
     """The model's title, less its settings of parameters that are about to vary."""
     title, current = model.title(), settings(model)
     for name in names:

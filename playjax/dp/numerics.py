@@ -1,39 +1,33 @@
-"""Keeping a field near 1 with exact powers of two, so that a long horizon cannot underflow it."""
+"""Small numerical tools. Exact powers of two keep a field near 1, so that it cannot underflow."""
 
+import functools
 import math
+import operator
+from collections.abc import Iterable
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-# Finding the peak costs a pass, and values seldom fall by 270 powers of ten in this many periods.
-_PERIODS_BETWEEN_LOOKS = 16
-_CELLS_IN_A_GLANCE = 29
+
+def add_up(terms: Iterable[Array]) -> Array:
+    """`sum`, without adding a zero first."""
+    return functools.reduce(operator.add, terms)
+
+
+def draw_index(key: PRNGKeyArray, weights: list[Array]) -> Int[Array, " lives"]:
+    """For each life, an index with a chance in proportion to its weight."""
+    cumulative = jnp.cumsum(jnp.stack(weights), 0)
+    point = jax.random.uniform(key, cumulative.shape[1:], cumulative.dtype) * cumulative[-1]
+    return jnp.sum(cumulative[:-1] <= point[None], 0, dtype=jnp.int32)
 
 
 def headroom(peak: Float[Array, ""]) -> Int[Array, ""]:
     """How many times `peak` can double and stay under 1."""
     _, exponent = jnp.frexp(lax.stop_gradient(peak))
     return jnp.maximum(-exponent, 0).astype(jnp.int32)
-
-
-def occasional_headroom(field: Float[Array, "..."], t: Int[Array, ""]) -> Int[Array, ""]:
-    """The field's headroom now and then, if it may have grown small; and otherwise zero."""
-
-    def look() -> Array:
-        return headroom(jnp.abs(field).max())
-
-    def skip() -> Array:
-        return jnp.int32(0)
-
-    def glance() -> Array:
-        sample = field.ravel()[:: max(field.size // _CELLS_IN_A_GLANCE, 1)]
-        return lax.cond(jnp.abs(sample).max() > jnp.finfo(field.dtype).tiny ** 0.1, skip, look)
-
-    due = t % _PERIODS_BETWEEN_LOOKS == 0
-    # On a GPU a branch would cost more than the pass does.
-    return lax.platform_dependent(cpu=lambda: lax.cond(due, glance, skip), default=look)
 
 
 def value_and_logarithm(scaled: Float[Array, ""], exponent: Int[Array, ""]) -> tuple[Array, Array]:

@@ -1,4 +1,8 @@
-"""Declaring a model's parameters."""
+"""Declaring a model's parameters, and reading the values that they are given.
+
+A value is stored as a number, or as an expression that `Model` resolves when it is read: a `Link`,
+a `StaticValue` or a `TabulatedFunction`.
+"""
 
 import dataclasses
 import functools
@@ -18,6 +22,15 @@ from playjax.errors import InputError, nearest_name, show_number
 from playjax.user_code import blaming
 
 AGE = "T"
+OFF = "off"
+MOST_TABLE_ENTRIES = 1_000_000
+
+_LARGEST_SIZE = 2**53  # past this a float no longer holds every whole number
+_UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_LINK = re.compile(
+    rf"(?:(?P<times>-?{_UNSIGNED})\*)?(?P<name>[^\W\d]\w*)(?P<plus>[-+]{_UNSIGNED})?"
+)
+_KNOT = re.compile(rf"\s*({_UNSIGNED})\s*:\s*([-+]?{_UNSIGNED})\s*")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +86,7 @@ class Declaration:
         low, high = (values[b] if isinstance(b, str) else b for b in self.ends)
         return (abs(value) < math.inf) & (value >= low) & (value <= high)
 
-    def refusal(self, name: str, shown: str, values: Mapping[str, Any]) -> InputError:
+    def error_for(self, name: str, shown: str, values: Mapping[str, Any]) -> InputError:
         meaning = f" ({self.meaning})" if self.meaning else ""
         return InputError(
             f"{name} = {shown} is not allowed. Set {name}{meaning} to {self.allowed(values)}."
@@ -138,13 +151,6 @@ def _field(default: object, declaration: Declaration) -> Any:
     return eqx.field(default=default, metadata={"playjax": declaration})
 
 
-_UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_LINK = re.compile(
-    rf"(?:(?P<times>-?{_UNSIGNED})\*)?(?P<name>[^\W\d]\w*)(?P<plus>[-+]{_UNSIGNED})?"
-)
-_KNOT = re.compile(rf"\s*({_UNSIGNED})\s*:\s*([-+]?{_UNSIGNED})\s*")
-
-
 class Link(eqx.Module):
     """A value that follows another parameter's.
 
@@ -172,7 +178,7 @@ class Link(eqx.Module):
         return text
 
 
-class Fixed(eqx.Module):
+class StaticValue(eqx.Module):
     """A word or a whole number that JAX must not trace."""
 
     value: str | int = eqx.field(static=True)
@@ -182,67 +188,63 @@ class Fixed(eqx.Module):
 class Knots:
     """Straight lines between points, level beyond the first and the last: `"0:0.1, 50:0.3"`."""
 
-    places: tuple[float, ...]
-    heights: tuple[float, ...]
+    xs: tuple[float, ...]
+    ys: tuple[float, ...]
 
     @classmethod
     def read(cls, text: str) -> "Knots | None":
         knots = [_KNOT.fullmatch(part) for part in text.split(",")]
         if not all(knots):
             return None
-        places, heights = (tuple(float(knot[i]) for knot in knots if knot) for i in (1, 2))
-        rising = all(np.diff(places) > 0) and math.isfinite(places[-1])
-        return cls(places, heights) if rising else None
+        xs, ys = (tuple(float(knot[i]) for knot in knots if knot) for i in (1, 2))
+        rising = all(np.diff(xs) > 0) and math.isfinite(xs[-1])
+        return cls(xs, ys) if rising else None
 
-    def __call__(self, place: Any) -> float:
-        return float(np.interp(place, self.places, self.heights))
+    def __call__(self, x: Any) -> float:
+        return float(np.interp(x, self.xs, self.ys))
 
     def __str__(self) -> str:
-        pairs = zip(self.places, self.heights, strict=True)
-        return ", ".join(f"{show_number(place)}:{show_number(height)}" for place, height in pairs)
+        pairs = zip(self.xs, self.ys, strict=True)
+        return ", ".join(f"{show_number(x)}:{show_number(y)}" for x, y in pairs)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Function:
+class UserFunction:
     """A user's function, compared by identity whatever it holds."""
 
     call: Callable[[Any], Any]
 
-    def __call__(self, place: Any) -> Any:
-        return self.call(place)
+    def __call__(self, x: Any) -> Any:
+        return self.call(x)
 
 
-class Table(eqx.Module):
+class TabulatedFunction(eqx.Module):
     """A function, with its values at every age or every point of a curve.
 
     The engine sees only the values, so a new function compiles nothing and can be saved.
     """
 
     values: Any
-    source: Knots | Function = eqx.field(static=True)
-
-
-OFF = "off"
-MOST_TABLE_ENTRIES = 1_000_000
-
-_LARGEST_SIZE = 2**53  # past this a float no longer holds every whole number
+    source: Knots | UserFunction = eqx.field(static=True)
 
 
 def read_value(name: str, given: Any, declarations: Mapping[str, Declaration]) -> Any:
-    """A float64, a tracer, `None` or a stand-in. A table is left for `tabulate` to fill."""
+    """A float64, a tracer, `None` or an expression. A table is left for `tabulate` to fill."""
     declaration = declarations[name]
-    if isinstance(given, Fixed):
+    if isinstance(given, StaticValue):
         given = given.value
     if isinstance(given, str):
         given = _read_text(name, given, declarations)
     elif callable(given):
-        given = Table(None, Function(given))
+        given = TabulatedFunction(None, UserFunction(given))
     if declaration.is_size:
-        return Fixed(_read_size(name, given, declaration))
-    if isinstance(given, Table | Fixed) or (given is None and declaration.can_be_off):
+        return StaticValue(_read_size(name, given, declaration))
+    if isinstance(given, TabulatedFunction | StaticValue) or (
+        given is None and declaration.can_be_off
+    ):
         return given
     if declaration.shapes:
-        raise declaration.refusal(name, repr(given), {})
+        raise declaration.error_for(name, repr(given), {})
     if isinstance(given, Link) or (is_traced(given) and given.ndim == 0):
         return given
     return read_number(name, given)
@@ -270,40 +272,42 @@ def read_argument(name: str, given: Any, declaration: Declaration) -> Any:
         return _read_size(name, given, declaration)
     value = read_number(name, given)
     if not declaration.holds(value, {}):
-        raise declaration.refusal(name, show_number(value), {})
+        raise declaration.error_for(name, show_number(value), {})
     return value
 
 
-def places(declaration: Declaration, size: int) -> np.ndarray:
+def tabulation_points(declaration: Declaration, size: int) -> np.ndarray:
     """Where a function is evaluated: at the ages 0 … T, or for a curve from 0 to 1."""
     return np.arange(size + 1) if declaration.over == AGE else np.arange(size + 1) / size
 
 
-def tabulate(name: str, table: Table, declaration: Declaration, size: int) -> Table:
+def tabulate(
+    name: str, table: TabulatedFunction, declaration: Declaration, size: int
+) -> TabulatedFunction:
     if np.shape(table.values) == (size + 1,):
         return table
     if size > MOST_TABLE_ENTRIES:
         raise InputError(
             f"{name} is a function, so {declaration.over} can be at most {MOST_TABLE_ENTRIES:,}."
         )
-    at = places(declaration, size)
+    at = tabulation_points(declaration, size)
     with blaming(f"The function given for {name}"):
         if is_traced(table.source(at[0].item())):
-            return Table(jax.vmap(table.source)(jnp.asarray(at)), table.source)
+            return TabulatedFunction(jax.vmap(table.source)(jnp.asarray(at)), table.source)
         with jax.enable_x64(True):
-            heights = [table.source(place) for place in at.tolist()]
-    return Table(np.array([read_number(name, height) for height in heights]), table.source)
+            results = [table.source(x) for x in at.tolist()]
+    return TabulatedFunction(np.array([read_number(name, y) for y in results]), table.source)
 
 
 def _read_size(name: str, given: Any, declaration: Declaration) -> int:
-    if isinstance(given, Link | Table) or is_traced(given):
+    if isinstance(given, Link | TabulatedFunction) or is_traced(given):
         raise InputError(
             f"{name} is a size, so it cannot be traced, vary with age or follow another "
             f"parameter. Give it {declaration.allowed({})}."
         )
     value = read_number(name, given)
     if not (value.is_integer() and declaration.holds(value, {})):
-        raise declaration.refusal(name, show_number(value), {})
+        raise declaration.error_for(name, show_number(value), {})
     if abs(value) > _LARGEST_SIZE:
         raise InputError(
             f"{name} = {value:g} needs more bytes of memory than any machine has. Make it smaller."
@@ -315,12 +319,12 @@ def _read_text(name: str, given: str, declarations: Mapping[str, Declaration]) -
     text, declaration = given.strip().replace("−", "-"), declarations[name]
     if ":" in text:
         if knots := Knots.read(text):
-            return Table(None, knots)
+            return TabulatedFunction(None, knots)
         raise InputError(
             f"Cannot read {name} = {given!r}. Write points in rising order, as in 0:0.1,50:0.3."
         )
     if declaration.shapes:
-        return Fixed(text.lower()) if text.lower() in declaration.shapes else given
+        return StaticValue(text.lower()) if text.lower() in declaration.shapes else given
     if declaration.can_be_off and text.lower() == OFF:
         return None
     numeric = [other for other, declared in declarations.items() if not declared.shapes]

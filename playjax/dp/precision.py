@@ -7,9 +7,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from playjax.dp.choice import ChoiceRule, Smooth
-from playjax.dp.parameters import is_traced
-from playjax.errors import InputError, show_number
+from playjax.errors import InputError
 
 CAVEAT = (
     "In float32, actions within a millionth of each other count as tied. On the paper's models "
@@ -17,10 +15,8 @@ CAVEAT = (
     "what you will publish."
 )
 
-_LEAST_TEMPERATURE_IN_FLOAT32 = 1e-6  # eight roundings, as for ties
 
-
-def read_precision(requested: Any, choice: ChoiceRule) -> np.dtype:
+def read_precision(requested: Any) -> np.dtype:
     try:
         dtype = np.dtype(np.float64 if requested is None else requested)
     except (TypeError, SyntaxError, ValueError):
@@ -32,19 +28,7 @@ def read_precision(requested: Any, choice: ChoiceRule) -> np.dtype:
             "JAX is set to float32, which cannot resolve the small gaps between actions. Call "
             "jax.config.update('jax_enable_x64', True) first, or pass dtype='float32' to accept it."
         )
-    temperature = getattr(choice, "temperature", 0)
-    if not is_traced(temperature) and not can_resolve(choice, dtype):
-        raise InputError(
-            f"float32 cannot resolve a temperature of {show_number(temperature)}. Use float64, or "
-            f"a temperature of {_LEAST_TEMPERATURE_IN_FLOAT32:g} or more."
-        )
     return dtype
-
-
-def can_resolve(choice: ChoiceRule, dtype: np.dtype) -> Any:
-    if dtype == np.float64 or not isinstance(choice, Smooth):
-        return True
-    return choice.temperature >= np.float32(_LEAST_TEMPERATURE_IN_FLOAT32)
 
 
 def warn_if_single(dtype: np.dtype) -> None:

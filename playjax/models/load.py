@@ -1,4 +1,4 @@
-"""Finding a model by name or by file."""
+"""Loading a model by its name, from a TOML file of parameters, or from a Python file."""
 
 import json
 import os
@@ -10,7 +10,8 @@ from typing import Any
 from playjax.dp.model import Model, settings, with_fields
 from playjax.dp.parameters import declarations
 from playjax.errors import InputError, show_number, unknown_name
-from playjax.io.files import PathLike, pop_format, read_toml
+from playjax.io import formats
+from playjax.io.files import PathLike, read_toml
 from playjax.models.play import PRESETS, PlayModel, paper_model
 from playjax.models.textbook import EXAMPLES
 from playjax.user_code import blaming, run_file
@@ -27,16 +28,16 @@ def load_model(source: PathLike, /, **settings: object) -> Model:
         source: A preset, a shipped example, a TOML file of parameters, or `"file.py:name"`.
         **settings: New values. They override a file's, and all are validated together.
     """
-    model = _named(str(source), Path())
+    model = _find_model(str(source), Path())
     if model is not None:
         return model.replace(**settings)
-    path = _path(str(source), Path())
+    path = _expand_path(str(source), Path())
     if path.suffix.lower() != ".toml" and not os.path.isfile(path):  # noqa: PTH113 (never raises)
-        raise _unknown(source, "a .toml file or file.py:name")
+        raise _unknown_model(source, "a .toml file or file.py:name")
     name, stored = read_parameter_file(path)
-    model = _named("1" if name is None else name, path.parent)
+    model = _find_model("1" if name is None else name, path.parent)
     if model is None:
-        raise _unknown(name, "file.py:name")
+        raise _unknown_model(name, "file.py:name")
     model = model.replace(**(stored | settings))
     if name is None:
         warnings.warn(
@@ -46,7 +47,7 @@ def load_model(source: PathLike, /, **settings: object) -> Model:
     return model
 
 
-def _named(name: str, folder: Path) -> Model | None:
+def _find_model(name: str, folder: Path) -> Model | None:
     """The model with this name. Its `preset` is a name that finds it again from anywhere."""
     key = name.strip().lower()
     if key in PRESETS:
@@ -54,23 +55,20 @@ def _named(name: str, folder: Path) -> Model | None:
     if key in EXAMPLES:
         return with_fields(EXAMPLES[key](), {"preset": key})  # type: ignore[call-arg]
     if found := re.fullmatch(r"(.*\.py)(?::([^:/\\]*))?", name.strip(), re.IGNORECASE):
-        path, attribute = _path(found[1], folder), found[2] or ""
+        path, attribute = _expand_path(found[1], folder), found[2] or ""
         model = load_python_model(path, attribute)
         return with_fields(model, {"preset": f"{path.resolve()}:{attribute}"})
     return None
 
 
-def _path(name: str, folder: Path) -> Path:
+def _expand_path(name: str, folder: Path) -> Path:
     return folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises for an unknown user)
 
 
-def _unknown(name: object, alternatives: str) -> InputError:
+def _unknown_model(name: object, alternatives: str) -> InputError:
     return InputError(
         f"{unknown_name('model', name, [*PRESETS, *EXAMPLES])} Or give {alternatives}."
     )
-
-
-FORMAT = 1
 
 
 def read_parameter_file(path: Path) -> tuple[str | None, dict[str, Any]]:
@@ -87,7 +85,7 @@ def read_parameter_file(path: Path) -> tuple[str | None, dict[str, Any]]:
     given = content | table
     if not given:
         raise InputError(f'{path} is empty. Give it a line such as model = "1" or s_p = 0.4.')
-    pop_format(path, given, FORMAT)
+    formats.PARAMETER_FILE.pop_version(path, given)
     name = given.pop("model", None)
     return None if name is None else str(name), given
 
@@ -96,7 +94,7 @@ def parameter_file_text(model: Model) -> str:
     """A file that rebuilds a model which `load_model` gave."""
     declared = declarations(type(model))
     lines = [
-        f"format = {FORMAT}",
+        f"format = {formats.PARAMETER_FILE.version}",
         f"model = {json.dumps(model.preset, ensure_ascii=False)}",
         "",
         "[parameters]",

@@ -6,7 +6,7 @@ import pytest
 
 import playjax as pj
 from playjax.dp.description import grid_of
-from playjax.dp.introspect import Kind, smoothness
+from playjax.dp.introspect import ParameterKind, classify_parameter
 
 from truth import formulas
 from truth.formulas import Plane, Walk, Wave
@@ -58,14 +58,17 @@ def test_slopes_are_total_derivatives_or_labelled_whole_steps(small):
 def test_which_parameters_need_whole_steps(small, x64):
     def kinds(model, *names):
         grid = grid_of(model, np.dtype(float))
-        return [tuple(smoothness(model, grid, name)) for name in names]
+        return [tuple(classify_parameter(model, grid, name)) for name in names]
 
-    assert kinds(small(), "y_e", "tau", "x_start") == [(Kind.ON_GRID, 1)] * 3
-    assert kinds(small(), "q", "omega_0", "s_p") == [(Kind.SMOOTH, 0)] * 3
-    assert kinds(small(c_p=2.5, tau=6.5), "c_p", "tau") == [(Kind.SMOOTH, 0)] * 2
-    assert kinds(small(x_crit=17.5), "x_crit", "midpoint") == [(Kind.THRESHOLD, 1), (Kind.IDLE, 0)]
+    assert kinds(small(), "y_e", "tau", "x_start") == [(ParameterKind.ON_GRID, 1)] * 3
+    assert kinds(small(), "q", "omega_0", "s_p") == [(ParameterKind.SMOOTH, 0)] * 3
+    assert kinds(small(c_p=2.5, tau=6.5), "c_p", "tau") == [(ParameterKind.SMOOTH, 0)] * 2
+    assert kinds(small(x_crit=17.5), "x_crit", "midpoint") == [
+        (ParameterKind.THRESHOLD, 1),
+        (ParameterKind.UNUSED, 0),
+    ]
     halves = type("Halves", (Walk,), {"axes": lambda _: {"x": pj.Axis(0, 200, 401)}})
-    assert kinds(halves(step=1.5), "step") == [(Kind.ON_GRID, 0.5)]
+    assert kinds(halves(step=1.5), "step") == [(ParameterKind.ON_GRID, 0.5)]
 
 
 def test_any_model_and_any_output():

@@ -32,7 +32,7 @@ from playjax.analysis.observations.columns import GROUP
 from playjax.analysis.observations.reader import Observations
 from playjax.analysis.run import validate_model
 from playjax.analysis.sweeps.devices import find_hardware
-from playjax.analysis.sweeps.ranges import Range, unrepeated
+from playjax.analysis.sweeps.ranges import Range, require_distinct
 from playjax.dp import Model, Smooth
 from playjax.dp.bellman import prepare
 from playjax.dp.choice import USUAL_TEMPERATURE
@@ -84,7 +84,7 @@ def fit(
     """
     model, temperature = validate_model(model), float(Smooth(temperature).temperature)
     activity = activity_of(model, activity)
-    separate = unrepeated([separate] if isinstance(separate, str) else separate)
+    separate = require_distinct([separate] if isinstance(separate, str) else separate)
     starts, steps, seed = (
         read_argument(name, given, Declaration("", low=least, is_size=True))
         for name, given, least in (("starts", starts, 1), ("steps", steps, 1), ("seed", seed, 0))

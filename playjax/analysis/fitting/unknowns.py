@@ -10,11 +10,11 @@ import numpy as np
 
 from playjax.analysis.derivatives import require_number
 from playjax.analysis.fitting.likelihood import OBSERVATION_MODEL, read_setting
-from playjax.analysis.sweeps.ranges import Range, checked_range, read_ranges, unrepeated
+from playjax.analysis.sweeps.ranges import Range, make_range, read_ranges, require_distinct
 from playjax.dp import Model, Smooth
 from playjax.dp.bellman import prepare
 from playjax.dp.description import grid_of
-from playjax.dp.introspect import Kind, smoothness
+from playjax.dp.introspect import ParameterKind, classify_parameter
 from playjax.dp.parameters import declarations
 from playjax.errors import InputError, show_number, unknown_name
 
@@ -91,7 +91,7 @@ def read_spans(model: Model, free: Any, fixed: Mapping[str, Any]) -> dict[str, R
     if not isinstance(free, Iterable):
         raise InputError("Give free as a list of names, or as ranges by name.")
     if not isinstance(free, Mapping):
-        free = dict.fromkeys(unrepeated([free] if isinstance(free, str) else free))
+        free = dict.fromkeys(require_distinct([free] if isinstance(free, str) else free))
     declared = declarations(type(model))
     for name in free:
         if name not in (known := [*declared, TEMPERATURE, *OBSERVATION_MODEL]):
@@ -117,7 +117,7 @@ def _own_span(name: str, given: Any, usual: Range) -> Range:
     parts = given.split(":") if isinstance(given, str) else given
     if not hasattr(parts, "__len__") or len(parts) not in (2, 3):
         raise InputError(f"Cannot read the range {name}={given}. Give LOW:HIGH.")
-    return checked_range(name, parts[0], parts[1], usual.scale)
+    return make_range(name, parts[0], parts[1], usual.scale)
 
 
 def _parameter_spans(model: Model, free: Mapping[str, Any]) -> dict[str, Range]:
@@ -125,7 +125,7 @@ def _parameter_spans(model: Model, free: Mapping[str, Any]) -> dict[str, Range]:
         require_number(model, name, "fitted")
     grid, usual = grid_of(model, np.dtype(np.float64)), model.scan_ranges()
     for name in free:
-        if smoothness(model, grid, name).kind == Kind.THRESHOLD:
+        if classify_parameter(model, grid, name).kind == ParameterKind.THRESHOLD:
             raise InputError(
                 f"{name} acts only in steps, so it has no derivative and cannot be fitted. Set it "
                 "to each value in turn, and compare the fits."

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from playjax.analysis.sweeps.ranges import read_values, unrepeated
+from playjax.analysis.sweeps.ranges import read_values, require_distinct
 from playjax.dp import Model
 from playjax.dp.model import settings, show_setting, with_fields
 from playjax.dp.parameters import declarations, read_value
@@ -58,8 +58,8 @@ class Design:
 
     def point(self, number: int) -> dict[str, Any]:
         if self.kind == GRID:
-            places = np.unravel_index(number, self.shape)
-            return {k: v[i] for (k, v), i in zip(self.values.items(), places, strict=True)}
+            indices = np.unravel_index(number, self.shape)
+            return {k: v[i] for (k, v), i in zip(self.values.items(), indices, strict=True)}
         if self.kind == POINTS:
             return {name: values[number] for name, values in self.values.items()}
         for name, values in self.values.items():
@@ -92,9 +92,9 @@ class Design:
                 parts.append(np.array([_number(model, {varied: text}, name) for text in values]))
             else:
                 # As a column, a value that follows these differs in shape from a table by age.
-                held = getattr(with_fields(model, {varied: values[:, None]}), name)
-                is_number = held is not None and np.ndim(held) != 1
-                parts.append(np.broadcast_to(np.ravel(held) if is_number else np.nan, len(values)))
+                value = getattr(with_fields(model, {varied: values[:, None]}), name)
+                is_number = value is not None and np.ndim(value) != 1
+                parts.append(np.broadcast_to(np.ravel(value) if is_number else np.nan, len(values)))
         return np.concatenate(parts)
 
 
@@ -104,7 +104,7 @@ def read_design(model: Model, vary: Any, kind: str | None) -> Design:
     if kind not in KINDS:
         raise unknown_name("design", kind, KINDS)
     if isinstance(vary, pd.DataFrame):
-        vary = {name: vary[name] for name in unrepeated(vary.columns)}
+        vary = {name: vary[name] for name in require_distinct(vary.columns)}
     elif is_table and all(isinstance(row, Mapping) for row in vary):
         if any(row.keys() != vary[0].keys() for row in vary):
             raise InputError("The points set different parameters. Give each point the same ones.")
@@ -122,10 +122,10 @@ def read_design(model: Model, vary: Any, kind: str | None) -> Design:
 
 def _number(model: Model, change: Mapping[str, Any], name: str) -> float:
     try:
-        held = getattr(model.replace(**change), name)
+        value = getattr(model.replace(**change), name)
     except InputError:
-        held = getattr(model, name)  # the point is invalid, and is reported as such
-    return held if isinstance(held, int | float) else np.nan
+        value = getattr(model, name)  # the point is invalid, and is reported as such
+    return value if isinstance(value, int | float) else np.nan
 
 
 def read_points(
@@ -142,10 +142,10 @@ def read_points(
     names = {}
     for column, header in table.header.items():
         if (name := parameter(header)) is None:
-            refusal = unknown_name("parameter", header, declared)
-            raise InputError(f"{table.where(table.header_row)}: {refusal}")
+            error = unknown_name("parameter", header, declared)
+            raise InputError(f"{table.where(table.header_row)}: {error}")
         names[column] = name
-    unrepeated(names.values())
+    require_distinct(names.values())
     return {name: _read_column(table, column, name, family) for column, name in names.items()}
 
 

@@ -7,6 +7,7 @@ part of the chunk through `shard_map`.
 
 import dataclasses
 import functools
+import operator
 import pickle
 import warnings
 from collections.abc import Callable
@@ -20,23 +21,27 @@ from jax import lax
 from jax.experimental.multihost_utils import broadcast_one_to_all
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
+from playjax.dp.kernels.xla import compile_for
 from playjax.errors import InputError
 from playjax.parallel import cores
+
+Result = TypeVar("Result")
 
 # After its first call, a compiled program reports a lack of memory as a ValueError.
 _FAILURES = (jax.errors.JaxRuntimeError, ValueError)
 _AXIS = "devices"
 _PROGRAMS_KEPT = 128
-_CPU_OPTIONS: Any = {"xla_cpu_prefer_vector_width": 512}  # XLA stops at 256 bits unless asked
 
 
 @dataclasses.dataclass(frozen=True)
 class Hardware:
+    """The devices to use, and whether each takes a chunk at once or loops over its rows."""
+
     devices: tuple[Any, ...]
     vectorised: bool
 
     @property
-    def lanes(self) -> int:
+    def workers(self) -> int:
         """How many chunks can run at once."""
         return 1 if self.vectorised or len(self.devices) > 1 else cores()
 
@@ -52,43 +57,47 @@ def find_hardware(devices: Any) -> Hardware:
     return Hardware(tuple(dict.fromkeys(chosen)), chosen[0].platform != "cpu")
 
 
-class Program:
-    """`function(*shared, row)`, compiled for up to `room` rows on each device.
+class BatchedFunction:
+    """`function(*shared, row)`, compiled for up to `batch_size` rows on each device.
 
     Whatever in `shared` is not an array is compiled in. Fewer rows compile nothing new. If the
-    device runs out of memory, the room is halved and the work goes on.
+    device runs out of memory, the batch is halved and the work goes on.
     """
 
     def __init__(
-        self, hardware: Hardware, function: Callable[..., Any], shared: Any, row: Any, room: int
+        self,
+        hardware: Hardware,
+        function: Callable[..., Any],
+        shared: Any,
+        row: Any,
+        batch_size: int,
     ) -> None:
-        self.hardware, self.function, self.room = hardware, function, room
+        self.hardware, self.function, self.batch_size = hardware, function, batch_size
         arrays, self.static = eqx.partition(shared, eqx.is_array)
-        self.arrays = self._place(jax.tree.map(np.asarray, arrays))
+        self.arrays = self._put(jax.tree.map(np.asarray, arrays))
         self.example = jax.tree.map(lambda leaf: np.asarray(leaf)[None], row)
         self._compile()
 
     @property
     def capacity(self) -> int:
-        return self.room * len(self.hardware.devices)
+        return self.batch_size * len(self.hardware.devices)
 
     def __call__(self, rows: Any, count: int) -> Any:
         """The function's results for `count` rows, along the first axis of each array."""
         parts, done = [], 0
-        with jax.enable_x64(True):  # the setting belongs to a thread
-            while done < count:
-                n = min(self.capacity, count - done)
-                chunk = jax.tree.map(lambda leaf, at=done, n=n: leaf[at : at + n], rows)
-                try:
-                    results = self.compiled(self.arrays, *self._arrange(chunk, n))
-                    parts.append(jax.tree.map(functools.partial(_in_order, count=n), results))
-                    done += n
-                except _FAILURES as error:
-                    self._make_smaller(error)
+        while done < count:
+            n = min(self.capacity, count - done)
+            chunk = jax.tree.map(operator.itemgetter(slice(done, done + n)), rows)
+            try:
+                results = self.compiled(self.arrays, *self._distribute(chunk, n))
+                parts.append(jax.tree.map(functools.partial(_collect, count=n), results))
+                done += n
+            except _FAILURES as error:
+                self._halve_batch(error)
         return jax.tree.map(lambda *pieces: np.concatenate(pieces), *parts)
 
     def _compile(self) -> None:
-        leaves, tree = jax.tree.flatten((self.arrays, *self._arrange(self.example, 1)))
+        leaves, tree = jax.tree.flatten((self.arrays, *self._distribute(self.example, 1)))
         shapes = tuple(jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding) for x in leaves)
         static_leaves, static_tree = jax.tree.flatten(self.static)
         try:
@@ -96,30 +105,31 @@ class Program:
                 self.hardware, self.function, tuple(static_leaves), static_tree, shapes, tree
             )
         except _FAILURES as error:
-            self._make_smaller(error)
+            self._halve_batch(error)
 
-    def _make_smaller(self, error: Exception) -> None:
+    def _halve_batch(self, error: Exception) -> None:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise error
-        can_shrink = self.room > 1 and self.hardware.vectorised  # a loop's memory would not
-        if not can_shrink or jax.process_count() > 1:  # one host cannot change its room alone
+        can_shrink = self.batch_size > 1 and self.hardware.vectorised  # a loop's memory would not
+        if not can_shrink or jax.process_count() > 1:  # one host cannot change its batch size alone
             larger = "grid or chunk_size" if can_shrink else "grid"
             raise InputError(
                 f"The device ran out of memory. Free some, or make the model's {larger} smaller."
             ) from error
-        self.room //= 2
+        self.batch_size //= 2
         warnings.warn(
-            f"The device ran out of memory, so a chunk is now {self.room} points.", stacklevel=2
+            f"The device ran out of memory, so a chunk is now {self.batch_size} points.",
+            stacklevel=2,
         )
         self._compile()
 
-    def _arrange(self, rows: Any, count: int) -> tuple[Any, Any]:
-        """Deal the rows out to the devices in turn, and fill the spare room with the last."""
-        dealt = np.arange(self.capacity).reshape(self.room, -1).T
+    def _distribute(self, rows: Any, count: int) -> tuple[Any, Any]:
+        """Deal the rows out to the devices in turn, and pad the batch with the last."""
+        dealt = np.arange(self.capacity).reshape(self.batch_size, -1).T
         padded = jax.tree.map(lambda leaf: leaf[np.minimum(dealt, count - 1)], rows)
-        return self._place((padded, (dealt < count).sum(axis=1)), _AXIS)
+        return self._put((padded, (dealt < count).sum(axis=1)), _AXIS)
 
-    def _place(self, tree: Any, *axes: str) -> Any:
+    def _put(self, tree: Any, *axes: str) -> Any:
         if len(self.hardware.devices) == 1:
             return jax.device_put(tree, self.hardware.devices[0])
         sharding = self.hardware.sharding(*axes)
@@ -128,7 +138,7 @@ class Program:
         )
 
 
-def over_rows(hardware: Hardware, function: Callable[..., Any], static: Any) -> Any:
+def jit_over_rows(hardware: Hardware, function: Callable[..., Any], static: Any) -> Any:
     """The jitted function of (shared arrays, rows by device, count by device)."""
 
     def on_one_device(arrays: Any, rows: Any, counts: Any) -> Any:
@@ -156,38 +166,31 @@ def _compile(
     shapes: tuple[jax.ShapeDtypeStruct, ...],
     tree: Any,
 ) -> Any:
-    jitted = over_rows(hardware, function, static_tree.unflatten(static_leaves))
-    lowered = jitted.lower(*tree.unflatten(shapes))
-    try:
-        return lowered.compile(_CPU_OPTIONS if hardware.devices[0].platform == "cpu" else None)
-    except jax.errors.JaxRuntimeError as error:
-        if not any(option in str(error) for option in _CPU_OPTIONS):
-            raise
-        return lowered.compile()  # XLA does not promise to keep its options
+    jitted = jit_over_rows(hardware, function, static_tree.unflatten(static_leaves))
+    return compile_for(hardware.devices[0].platform, jitted.lower(*tree.unflatten(shapes)))
 
 
 def _loop(apply: Callable[[Any], Any], rows: Any, count: Any) -> Any:
     """`lax.map` over only the first `count` rows."""
-    room = len(jax.tree.leaves(rows)[0])
+    batch_size = len(jax.tree.leaves(rows)[0])
     apply = jax.jit(apply)  # so that finding its shapes does not trace it a second time
 
-    def row(place: Any) -> Any:
-        return jax.tree.map(lambda leaf: leaf[place], rows)
+    def row(index: Any) -> Any:
+        return jax.tree.map(lambda leaf: leaf[index], rows)
 
-    def step(place: Any, results: Any) -> Any:
-        return jax.tree.map(lambda all, new: all.at[place].set(new), results, apply(row(place)))
+    def step(index: Any, results: Any) -> Any:
+        return jax.tree.map(
+            lambda column, new: column.at[index].set(new), results, apply(row(index))
+        )
 
     shapes = apply.eval_shape(row(0))
-    empty = jax.tree.map(lambda shape: jnp.zeros((room, *shape.shape), shape.dtype), shapes)
+    empty = jax.tree.map(lambda shape: jnp.zeros((batch_size, *shape.shape), shape.dtype), shapes)
     return lax.fori_loop(0, count, step, empty)
 
 
-def _in_order(by_device: jax.Array, count: int) -> np.ndarray:
+def _collect(by_device: jax.Array, count: int) -> np.ndarray:
     dealt = np.asarray(by_device).swapaxes(0, 1)
     return dealt.reshape(-1, *dealt.shape[2:])[:count].copy()
-
-
-Result = TypeVar("Result")
 
 
 def is_first_host() -> bool:

@@ -13,7 +13,7 @@ from playjax.dp.model import (
     check_parameters,
     derives_fields,
     own_checks,
-    unchecked,
+    replace_unchecked,
     values,
     with_fields,
 )
@@ -22,7 +22,7 @@ from playjax.errors import InputError, InvalidPoint
 from playjax.user_code import refusing
 
 
-class Group(NamedTuple):
+class PointGroup(NamedTuple):
     """Points that one compiled program can solve.
 
     Attributes:
@@ -35,11 +35,11 @@ class Group(NamedTuple):
     model: Model
     columns: dict[str, np.ndarray]
 
-    def model_at(self, place: int) -> Model:
-        return with_fields(self.model, {k: column[place] for k, column in self.columns.items()})
+    def model_at(self, index: int) -> Model:
+        return with_fields(self.model, {k: column[index] for k, column in self.columns.items()})
 
 
-class Faults:
+class InvalidPoints:
     """The points that are not allowed, and why."""
 
     def __init__(self, design: Design, skip: bool) -> None:
@@ -50,7 +50,7 @@ class Faults:
         self.reasons |= dict.fromkeys(np.atleast_1d(points).tolist(), str(error))
 
     def raise_first(self) -> None:
-        """Raise if there is a fault, unless faults are skipped and some point remains."""
+        """Raise if there are any, unless they are to be skipped and some point remains."""
         if self.reasons and not (self.skip and len(self.reasons) < self.design.count):
             first = min(self.reasons)
             remedy = "To leave out such points, use --skip-invalid, or skip_invalid=True."
@@ -58,19 +58,21 @@ class Faults:
             raise InvalidPoint(fault, remedy if len(self.reasons) < self.design.count else "")
 
 
-def find_groups(model: Model, design: Design, faults: Faults) -> list[Group]:
+def find_groups(model: Model, design: Design, invalid: InvalidPoints) -> list[PointGroup]:
     groups = []
-    for structure, numbers in _by_structure(model, design):
+    for structure, numbers in _split_by_structure(model, design):
         try:
-            group = _valid_part(model, structure, numbers, faults)
+            group = _valid_group(model, structure, numbers, invalid)
         except InputError as error:
-            faults.add(numbers.index, error)
+            invalid.add(numbers.index, error)
             continue
         groups += [group] if group else []
     return groups
 
 
-def _by_structure(model: Model, design: Design) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+def _split_by_structure(
+    model: Model, design: Design
+) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """The sizes and words of each group, and a table of its numbers."""
     for block in design.blocks():
         keys = [k for k in block.columns if block[k].dtype != float or derives_fields(type(model))]
@@ -81,17 +83,19 @@ def _by_structure(model: Model, design: Design) -> Iterator[tuple[dict[str, Any]
             yield dict(zip(keys, key, strict=True)), part.drop(columns=keys)
 
 
-def _valid_part(
-    model: Model, structure: Mapping[str, Any], numbers: pd.DataFrame, faults: Faults
-) -> Group | None:
+def _valid_group(
+    model: Model, structure: Mapping[str, Any], numbers: pd.DataFrame, invalid: InvalidPoints
+) -> PointGroup | None:
     points = numbers.index.to_numpy()
     given = {name: numbers[name].to_numpy() for name in numbers.columns}
     if not given:
-        return Group(points, canonical(model.replace(**structure)), {})
-    base = unchecked(model, {**structure, **{name: column[0] for name, column in given.items()}})
+        return PointGroup(points, canonical(model.replace(**structure)), {})
+    base = replace_unchecked(
+        model, {**structure, **{name: column[0] for name, column in given.items()}}
+    )
 
-    def model_at(place: Any) -> Model:
-        return with_fields(base, {name: column[place] for name, column in given.items()})
+    def model_at(index: Any) -> Model:
+        return with_fields(base, {name: column[index] for name, column in given.items()})
 
     # With a row for each point, a parameter that varies is told by its shape from a table by age.
     current = values(with_fields(base, {name: column[:, None] for name, column in given.items()}))
@@ -99,17 +103,17 @@ def _valid_part(
     for name, declared in declarations(type(model)).items():
         valid &= np.atleast_2d(declared.holds(current[name], current)).all(axis=1)
     checks = own_checks(type(model))
-    for place in range(len(points)) if checks else np.flatnonzero(~valid):
+    for index in range(len(points)) if checks else np.flatnonzero(~valid):
         try:
             with refusing():
-                for check in checks if valid[place] else [check_parameters]:
-                    check(model_at(place))
+                for check in checks if valid[index] else [check_parameters]:
+                    check(model_at(index))
         except InputError as error:
-            valid[place] = False
-            faults.add(points[place], error)
-            if not faults.skip:
+            valid[index] = False
+            invalid.add(points[index], error)
+            if not invalid.skip:
                 return None
     if not valid.any():
         return None
     columns = {name: value[valid, 0] for name, value in current.items() if np.ndim(value) == 2}
-    return Group(points[valid], canonical(model_at(int(valid.argmax()))), columns)
+    return PointGroup(points[valid], canonical(model_at(int(valid.argmax()))), columns)

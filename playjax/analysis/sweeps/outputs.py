@@ -1,6 +1,5 @@
 """What a sweep reports at each point, and the least computation that gives it."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,16 +8,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from playjax.analysis.sweeps.ranges import unrepeated
+from playjax.analysis.sweeps.ranges import require_distinct
 from playjax.dp import totals
-from playjax.dp.backward import induct
+from playjax.dp.backward import solve_problem, value_from_start
 from playjax.dp.bellman import Problem
 from playjax.dp.description import NO_PAYOFF
-from playjax.dp.forward import follow
-from playjax.dp.model import with_fields
-from playjax.dp.numerics import value_and_logarithm
-from playjax.dp.precision import cast
-from playjax.dp.totals import reachable_spans, whole_span
+from playjax.dp.forward import follow_cohort
 from playjax.errors import InputError, unknown_name
 
 VALUE, LOG_VALUE = "value", "log_value"
@@ -56,7 +51,7 @@ def read_outputs(given: Any, actions: Sequence[str], focus: str | None) -> tuple
     known |= {output.name: [output] for output in singles}
     if given is None:
         return (Output(VALUE), *lifetime)
-    names = unrepeated([given] if isinstance(given, str) else given)
+    names = require_distinct([given] if isinstance(given, str) else given)
     if not names:
         raise InputError("No output is named. Name one or more, such as value.")
     for name in names:
@@ -74,23 +69,19 @@ def is_by_age(name: str) -> bool:
 def carried_totals(outputs: Iterable[Output], actions: Sequence[str]) -> dict[Output, totals.Total]:
     """The fields to carry backward. A forward pass gives the lifetime shares by itself."""
     outputs = list(outputs)
-    tallies = {LEAST: totals.least, MOST: totals.most}
+    combine = {LEAST: totals.least_among_ties, MOST: totals.most_among_ties}
     if not any(output.has_ages for output in outputs):
-        tallies[SHARE] = totals.mean
+        combine[SHARE] = totals.under_policy
     fields = {
-        output: totals.Total((actions.index(output.activity),), tallies[output.measure])
+        output: totals.Total((actions.index(output.activity),), combine[output.measure])
         for output in outputs
-        if output.measure in tallies and output.activity in actions
+        if output.measure in combine and output.activity in actions
     }
     others = tuple(k for k, action in enumerate(actions) if Output(SHARE, action) not in fields)
-    if SHARE in tallies and Output(SHARE, NO_PAYOFF) in outputs and others:
-        fields[Output(SHARE)] = totals.Total(others, totals.mean)  # no_payoff is what all leave
+    if SHARE in combine and Output(SHARE, NO_PAYOFF) in outputs and others:
+        # The share without a payoff is what all the actions leave.
+        fields[Output(SHARE)] = totals.Total(others, totals.under_policy)
     return fields
-
-
-def at_point(problem: Problem, numbers: Mapping[str, Any]) -> Problem:
-    moved = dataclasses.replace(problem, model=with_fields(problem.model, numbers))
-    return cast(moved, problem.plan.grid.dtype)
 
 
 def evaluate(
@@ -101,27 +92,26 @@ def evaluate(
     Args:
         row: The `numbers` of the solve; and the first `count` of its `starts`, if it has several.
     """
-    problem, starts = at_point(problem, row["numbers"]), row["starts"]
-    plan, living = problem.plan, problem.plan.grid.living()
+    problem, starts = problem.with_numbers(row["numbers"]), row["starts"]
+    plan = problem.plan
     fields = carried_totals(outputs, plan.actions)
     has_ages = any(output.has_ages for output in outputs)
     if fields or not has_ages:
-        spans = whole_span(plan) if starts else reachable_spans(problem)
-        carried = totals.carry(problem, spans, list(fields.values()))
+        spans = totals.whole_span(plan) if starts else totals.reachable_spans(problem)
+        carried = totals.carry_totals(problem, spans, list(fields.values()))
     if has_ages:
-        solution = induct(problem, problem.terminal(living), problem.ages())
+        solution = solve_problem(problem)
 
     def read(world: Problem) -> Array:
         found: dict[Output, Any] = {}
         if fields or not has_ages:
-            value, log_value, shares = carried.at_start(world)
+            value, log_value, shares = carried.read(world)
             found = dict(zip(fields, shares, strict=True))
             active = sum(share for output, share in found.items() if output.measure == SHARE)
             found[Output(SHARE, NO_PAYOFF)] = jnp.maximum(1 - active, 0)
         if has_ages:
-            scaled = jnp.sum(world.start(living) * solution._first_values)
-            value, log_value = value_and_logarithm(scaled, solution._exponents[0])
-            cohort = follow(world, solution)
+            value, log_value = value_from_start(world, solution.first_values, solution.exponents[0])
+            cohort = follow_cohort(world, solution)
             found |= {Output(SHARE, name): share for name, share in cohort.lifetime.items()}
             found |= {Output(BY_AGE, name): share for name, share in cohort.budget.items()}
             found |= {Output(CONDITIONAL, k): v for k, v in cohort.conditional_budget.items()}
@@ -136,10 +126,10 @@ def evaluate(
     if not starts:
         return read(problem)[None]
 
-    def read_start(place: Array, table: Array) -> Array:
-        start = jax.tree.map(lambda column: column[place], starts)
-        return table.at[place].set(read(at_point(problem, start)))
+    def read_start(index: Array, table: Array) -> Array:
+        start = jax.tree.map(lambda column: column[index], starts)
+        return table.at[index].set(read(problem.with_numbers(start)))
 
     width = 1 + sum(plan.horizon if output.has_ages else 1 for output in outputs)
-    room = len(next(iter(starts.values())))
-    return lax.fori_loop(0, row["count"], read_start, jnp.zeros((room, width), plan.grid.dtype))
+    capacity = len(next(iter(starts.values())))
+    return lax.fori_loop(0, row["count"], read_start, jnp.zeros((capacity, width), plan.grid.dtype))

@@ -1,4 +1,4 @@
-"""The values that a parameter takes in a scan, as users write them."""
+"""The values that a parameter takes in a sweep, as users write them."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -87,7 +87,7 @@ def read_ranges(model: Model, given: Any, *, with_sizes: bool) -> dict[str, Rang
     if not isinstance(given, Iterable):
         raise InputError("Give the ranges by name, as in {'s_p': (0.1, 0.9)}, or a list of names.")
     if not isinstance(given, Mapping):
-        given = dict.fromkeys(unrepeated([given] if isinstance(given, str) else given))
+        given = dict.fromkeys(require_distinct([given] if isinstance(given, str) else given))
     if not given:
         raise InputError("There is nothing to vary. Name a parameter and its range, LOW:HIGH.")
     ranges = {k: _read_range(model, k, v, usual.get(k)) for k, v in given.items()}
@@ -101,7 +101,7 @@ def read_ranges(model: Model, given: Any, *, with_sizes: bool) -> dict[str, Rang
     return {k: _within_bounds(model, k, ranges) if given[k] is None else ranges[k] for k in ranges}
 
 
-def unrepeated(names: Iterable[str]) -> list[str]:
+def require_distinct(names: Iterable[str]) -> list[str]:
     names = list(names)
     for name in names:
         if names.count(name) > 1:
@@ -142,12 +142,12 @@ def _read_spacing(name: str, text: str, is_size: bool) -> np.ndarray:
     require_bytes(64.0 * count, f"{name} with {count:,} values", "Ask for fewer.", host_memory())
     if count == 1 and parts[0] == parts[1]:
         return np.array([read_number(name, parts[0])])
-    return checked_range(name, *parts).spaced(count) if not is_size else _sizes(name, parts, count)
+    return make_range(name, *parts).spaced(count) if not is_size else _sizes(name, parts, count)
 
 
 def _sizes(name: str, parts: list[str], count: int) -> np.ndarray:
-    checked_range(name, parts[0], parts[1], "whole")
-    return np.unique(checked_range(name, *parts).spaced(count).round())
+    make_range(name, parts[0], parts[1], "whole")
+    return np.unique(make_range(name, *parts).spaced(count).round())
 
 
 def _read_range(model: Model, name: str, given: Any, usual: Range | None) -> Range:
@@ -164,13 +164,13 @@ def _read_range(model: Model, name: str, given: Any, usual: Range | None) -> Ran
             f"Cannot read the range {name}={given}. Give LOW:HIGH, and then log, whole or linear "
             "if you wish."
         )
-    low, high = checked_range(name, *parts)[:2]
+    low, high = make_range(name, *parts)[:2]
     suits = {"log": low > 0, "whole": low % 1 == high % 1 == 0, "linear": True}
     scale = parts[2] if len(parts) == 3 else usual.scale if usual and suits[usual.scale] else None
-    return checked_range(name, low, high, "whole" if declared.is_size else scale or "linear")
+    return make_range(name, low, high, "whole" if declared.is_size else scale or "linear")
 
 
-def checked_range(name: str, low: Any, high: Any, scale: Any = "linear") -> Range:
+def make_range(name: str, low: Any, high: Any, scale: Any = "linear") -> Range:
     span = Range(read_number(name, low), read_number(name, high), str(scale).strip().lower())
     if span.scale not in SCALES:
         raise InputError(f"In the range of {name}: {unknown_name('scale', scale, SCALES)}")
@@ -193,4 +193,4 @@ def _within_bounds(model: Model, name: str, ranges: Mapping[str, Range]) -> Rang
         low = ranges[low].high if low in ranges else float(np.max(current[low]))
     if isinstance(high, str):
         high = ranges[high].low if high in ranges else float(np.min(current[high]))
-    return checked_range(name, max(span.low, low), min(span.high, high), span.scale)
+    return make_range(name, max(span.low, low), min(span.high, high), span.scale)

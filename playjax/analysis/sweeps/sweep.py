@@ -11,22 +11,22 @@ import numpy as np
 import xarray as xr
 
 from playjax.analysis.run import validate_model
-from playjax.analysis.sweeps.checkpoint import Checkpoint, describe_sweep
 from playjax.analysis.sweeps.design import read_design
 from playjax.analysis.sweeps.devices import find_hardware, from_first_host, is_first_host
-from playjax.analysis.sweeps.groups import Faults, Group, find_groups
-from playjax.analysis.sweeps.jobs import Chunk, Job, Resources
+from playjax.analysis.sweeps.groups import InvalidPoints, PointGroup, find_groups
+from playjax.analysis.sweeps.jobs import Chunk, GroupSolver, Resources
 from playjax.analysis.sweeps.outputs import Output, read_outputs
-from playjax.analysis.sweeps.results import Results, require_room
-from playjax.dp import Model, Priority
+from playjax.analysis.sweeps.results import SweepResults, require_memory_for_sweep
+from playjax.analysis.sweeps.sweep_checkpoint import SweepCheckpoint, describe_sweep
+from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule, choose_rule
 from playjax.dp.kernels.plan import Plan, make_plan
 from playjax.dp.memory import available_memory, require_memory
 from playjax.dp.parameters import Declaration, read_argument
 from playjax.dp.precision import read_precision, warn_if_single
-from playjax.errors import InputError, unknown_name
+from playjax.errors import InputError
 from playjax.io.files import PathLike
-from playjax.parallel import Progress, in_lanes
+from playjax.parallel import Progress, Workers
 
 _CHUNK_SIZE = Declaration("the solves in a chunk on each device", low=1, is_size=True)
 
@@ -70,32 +70,33 @@ def sweep(
     """
     model, rule = validate_model(model), choose_rule(choice, temperature)
     points = read_design(model, vary, design)
-    require_room(points.count, len(points.values), width=1)
+    require_memory_for_sweep(points.count, len(points.values), width=1)
     if chunk_size is not None:
         chunk_size = read_argument("chunk_size", chunk_size, _CHUNK_SIZE)
     resources = Resources(find_hardware(devices), from_first_host(available_memory), chunk_size)
-    faults, shown = Faults(points, skip_invalid), progress and is_first_host()
+    invalid, shown = InvalidPoints(points, skip_invalid), progress and is_first_host()
     with jax.enable_x64(True), contextlib.ExitStack() as stack:
-        dtype = read_precision(dtype, rule)
+        dtype = read_precision(dtype)
+        rule.check_precision(dtype)
         warn_if_single(dtype)
-        planned = _plan(find_groups(model, points, faults), rule, dtype, faults)
+        planned = _plan_groups(find_groups(model, points, invalid), rule, dtype, invalid)
         actions = list(dict.fromkeys(action for _, plan in planned for action in plan.actions))
         wanted = read_outputs(outputs, actions, model.focus)
-        results = Results(points, wanted, max(plan.horizon for _, plan in planned))
+        results = SweepResults(points, wanted, max(plan.horizon for _, plan in planned))
         header = describe_sweep(model, rule, points, [output.name for output in wanted], dtype)
         _require_one_sweep(header)
-        jobs = _prepare(planned, rule, resources, wanted, faults, shown)
+        solvers = _make_solvers(planned, rule, resources, wanted, invalid, shown)
 
         def resume() -> list[tuple[np.ndarray, np.ndarray]]:
-            file = Checkpoint(Path(checkpoint or "").expanduser())
+            file = SweepCheckpoint(Path(checkpoint or "").expanduser(), model, points)
             results.checkpoint = stack.enter_context(contextlib.closing(file))
-            valid = np.sort(np.concatenate([job.group.points for job in jobs]))
-            return file.resume(header, model, points, valid)
+            valid = np.sort(np.concatenate([solver.group.points for solver in solvers]))
+            return file.read_chunks(header, valid)
 
         for stored in from_first_host(resume) if checkpoint is not None else ():
             results.restore(*stored)
-        _solve(jobs, results, resources, faults, shown)
-    return results.labelled(model, rule, dtype, actions, faults)
+        _solve(solvers, results, resources, invalid, shown)
+    return results.to_dataset(model, rule, dtype, actions, invalid)
 
 
 def _require_one_sweep(header: dict[str, Any]) -> None:
@@ -103,78 +104,82 @@ def _require_one_sweep(header: dict[str, Any]) -> None:
         raise InputError("The processes were given different sweeps. Give each the same arguments.")
 
 
-def _plan(
-    groups: list[Group], rule: ChoiceRule, dtype: np.dtype, faults: Faults
-) -> list[tuple[Group, Plan]]:
+def _plan_groups(
+    groups: list[PointGroup], rule: ChoiceRule, dtype: np.dtype, invalid: InvalidPoints
+) -> list[tuple[PointGroup, Plan]]:
     """Each group's plan at its first point, which needs no compiling."""
-    faults.raise_first()
+    invalid.raise_first()
     planned = []
     for group in groups:
         try:
             plan = make_plan(group.model, dtype)
             require_memory(group.model, plan, fields_per_age=0)
-            for name in rule.order if isinstance(rule, Priority) else ():
-                if name not in plan.actions:
-                    raise unknown_name("action", name, plan.actions)
+            rule.check_actions(plan.actions)
             planned.append((group, plan))
         except InputError as error:
-            faults.add(group.points, error)
-    faults.raise_first()
+            invalid.add(group.points, error)
+    invalid.raise_first()
     return planned
 
 
-def _prepare(
-    planned: list[tuple[Group, Plan]],
+def _make_solvers(
+    planned: list[tuple[PointGroup, Plan]],
     rule: ChoiceRule,
     resources: Resources,
     outputs: tuple[Output, ...],
-    faults: Faults,
+    invalid: InvalidPoints,
     shown: bool,
-) -> list[Job]:
-    jobs = []
-    with Progress(f"Checking {len(planned):,} groups of points", shown) as progress:
-        for number, (group, plan) in enumerate(planned, 1):
+) -> list[GroupSolver]:
+    solvers = []
+    with Progress(f"Checking {len(planned):,} groups of points", shown, len(planned)) as progress:
+        for group, plan in planned:
             try:
-                job = Job(group, plan, rule, resources)
-                job.lay_out(outputs)
-                if not faults.skip:
-                    job.check_some(faults)
-                jobs.append(job)
+                solver = GroupSolver(group, plan, rule, resources)
+                solver.arrange_solves(outputs)
+                if not invalid.skip:
+                    solver.check_sample(invalid)
+                solvers.append(solver)
             except InputError as error:
-                faults.add(group.points, error)
-            if number > 1:  # the first compiles what the others may share
-                progress.update_evenly(number / len(planned))
-    faults.raise_first()
-    return jobs
+                invalid.add(group.points, error)
+            progress.advance()
+    invalid.raise_first()
+    return solvers
 
 
 def _solve(
-    jobs: list[Job], results: Results, resources: Resources, faults: Faults, shown: bool
+    solvers: list[GroupSolver],
+    results: SweepResults,
+    resources: Resources,
+    invalid: InvalidPoints,
+    shown: bool,
 ) -> None:
-    left = [(job, rows) for job in jobs if len(rows := job.rows_left(results.done))]
-    lanes = min(resources.hardware.lanes, resources.copies(max(job.size for job in jobs)))
-    total = sum(job.work * len(rows) for job, rows in left)
-    plans, compiling = {job.plan for job, _ in left}, dict[Plan, float]()
+    left = [(solver, rows) for solver in solvers if len(rows := solver.rows_left(results.done))]
+    workers = min(
+        resources.hardware.workers,
+        resources.how_many_fit(max(solver.bytes_per_solve for solver in solvers)),
+    )
+    total = sum(solver.work * len(rows) for solver, rows in left)
+    plans, compiling = {solver.plan for solver, _ in left}, dict[Plan, float]()
 
-    def tasks() -> Iterator[Callable[[], Chunk]]:
-        for job, rows in left:
+    def chunk_jobs() -> Iterator[Callable[[], Chunk]]:
+        for solver, rows in left:
             began = time.perf_counter()
-            solver = job.compile()
-            compiling.setdefault(job.plan, time.perf_counter() - began)
-            yield from job.tasks(rows, solver, lanes)
+            compiled = solver.compile()
+            compiling.setdefault(solver.plan, time.perf_counter() - began)
+            yield from solver.chunk_jobs(rows, compiled, workers)
 
     subject = f"Solving {results.design.count:,} points"
     subject += f", {results.done.sum():,} of them done before" if results.done.any() else ""
     work = seconds = 0.0
     with (
         Progress(subject, shown) as progress,
-        contextlib.closing(in_lanes(tasks(), lanes)) as chunks,
+        contextlib.closing(Workers(workers).as_completed(chunk_jobs())) as chunks,
     ):
         for chunk in chunks:
             results.add(chunk)
-            for place in chunk.places[~chunk.sound]:
-                chunk.job.report(place, faults)
-                faults.raise_first()
+            for index in chunk.indices[~chunk.valid]:
+                chunk.solver.report_invalid(index, invalid)
+                invalid.raise_first()
             work, seconds = work + chunk.work, seconds + chunk.seconds
             to_compile = (len(plans) - len(compiling)) * np.mean(list(compiling.values()))
-            progress.update(work / total, (total - work) * seconds / work / lanes + to_compile)
+            progress.update(work / total, (total - work) * seconds / work / workers + to_compile)

@@ -1,166 +1,32 @@
-"""Fields stored with halos, so that a shift of every state is a slice.
+"""The stencil kernel: each outcome of each action is a weighted move by whole cells.
 
-Both arrays of a buffer live in a scan's carry and are overwritten in place. That is what makes a
-step fast on a CPU: XLA fuses each sum of slices into one loop that writes straight to its buffer,
-copies nothing, and does not spread so small a loop over threads.
+A move that is the same in every state is a slice of a padded field, and any other is a gather.
+Actions and outcomes are unrolled, so it suits models that have few. It is tuned for CPUs.
 """
 
 import dataclasses
 import functools
 import itertools
+import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from playjax.dp.actions import Action, Event, joint_outcomes
-from playjax.dp.description import actions_of, discount_of
-from playjax.dp.grid import Grid, Margins, Window, between_cells, positions
-from playjax.dp.kernels.plan import (
-    Motion,
-    Plan,
-    halos,
-    is_constant,
-    moves_all_alike,
-    split_events,
-    widen,
-)
+from playjax.dp.actions import Action, Event, is_constant, joint_outcomes
+from playjax.dp.grid import Cells, Margins, Window, between_cells, positions
+from playjax.dp.kernels.buffer import HaloBuffer, cut
+from playjax.dp.kernels.halos import Halos, Motion, is_uniform, split_events, widen
+from playjax.dp.kernels.interface import Deaths, Kernel, Period
+from playjax.dp.kernels.xla import fuse_outputs, fusion_barrier, sum_each
 from playjax.dp.model import Model
+from playjax.dp.numerics import add_up, draw_index
 
-Result = TypeVar("Result")
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, eq=False)
-class Buffer:
-    """A field on living states, and room for it after the shared events.
-
-    Beyond a fatal edge the field is zero. Beyond any other, the edge's values repeat.
-
-    Attributes:
-        padded: The field within `margins`.
-        mixed: The last result of `mix`, within the narrower halos of the actions' own moves.
-    """
-
-    padded: Array
-    mixed: Array
-    shape: tuple[int, ...] = dataclasses.field(metadata={"static": True})
-    plan: Plan = dataclasses.field(metadata={"static": True})
-
-    @classmethod
-    def holding(cls, field: Float[Array, "..."], plan: Plan) -> "Buffer":
-        # Without a spare row, XLA would see that `mix` overwrites everything and drop the buffer.
-        rows, *rest = widen(field.shape, halos(plan.own))
-        mixed = jnp.zeros((rows + 1, *rest), field.dtype)
-        safe = np.where(plan.grid.fatal, 0, plan.margins)
-        padded = jnp.pad(jnp.pad(field, safe, mode="edge"), plan.margins - safe)
-        return cls(padded, mixed, field.shape, plan)
-
-    def read(self) -> Float[Array, "..."]:
-        return cut(self.padded, [low for low, _ in self.plan.margins], self.shape)
-
-    def write(self, field: Float[Array, "..."], t: Int[Array, ""]) -> "Buffer":
-        padded = _paste(self.padded, field, [low for low, _ in self.plan.margins])
-        blocks = list(_halo_blocks(self.shape, self.plan))
-        edges = fusion_barrier(lambda whole=padded: [whole[edge] for _, _, edge in blocks], t)  # type: ignore[misc]
-        for (corner, shape, _), edge in zip(blocks, edges, strict=True):
-            padded = _paste(padded, jnp.broadcast_to(edge, shape), corner)
-        return Buffer(padded, self.mixed, self.shape, self.plan)
-
-    def mix(self, shifts: Sequence[tuple[Array, Sequence[Any]]]) -> "Buffer":
-        """Take the weighted sum of the field at each of the shared events' shifts."""
-        mixed = total(weight * self.unmixed(steps) for weight, steps in shifts)
-        mixed = _paste(self.mixed, mixed, [0] * len(self.shape))
-        return Buffer(self.padded, mixed, self.shape, self.plan)
-
-    def unmixed(self, steps: Sequence[Any]) -> Float[Array, "..."]:
-        """The field at `state + steps`, within the halos of the actions' own moves."""
-        shape = widen(self.shape, halos(self.plan.own))
-        return _shifted(self.padded, halos(self.plan.shared), steps, shape)
-
-    def shifted(self, steps: Sequence[Any]) -> Float[Array, "..."]:
-        """The mixed field at `state + steps`, for every state."""
-        return _shifted(self.mixed, halos(self.plan.own), steps, self.shape)
-
-    def at(self, indices: Sequence[Int[Array, "..."]]) -> Float[Array, "..."]:
-        """The mixed field at each state's own destination, which must be within the halos."""
-        cells = [index + low for index, (low, _) in zip(indices, halos(self.plan.own), strict=True)]
-        flat = jnp.ravel_multi_index(cells, self.mixed.shape, mode="ignore")
-        return (
-            self.mixed.ravel().at[flat].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        )
-
-
-def fusion_barrier(compute: Callable[[], Result], t: Int[Array, ""]) -> Result:
-    """`compute()`, which XLA for a CPU may not fuse with what uses it.
-
-    That back end ignores `optimization_barrier` when it fuses, but it cannot see through a branch,
-    and does not know that an age is never negative.
-    """
-
-    def never() -> Result:
-        return jax.tree.map(jnp.zeros_like, jax.eval_shape(compute))
-
-    return lax.platform_dependent(cpu=lambda: lax.cond(t >= 0, compute, never), default=compute)
-
-
-def together(fields: list[Array]) -> list[Array]:
-    """These fields, which XLA for a CPU then works out in one loop that shares their common terms.
-
-    That back end gives each result a loop of its own, except those of one reduction. So each field
-    is summed with a zero. A loop with much in it, such as several exponentials, is not vectorised.
-    """
-
-    def in_one_loop() -> list[Array]:
-        return sums([jnp.pad(f[None], [(0, 1), *[(0, 0)] * f.ndim]) for f in fields], 0)
-
-    return lax.platform_dependent(cpu=in_one_loop, default=lambda: fields)
-
-
-def sums(fields: list[Array], axis: int) -> list[Array]:
-    """Each field's sum along an axis, all in one pass."""
-    zeros = [np.zeros((), field.dtype) for field in fields]
-    return lax.reduce(fields, zeros, lambda a, b: list(map(lax.add, a, b)), (axis,))
-
-
-def total(terms: Iterator[Array]) -> Array:
-    return sum(terms, start=next(terms))
-
-
-def cut(array: Array, corner: Sequence[Any], shape: Sequence[int]) -> Array:
-    starts = [jnp.asarray(start, jnp.int32) for start in corner]
-    return lax.dynamic_slice(array, starts, shape, allow_negative_indices=False)
-
-
-def _paste(array: Array, part: Array, corner: Sequence[int]) -> Array:
-    return lax.dynamic_update_slice(array, part, corner, allow_negative_indices=False)
-
-
-def _shifted(array: Array, margins: Margins, steps: Sequence[Any], shape: Sequence[int]) -> Array:
-    return cut(array, [low + step for (low, _), step in zip(margins, steps, strict=True)], shape)
-
-
-def _halo_blocks(shape: tuple[int, ...], plan: Plan) -> Iterator[tuple[Any, Any, Any]]:
-    """Each side and corner to refill: where it starts, its shape, and the edge that fills it."""
-    thirds = [
-        [
-            (low, n, slice(low, low + n)),
-            (0, 0 if fatal[0] else low, slice(low, low + 1)),
-            (low + n, 0 if fatal[1] else high, slice(low + n - 1, low + n)),
-        ]
-        for n, (low, high), fatal in zip(shape, plan.margins, plan.grid.fatal, strict=True)
-    ]
-    for block in itertools.islice(itertools.product(*thirds), 1, None):
-        corner, sizes, edge = zip(*block, strict=True)
-        if all(sizes):
-            yield corner, sizes, edge
-
-
+Tree = TypeVar("Tree")
 Shifts = list[tuple[Array, Sequence[Any]]]
 
 
@@ -173,56 +39,117 @@ class Moves(NamedTuple):
     """
 
     shifts: Shifts
-    jumps: list[tuple[Array, Sequence[Array]]]
+    jumps: Shifts
+
+    def read(self, field: HaloBuffer) -> list[tuple[Array, Array]]:
+        """Each move's weight, and the field where it lands."""
+        shifted = [(weight, field.shift(steps)) for weight, steps in self.shifts]
+        return shifted + [(weight, field.gather(cells)) for weight, cells in self.jumps]
 
 
-class ActionNow(NamedTuple):
-    """An action at one age, on one window. The weights of its moves include survival."""
+@dataclasses.dataclass(frozen=True)
+class Stencil(Kernel):
+    halos: Halos
 
-    moves: Moves
-    survival: Array
-    reward: Array
-    allowed: Array
+    def field(self, values: Float[Array, "..."]) -> HaloBuffer:
+        return HaloBuffer.from_values(values, self.halos)
+
+    def period(self, model: Model, window: Window, t: Int[Array, ""]) -> Period:
+        return StencilPeriod(self.halos, model, window, t)
+
+    @property
+    def cells_in_a_field(self) -> float:
+        return math.prod(map(float, widen(self.halos.grid.shape, self.halos.margins)))
+
+    @property
+    def reaches(self) -> list[tuple[int, int] | None]:
+        """The margins, along the axes where they bound every move and no edge is fatal."""
+        halos = self.halos
+        parts = zip(halos.margins, halos.shared, halos.own, halos.grid.fatal, strict=True)
+        return [m if a.fixed and b.fixed and not any(fatal) else None for m, a, b, fatal in parts]
+
+    def as_inputs(self, parameters: Tree) -> Tree:
+        # Under a caller's jit most are constants, which newer XLA turns into slower loops.
+        return lax.optimization_barrier(parameters)
 
 
-class Period:
-    """What the model's actions do at age `t`, in the states of `window`."""
+class StencilPeriod(Period):
+    """E_k is the moves of action k's own events, after those of the events that all share."""
 
-    def __init__(self, model: Model, plan: Plan, window: Window, t: Int[Array, ""]) -> None:
-        self.plan, self.window, self.t = plan, window, t
-        actions = list(actions_of(model, plan.grid, plan.grid.state(), t).values())
-        shared, own = split_events(actions, plan.shared_events)
-        self.forbids = any(action.allowed is not True for action in actions)
-        self.discount = discount_of(model, plan.grid, t)
-        self.shared = self._moves(shared, plan.shared, survival=1).shifts
-        self.actions = list(map(self._action_now, actions, own))
+    def __init__(self, halos: Halos, model: Model, window: Window, t: Int[Array, ""]) -> None:
+        super().__init__(model, window, t)
+        self.halos = halos
+        shared, own = split_events(self.actions, halos.shared_events)
+        self.shared = self._moves(shared, halos.shared, survival=1).shifts
+        self.own = list(map(self._own_moves, self.actions, own))
 
-    def expect(self, later: Buffer) -> tuple[list[Array], Buffer]:
-        """survival × E[the field at t + 1] under each action, and the used buffer."""
-        later = self.expect_shared(later)
-        return self.expect_own(later), later
-
-    def expect_shared(self, later: Buffer, factor: Any = 1) -> Buffer:
+    def begin_expectation(self, later: Any, factor: Any = 1) -> HaloBuffer:
         return later.mix([(factor * weight, steps) for weight, steps in self.shared])
 
-    def expect_own(self, later: Buffer) -> list[Array]:
-        def under(moves: Moves) -> Array:
-            shifted = (weight * later.shifted(steps) for weight, steps in moves.shifts)
-            jumped = (weight * later.at(cells) for weight, cells in moves.jumps)
-            return total(itertools.chain(shifted, jumped))
+    def expect(self, begun: Any) -> list[Array]:
+        return [add_up(weight * there for weight, there in own.read(begun)) for own in self.own]
 
-        return [under(action.moves) for action in self.actions]
+    def advance(self, masses: Sequence[Array]) -> tuple[Array, Deaths]:
+        return self._advance_shared(self._advance_own(masses))
 
-    def advance(
-        self, masses: Sequence[Float[Array, "*grid"]]
-    ) -> tuple[Float[Array, "*grid"], dict[str, Array]]:
-        """Where the mass that takes each action is a period later, and who met a fatal edge."""
-        return self.advance_shared(self.advance_own(masses))
+    def pull_back(
+        self, begun: Sequence[Any], cotangents: Sequence[Sequence[Array]]
+    ) -> tuple[list[Array], Callable[[Any], Array]]:
+        """JAX would give each slice's transpose a pass of its own, and store the halos."""
+        fused = iter(fuse_outputs([c for by_action in cotangents for c in by_action]))
+        cotangents = [[next(fused) for _ in by_action] for by_action in cotangents]
+        midway = [self._advance_own(by_action) for by_action in cotangents]
 
-    def advance_own(self, masses: Sequence[Float[Array, "*grid"]]) -> Array:
-        """The mass after the actions' own events, within their halos."""
-        doing = [(mass, action.moves) for mass, action in zip(masses, self.actions, strict=True)]
-        margins = halos(self.plan.own)
+        def pair_with(period: StencilPeriod) -> Array:
+            own = []
+            for moves, *by_field in zip(period.own, *cotangents, strict=True):
+                for reads in zip(*map(moves.read, begun), strict=True):
+                    weights, fields = zip(*reads, strict=True)
+                    own.append((weights[0], add_up(map(operator.mul, by_field, fields))))
+            shared = [
+                (
+                    weight,
+                    add_up(c * f.shift_unmixed(to) for c, f in zip(midway, begun, strict=True)),
+                )
+                for weight, to in period.shared
+            ]
+            return _sum_of_products(own) + _sum_of_products(shared)
+
+        return [self._advance_shared(pushed)[0] for pushed in midway], pair_with
+
+    def sample(self, keys: PRNGKeyArray, cells: Cells, action: Int[Array, " lives"]) -> Cells:
+        window = self.window
+
+        def draw(key: PRNGKeyArray, moves: Shifts) -> Array:
+            steps = [jnp.stack([window.at(s, cells) for s in steps], 1) for _, steps in moves]
+            chosen = draw_index(key, [weight for weight, _ in moves])
+            return jnp.stack(steps)[chosen, np.arange(len(cells))]
+
+        own: Shifts = []
+        for k, (shifts, jumps) in enumerate(self.own):
+            as_shifts = [
+                (weight, [cell - positions(window.shape, d) for d, cell in enumerate(to)])
+                for weight, to in jumps
+            ]
+            own += [
+                (jnp.where(action == k, window.at(weight, cells), 0), steps)
+                for weight, steps in [*shifts, *as_shifts]
+            ]
+        shared = [(window.at(weight, cells), steps) for weight, steps in self.shared]
+        return cells + draw(keys[0], own) + draw(keys[1], shared)
+
+    def materialise(self, compute: Callable[[], Tree]) -> Tree:
+        return fusion_barrier(compute, self.t)
+
+    def weighted_sum(self, mass: Array, weight: Array) -> Float[Array, ""]:
+        """Summing the longest axis first lets most such sums share that pass."""
+        if _is_level(weight):
+            mass = mass.sum(-1, keepdims=True)
+        return jnp.sum(mass * weight)
+
+    def _advance_own(self, masses: Sequence[Array]) -> Array:
+        """The mass after the actions' own events, within their margins."""
+        doing, margins = list(zip(masses, self.own, strict=True)), self.halos.own_margins
         pushed = self._push([(mass, moves.shifts) for mass, moves in doing], margins)
         for mass, moves in doing:
             for weight, cells in moves.jumps:
@@ -230,10 +157,10 @@ class Period:
                 pushed = pushed.at[index].add(weight * mass, mode="promise_in_bounds")
         return pushed
 
-    def advance_shared(self, pushed: Array) -> tuple[Array, dict[str, Array]]:
-        if self.plan.shared_events:
-            pushed = self._push([(pushed, self.shared)], halos(self.plan.shared))
-        return settle(pushed, self.plan.margins, self.plan.grid)
+    def _advance_shared(self, pushed: Array) -> tuple[Array, Deaths]:
+        if self.halos.shared_events:
+            pushed = self._push([(pushed, self.shared)], self.halos.shared_margins)
+        return self.window.grid.apply_edges(pushed, self.halos.margins)
 
     def _push(self, shifting: list[tuple[Array, Shifts]], margins: Margins) -> Array:
         """Send each mass along its shifts, onto a box that is wider by `margins`."""
@@ -253,44 +180,38 @@ class Period:
         def pad_all() -> list[tuple[Array, list[Array]]]:
             return [(pad(mass), [pad(weight) for weight, _ in shifts]) for mass, shifts in shifting]
 
-        def add_up() -> Array:
-            pushed = jnp.zeros(shape, self.plan.grid.dtype)
+        def add_all() -> Array:
+            pushed = jnp.zeros(shape, self.window.grid.dtype)
             for (mass, weights), (_, shifts) in zip(padded, shifting, strict=True):
                 for weight, (_, steps) in zip(weights, shifts, strict=True):
                     pushed += at_source(weight, steps) * at_source(mass, steps)
             return pushed
 
         padded = fusion_barrier(pad_all, self.t)
-        return fusion_barrier(add_up, self.t)
+        return fusion_barrier(add_all, self.t)
 
-    def _action_now(self, action: Action, events: list[Event]) -> ActionNow:
-        allowed = self.window.take(jnp.asarray(action.allowed, bool))
-
-        def where_allowed(array: Array) -> Array:
-            """A forbidden action's numbers may be NaN, which even a weight of zero would spread."""
-            return array if action.allowed is True else jnp.where(allowed, array, 0)
-
+    def _own_moves(self, action: Action, events: list[Event]) -> Moves:
+        """Their weights include survival."""
         shifts, jumps = (
-            [(where_allowed(weight), cells) for weight, cells in moves]
-            for moves in self._moves(events, self.plan.own, action.survival)
+            [(self.where_allowed(action, weight), to) for weight, to in moves]
+            for moves in self._moves(events, self.halos.own, action.survival)
         )
-        survival, reward = (where_allowed(self._field(f)) for f in (action.survival, action.reward))
-        return ActionNow(Moves(shifts, jumps), survival, reward, allowed)
+        return Moves(shifts, jumps)
 
     def _moves(self, events: list[Event], motions: Sequence[Motion], survival: Any) -> Moves:
-        grid, moves = self.plan.grid, Moves([], [])
+        grid, moves = self.window.grid, Moves([], [])
         for chances, change in joint_outcomes(events):
             steps = [
                 axis.in_cells(self.window.take(change.get(name, 0)))
                 for name, axis in zip(grid.names, grid.axes, strict=True)
             ]
-            if moves_all_alike(change):
+            if is_uniform(change):
                 kind, neighbours = moves.shifts, list(map(self._shift, steps, motions))
             else:
                 kind, neighbours = moves.jumps, [self._jump(s, d) for d, s in enumerate(steps)]
             for corner in itertools.product(*neighbours):
                 cells, shares = zip(*corner, strict=True)
-                factors = [*map(self._field, [survival, *chances]), *shares]
+                factors = [*map(self.on_window, [survival, *chances]), *shares]
                 # Small arrays first, so that few of the multiplications run over the grid.
                 factors.sort(key=lambda factor: getattr(factor, "size", 1))
                 kind.append((functools.reduce(operator.mul, factors), cells))
@@ -300,7 +221,7 @@ class Period:
         down, up = motion.halo
         if motion.whole and is_constant(step):
             return [(round(min(max(step, -down), up)), 1)]
-        step = jnp.asarray(step, self.plan.grid.dtype)
+        step = jnp.asarray(step, self.window.grid.dtype)
         if motion.whole:
             return [(jnp.round(jnp.clip(step, -down, up)).astype(jnp.int32), 1)]
         # jnp.clip would halve the derivative of a step that lies exactly on a bound.
@@ -311,27 +232,23 @@ class Period:
         if is_constant(step) and step % 1 == 0:
             neighbours = [(here + round(min(max(step, -points), points)), 1)]
         else:
-            there = here + jnp.asarray(step, self.plan.grid.dtype)
+            there = here + jnp.asarray(step, self.window.grid.dtype)
             neighbours = between_cells(jnp.clip(there, -2, points + 1))
-        dies_below, dies_above = self.plan.grid.fatal[dimension]
+        dies_below, dies_above = self.window.grid.fatal[dimension]
         first, last = -dies_below, points - 1 + dies_above
         return [(jnp.clip(cell, first, last), share) for cell, share in neighbours]
 
-    def _field(self, given: Any) -> Array:
-        return self.window.take(jnp.asarray(given, self.plan.grid.dtype))
+
+def _is_level(weight: Array) -> bool:
+    """Whether it is the same all along the last axis, which is the longest."""
+    return weight.shape[-1:] in ((), (1,))
 
 
-def settle(mass: Array, margins: Margins, grid: Grid) -> tuple[Array, dict[str, Array]]:
-    """Mass in the margins around the living states dies, or else comes to rest on the edge."""
-    deaths: dict[str, Array] = {}
-    for name, axis in grid.declared:
-        d = grid.names.index(name)
-        low, high = margins[d]
-        below, mass, above = jnp.split(mass, [low, mass.shape[d] - high], d)
-        for beyond, cause, edge in ((below, axis.death_at_low, 0), (above, axis.death_at_high, -1)):
-            if cause:
-                deaths[cause] = deaths.get(cause, 0) + beyond.sum()
-            elif beyond.size:
-                resting = lax.index_in_dim(mass, edge, d) + beyond.sum(d, keepdims=True)
-                mass = lax.dynamic_update_index_in_dim(mass, resting, edge % mass.shape[d], d)
-    return mass, deaths
+def _sum_of_products(pairs: list[tuple[Array, Array]]) -> Array:
+    """Σ weight · field. Most weights are level, so one pass sums all their fields."""
+    level = [(weight, field) for weight, field in pairs if _is_level(weight)]
+    pairs = [(weight, field) for weight, field in pairs if not _is_level(weight)]
+    if level:
+        rows = sum_each([field for _, field in level], level[0][1].ndim - 1)
+        pairs += [(weight, row[..., None]) for (weight, _), row in zip(level, rows, strict=True)]
+    return add_up(jnp.sum(weight * field) for weight, field in pairs)

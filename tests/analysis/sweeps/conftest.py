@@ -2,8 +2,8 @@ import contextlib
 
 import pytest
 
-from playjax.analysis.sweeps.jobs import Job
-from playjax.analysis.sweeps.results import Results
+from playjax.analysis.sweeps.jobs import GroupSolver
+from playjax.analysis.sweeps.results import SweepResults
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def interrupt():
 
     @contextlib.contextmanager
     def interrupted(after):
-        add, chunks = Results.add, []
+        add, chunks = SweepResults.add, []
 
         def add_or_stop(results, chunk):
             if len(chunks) == after:
@@ -20,7 +20,7 @@ def interrupt():
             chunks.append(add(results, chunk))
 
         with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(Results, "add", add_or_stop)
+            patch.setattr(SweepResults, "add", add_or_stop)
             yield
 
     return interrupted
@@ -29,11 +29,11 @@ def interrupt():
 @pytest.fixture
 def solves(monkeypatch):
     """A list that gets the number of solves in each chunk."""
-    counts, solve = [], Job._solve
+    counts, solve = [], GroupSolver._solve
 
-    def counted(job, solver, rows):
+    def counted(solver, compiled, rows):
         counts.append(len(rows))
-        return solve(job, solver, rows)
+        return solve(solver, compiled, rows)
 
-    monkeypatch.setattr(Job, "_solve", counted)
+    monkeypatch.setattr(GroupSolver, "_solve", counted)
     return counts

@@ -1,5 +1,6 @@
 import itertools
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +8,7 @@ import xarray as xr
 
 import playjax as pj
 from playjax.analysis.sweeps import outputs
-from playjax.analysis.sweeps.storage import header_of
+from playjax.io.sweep_file import sweep_header
 
 from truth.formulas import Plane, Walk
 
@@ -187,6 +188,16 @@ def test_a_mistake_that_the_first_look_misses_is_still_caught():
         pj.sweep(Walk(), {"chance": chances}, outputs="value")
 
 
+def test_reading_past_the_end_of_an_array_marks_only_those_points_invalid():
+    class Lookup(Plane):
+        def terminal(self, state):
+            return jnp.array([5.0, 6.0])[jnp.asarray(self.w, int)]
+
+    result = pj.sweep(Lookup(), {"w": [0, 2, 1]}, outputs="value", skip_invalid=True)
+    assert result["value"].fillna(-1).values.tolist() == [5, -1, 6]
+    assert "reads past the end" in result["reason"].sel(w=2).item()
+
+
 def test_a_models_own_value_error_marks_its_point_invalid():
     class Ordered(Plane):
         def __check_init__(self):
@@ -204,7 +215,7 @@ def test_a_models_own_value_error_marks_its_point_invalid():
 )
 def test_the_title_gives_no_value_for_what_varies(names, title):
     result = pj.sweep(Plane(u=1, v=2, w=1), dict.fromkeys(names, (1,)), outputs="value")
-    assert header_of(result)["title"].startswith(title)
+    assert sweep_header(result)["title"].startswith(title)
 
 
 def test_invalid_points_can_be_skipped_with_their_reasons():

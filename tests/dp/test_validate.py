@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import playjax as pj
-from playjax.dp import backward
+from playjax.analysis import run
 
 Action, maybe, one_of = pj.Action, pj.Event.maybe, pj.Event.one_of
 
@@ -36,7 +36,7 @@ def model_with(act=lambda self, x, y, t: Action(), **methods):
 
 @pytest.fixture
 def never_solves(monkeypatch):
-    monkeypatch.setattr(backward, "_solve", lambda problem: pytest.fail("it was solved"))
+    monkeypatch.setattr(run, "solve_problem", lambda problem: pytest.fail("it was solved"))
 
 
 IN_ACTIONS = {
@@ -94,7 +94,7 @@ def test_a_mistake_in_an_action_is_placed(words, never_solves):
 )
 def test_plain_python_on_a_traced_value_shows_the_line(act, remedy, never_solves):
     with pytest.raises(
-        ValueError, match=rf"{remedy}.*test_mistakes.py, line \d+: .*Action\(reward"
+        ValueError, match=rf"{remedy}.*test_validate.py, line \d+: .*Action\(reward"
     ):
         pj.run(model_with(act))
 

@@ -10,7 +10,6 @@ import pytest
 import xarray as xr
 
 import playjax as pj
-from playjax import parallel as progress
 
 from truth import formulas
 from truth.formulas import Walk
@@ -22,11 +21,11 @@ VARY = {"chance": "0:1:11"}
 @pytest.fixture
 def stopped(interrupt, tmp_path):
     with interrupt(after=2):
-        pj.sweep(Walk(), VARY, outputs="value", chunk_size=2, checkpoint=tmp_path / "scan")
-    return tmp_path / "scan"
+        pj.sweep(Walk(), VARY, outputs="value", chunk_size=2, checkpoint=tmp_path / "sweep")
+    return tmp_path / "sweep"
 
 
-def test_a_resumed_scan_equals_an_unbroken_one_and_repeats_nothing(stopped, solves):
+def test_a_resumed_sweep_equals_an_unbroken_one_and_repeats_nothing(stopped, solves):
     resumed = pj.sweep(Walk(), VARY, outputs="value", checkpoint=stopped)
     assert sum(solves) == 11 - 4
     xr.testing.assert_identical(resumed, pj.sweep(Walk(), VARY, outputs="value"))
@@ -74,13 +73,13 @@ def test_another_sweeps_checkpoint_is_refused_by_name_and_kept(change, message, 
     "edit", [lambda m, _: 1e12 * (m.w + 3 * m.u), lambda m, _: 2e12 * (m.u + 3 * m.w)]
 )
 def test_an_edit_is_noticed_off_a_grids_diagonal_and_among_large_payoffs(edit, tmp_path):
-    def scan(terminal):
+    def sweep(terminal):
         model = type("Plane", (formulas.Plane,), {"terminal": terminal})()
         pj.sweep(model, {"u": "0:1:9", "w": "0:1:9"}, outputs="value", checkpoint=tmp_path / "c")
 
-    scan(lambda m, _: 1e12 * (m.u + 3 * m.w))
+    sweep(lambda m, _: 1e12 * (m.u + 3 * m.w))
     with pytest.raises(ValueError, match="has changed"):
-        scan(edit)
+        sweep(edit)
 
 
 def test_new_code_with_the_same_behaviour_resumes(stopped, solves):
@@ -106,41 +105,32 @@ def test_a_checkpoint_in_use_is_refused(stopped):
 def test_a_killed_command_resumes_and_spares_the_old_output(
     playjax, solves, child_environment, tmp_path
 ):
-    (out := tmp_path / "scan.csv").write_text("old")
+    (out := tmp_path / "sweep.csv").write_text("old")
     words = ["sweep", f"{formulas.__file__}:Walk", "--vary=chance=0:1:11", "--outputs=value"]
     words += [f"--out={out}", "--chunk-size=1"]
     script = """
 import os, signal
 from playjax import cli
-from playjax.analysis.sweeps.checkpoint import Checkpoint
-add, chunks = Checkpoint.add, []
+from playjax.analysis.sweeps.sweep_checkpoint import SweepCheckpoint
+add, chunks = SweepCheckpoint.add, []
 def add_then_die(*arguments):
     chunks.append(add(*arguments))
     if len(chunks) == 3:
         os.kill(os.getpid(), signal.SIGKILL)
-Checkpoint.add = add_then_die
+SweepCheckpoint.add = add_then_die
 cli.main()
 """
     killed = subprocess.run([sys.executable, "-c", script, *words], env=child_environment)
     assert killed.returncode == -signal.SIGKILL and out.read_text() == "old"
     assert playjax(*words)[0] == 0 and sum(solves) == 11 - 3
-    assert {path.name for path in tmp_path.iterdir()} == {"scan.csv", "scan.csv.json"}
+    assert {path.name for path in tmp_path.iterdir()} == {"sweep.csv", "sweep.csv.json"}
     resumed = out.read_text()
     assert playjax(*words)[0] == 0 and out.read_text() == resumed
 
 
-def test_a_long_scan_gives_its_estimate_once_and_a_short_one_is_silent(capsys):
-    with progress.Progress("Solving", shown=True) as bar:
-        bar.update(0.5, 1.5)
-        assert not capsys.readouterr().err
-        bar.update(0.6, 600)
-        bar.update(0.7, 500)
-    assert capsys.readouterr() == ("", "Solving: about 10 min left.\n")
-
-
 def test_format_1_of_a_checkpoint_resumes(small, solves, tmp_path):
-    shutil.copy(SAMPLES / "sweep-format-1.checkpoint", tmp_path / "scan")
-    resumed = pj.sweep(small(), {"s_p": [0.3, 0.5, 0.7]}, checkpoint=tmp_path / "scan")
+    shutil.copy(SAMPLES / "sweep-format-1.checkpoint", tmp_path / "sweep")
+    resumed = pj.sweep(small(), {"s_p": [0.3, 0.5, 0.7]}, checkpoint=tmp_path / "sweep")
     assert sum(solves) == 1
     xr.testing.assert_allclose(resumed, pj.sweep(small(), {"s_p": [0.3, 0.5, 0.7]}))
 

@@ -10,8 +10,8 @@ import pytest
 import xarray as xr
 
 import playjax as pj
-from playjax.analysis.sweeps import devices as hardware
-from playjax.analysis.sweeps import sweep as running
+from playjax.analysis.sweeps import devices, sweep
+from playjax.dp.kernels import xla
 
 from truth.formulas import Walk
 
@@ -26,8 +26,8 @@ def assert_right(result):
 
 @pytest.fixture
 def like_a_gpu(monkeypatch):
-    vectorised = hardware.Hardware(tuple(jax.devices()), vectorised=True)
-    monkeypatch.setattr(running, "find_hardware", lambda devices: vectorised)
+    vectorised = devices.Hardware(tuple(jax.devices()), vectorised=True)
+    monkeypatch.setattr(sweep, "find_hardware", lambda _: vectorised)
 
 
 @pytest.mark.parametrize("chunk_size", [1, 3, 100])
@@ -38,19 +38,19 @@ def test_the_chunk_size_changes_nothing(chunk_size):
 
 
 def test_a_compiler_that_has_dropped_our_option_still_sweeps(monkeypatch):
-    monkeypatch.setattr(hardware, "_CPU_OPTIONS", {"xla_cpu_withdrawn": 512})
-    monkeypatch.setattr(hardware, "_compile", hardware._compile.__wrapped__)
+    monkeypatch.setattr(xla, "_CPU_OPTIONS", {"xla_cpu_withdrawn": 512})
+    monkeypatch.setattr(devices, "_compile", devices._compile.__wrapped__)
     assert_right(pj.sweep(Walk(), VARY, outputs="value"))
 
 
 def test_vmapped_chunks_are_sized_to_memory(like_a_gpu, monkeypatch):
-    rooms, compile_job = [], running.Job.compile
+    programs, compile_job = [], sweep.GroupSolver.compile
     monkeypatch.setattr(
-        running.Job, "compile", lambda job: rooms.append(compile_job(job)) or rooms[-1]
+        sweep.GroupSolver, "compile", lambda job: programs.append(compile_job(job)) or programs[-1]
     )
-    monkeypatch.setattr(running, "available_memory", lambda: 150_000)
+    monkeypatch.setattr(sweep, "available_memory", lambda: 150_000)
     assert_right(pj.sweep(Walk(), VARY, outputs="value"))
-    assert 1 < rooms[0].room < 10
+    assert 1 < programs[0].batch_size < 10
 
 
 @pytest.mark.parametrize(
@@ -67,8 +67,8 @@ def test_running_out_of_memory_halves_the_chunk(like_a_gpu, monkeypatch, fails_t
             return run_out() if fails_to_compile else run_out
         return compile_program(*arguments)
 
-    compile_program, most_rows = hardware._compile, 4
-    monkeypatch.setattr(hardware, "_compile", on_a_small_card)
+    compile_program, most_rows = devices._compile, 4
+    monkeypatch.setattr(devices, "_compile", on_a_small_card)
     with pytest.warns(UserWarning, match="a chunk is now"):
         assert_right(pj.sweep(Walk(), VARY, outputs="value"))
     most_rows = 0
@@ -138,12 +138,12 @@ def on_two_hosts(words, environment, folder):
 def test_two_processes_resume_one_sweep_and_only_the_first_writes(
     child_environment, tmp_path, interrupt
 ):
-    checkpoint = tmp_path / "0" / "scan.nc.checkpoint"
+    checkpoint = tmp_path / "0" / "sweep.nc.checkpoint"
     with interrupt(after=2):
         pj.sweep(Walk(), VARY, outputs="value", chunk_size=2, checkpoint=checkpoint)
-    words = ["sweep", f"{TESTS}/truth/formulas.py:Walk", "--outputs", "value", "--out", "scan.nc"]
+    words = ["sweep", f"{TESTS}/truth/formulas.py:Walk", "--outputs", "value", "--out", "sweep.nc"]
     words += [f"--vary={name}={values}" for name, values in VARY.items()]
     for error, code in on_two_hosts(words, child_environment, tmp_path):
         assert code == 0, error
-    assert_right(pj.load_sweep(tmp_path / "0" / "scan.nc"))
-    assert os.listdir(tmp_path / "0") == ["scan.nc"] and not os.listdir(tmp_path / "1")  # noqa: PTH208
+    assert_right(pj.load_sweep(tmp_path / "0" / "sweep.nc"))
+    assert os.listdir(tmp_path / "0") == ["sweep.nc"] and not os.listdir(tmp_path / "1")  # noqa: PTH208

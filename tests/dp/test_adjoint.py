@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import playjax as pj
-from playjax.dp import totals as pruning
+from playjax.dp import totals
 
 from truth import dense, random_models
 
@@ -53,7 +53,7 @@ def test_gradients_of_random_models_match_differences_of_dense_matrices(family, 
 
 
 def test_gradients_pass_through_pruned_windows_and_changes_of_unit(small, monkeypatch):
-    monkeypatch.setattr(pruning, "LEAST_WORK_TO_PRUNE", 0)
+    monkeypatch.setattr(totals, "LEAST_WORK_TO_PRUNE", 0)
     point = {"s_p": 0.5, "w_z": 0.7, "omega_0": 0.2, "a_start": 2.5, "x_start": 9.3}
 
     def play(point):  # values fall past 1e-30, so their unit shrinks

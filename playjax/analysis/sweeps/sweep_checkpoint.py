@@ -1,0 +1,166 @@
+"""A sweep's finished chunks in an SQLite file, whose commits survive a kill at any moment."""
+
+import contextlib
+import hashlib
+import json
+import math
+import sqlite3
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playjax.analysis.record import provenance
+from playjax.analysis.sweeps.design import ONE_AT_A_TIME, Design
+from playjax.dp import Model
+from playjax.dp.choice import ChoiceRule
+from playjax.dp.description import grid_of
+from playjax.dp.introspect import fingerprint
+from playjax.dp.model import show_setting
+from playjax.io import formats
+from playjax.io.files import require_writable
+from playjax.io.formats import Header
+from playjax.io.resumable import ResumableResults, ResumeError
+
+_POINTS_FINGERPRINTED = 9
+_WRITE_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")
+
+
+def describe_sweep(
+    model: Model, choice: ChoiceRule, design: Design, outputs: Sequence[str], dtype: np.dtype
+) -> Header:
+    """The settings that a checkpoint must have been made with."""
+    return provenance(model, choice, formats.SWEEP_CHECKPOINT, dtype=dtype) | {
+        "design": design.kind,
+        "varied": {name: _summarise(values) for name, values in design.values.items()},
+        "outputs": list(outputs),
+    }
+
+
+class SweepCheckpoint(ResumableResults):
+    """An open checkpoint. No other process can use the file until it is closed."""
+
+    format = formats.SWEEP_CHECKPOINT
+    to_start_again = "delete the checkpoint"
+
+    def __init__(self, path: Path, model: Model, design: Design) -> None:
+        super().__init__(path)
+        self.model, self.design = model, design
+        require_writable(path)
+        with self._explaining_errors():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self.file = sqlite3.connect(path, timeout=0, isolation_level=None)
+
+    def close(self) -> None:
+        self.file.close()
+
+    def read_chunks(self, header: Header, valid: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The stored points and their outputs, once it is sure that they belong to this sweep."""
+        with self._explaining_errors():
+            self.file.execute("PRAGMA locking_mode = EXCLUSIVE")
+            self.file.execute("BEGIN EXCLUSIVE")
+            if not self.resume(header):
+                self._begin(header, valid)
+            self.file.execute("COMMIT")
+            chunks = []
+            for points, table in self.file.execute("SELECT points, outputs FROM chunks"):
+                points = np.frombuffer(points, "<i8")
+                chunks.append((points, np.frombuffer(table, "<f8").reshape(len(points), -1)))
+        return chunks
+
+    def add(self, points: np.ndarray, table: np.ndarray) -> None:
+        if len(points):
+            blobs = [points.astype("<i8").tobytes(), table.astype("<f8").tobytes()]
+            with self._explaining_errors():
+                self.file.execute("INSERT INTO chunks VALUES (?, ?)", blobs)
+
+    def has_begun(self) -> bool:
+        return bool(self.file.execute("SELECT 1 FROM sqlite_master").fetchone())
+
+    def read_header(self) -> Header:
+        header = json.loads(self.file.execute("SELECT header FROM playjax_sweep").fetchone()[0])
+        self.format.check(self.path, header)
+        return header
+
+    def differences(self, stored: Header, header: Header) -> Iterator[str]:
+        def compare(subject: str, before: Any, now: Any) -> Iterator[str]:
+            if before != now:
+                yield f"{subject} {_show(before)}, not {_show(now)}"
+
+        yield from compare("its model is a", stored["model"]["class"], header["model"]["class"])
+        yield from compare("its design is", stored["design"], header["design"])
+        yield from compare("it varies", list(stored["varied"]), list(header["varied"]))
+        for name, before in stored["varied"].items():
+            yield from compare(f"its {name} takes", before, header["varied"][name])
+        for name, before in stored["parameters"].items():
+            if name not in stored["varied"] or self.design.kind == ONE_AT_A_TIME:
+                now = header["parameters"].get(name, "absent")
+                yield from compare(f"its {name} is", before, now)
+        yield from compare("its choice rule is", stored["choice"], header["choice"])
+        yield from compare("its outputs are", stored["outputs"], header["outputs"])
+        yield from compare("its precision is", stored["dtype"], header["dtype"])
+        for number, before in stored["behaviour"].items():
+            now = self._behaviour_at(int(number))
+            for part in dict.fromkeys([*before, *now]):
+                if not _is_close(before.get(part), now.get(part)):
+                    yield f"{part} of {type(self.model).__name__} has changed since"
+
+    def _begin(self, header: Header, valid: np.ndarray) -> None:
+        # Evenly spaced points could all lie on one diagonal or one edge of a grid.
+        count = min(_POINTS_FINGERPRINTED, len(valid))
+        chosen = np.random.default_rng(0).choice(valid, count, replace=False)
+        behaviour = {str(number): self._behaviour_at(number) for number in chosen.tolist()}
+        self.file.execute("CREATE TABLE playjax_sweep (header TEXT)")
+        self.file.execute("CREATE TABLE chunks (points BLOB, outputs BLOB)")
+        stored = json.dumps(header | {"behaviour": behaviour})
+        self.file.execute("INSERT INTO playjax_sweep VALUES (?)", [stored])
+
+    def _behaviour_at(self, number: int) -> dict[str, Any]:
+        model = self.model.replace(**self.design.point(number))
+        grid = grid_of(model, np.dtype(np.float64))
+        axes = [
+            [name, a.low, a.high, a.points, bool(a.death_at_low), bool(a.death_at_high)]
+            for name, a in grid.declared
+        ]
+        return {
+            "the grid": axes,
+            "the horizon": model.T,
+            "zero_is_hopeless": model.zero_is_hopeless,
+            "payoff_scale": model.payoff_scale,
+        } | fingerprint(model, grid)
+
+    @contextlib.contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError, KeyError, TypeError, json.JSONDecodeError) as error:
+            code = getattr(error, "sqlite_errorname", "")
+            if code.startswith("SQLITE_BUSY"):
+                fault = "is in use by another sweep. Wait for that one"
+            elif isinstance(error, OSError) or code.startswith(_WRITE_ERRORS):
+                fault = f"cannot be written ({error}). Make room for it"
+            else:
+                fault = "is damaged, or is not a sweep's. Delete it"
+            raise ResumeError(f"The checkpoint {self.path} {fault}, or name another.") from error
+
+
+def _is_close(before: Any, now: Any) -> bool:
+    """Another machine may round a sum differently."""
+    if isinstance(before, float) and isinstance(now, float):
+        return math.isclose(before, now, rel_tol=1e-11, abs_tol=1e-11)
+    return bool(before == now)
+
+
+def _summarise(values: np.ndarray) -> str:
+    is_text = values.dtype == object
+    raw = json.dumps(values.tolist()).encode() if is_text else values.astype("<f8").tobytes()
+    ends = f"from {show_setting(values[0])} to {show_setting(values[-1])}"
+    return f"{len(values)} values {ends} (digest {hashlib.sha256(raw).hexdigest()[:12]})"
+
+
+def _show(setting: Any) -> str:
+    if isinstance(setting, dict):
+        words = " ".join(f"{key} {_show(value)}" for key, value in setting.items())
+        return words.removeprefix("rule ")
+    return ", ".join(setting) if isinstance(setting, list) else show_setting(setting)
