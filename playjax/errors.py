@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import SupportsFloat
 
 
 class InputError(ValueError):
@@ -39,7 +40,7 @@ def nearest_name(name: str, valid: Iterable[str]) -> str | None:
     return by_plain_form[matches[0]] if matches else None
 
 
-def show_number(value: float) -> str:
+def show_number(value: SupportsFloat) -> str:
     """A number as a person would type it, with every digit needed to read it back."""
     return repr(float(value)).removesuffix(".0")
 

@@ -24,10 +24,16 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 
 # Compiling is most of the tests' time, and these halve it. The paper's reproduction, the notebooks
 # and the wheel run without them.
-HASTE = ["--xla_backend_optimization_level=1", "--xla_llvm_disable_expensive_passes=true"]
+QUICK_COMPILING = [
+    "--xla_backend_optimization_level=1",
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_cpu_parallel_codegen_split_count=1",
+]
 if jax.__version_info__ < (0, 11):  # XLA stops at a flag that it no longer knows
-    HASTE.append("--xla_cpu_use_fusion_emitters=false")
-os.environ["XLA_FLAGS"] = " ".join(HASTE)
+    QUICK_COMPILING.append("--xla_cpu_use_fusion_emitters=false")
+os.environ["XLA_FLAGS"] = " ".join(QUICK_COMPILING)
+jax.config.update("jax_disable_most_optimizations", True)
+gc.set_threshold(100_000)  # tracing makes many objects, and few of them are garbage
 
 # One small size for most tests, so that they share compilations.
 SMALL = dict(X=30, A=8, T=20, tau=6, x_crit=18, x_start=10, m_f=0.05, m_p=0.004, m_r=0.002)
@@ -81,6 +87,13 @@ def compiled_programs(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def optimisation_level(request):
+    """Unoptimised code compiles three times faster again, and runs several times slower."""
+    long_running = any(map(request.node.get_closest_marker, ["optimised", "end_to_end"]))
+    jax.config.update("jax_disable_most_optimizations", not long_running)
+
+
+@pytest.fixture(autouse=True)
 def room_to_compile():
     """Each compiled kernel is a memory map, and XLA crashes when Linux refuses the 65,531st."""
     maps = Path("/proc/self/maps")
@@ -90,13 +103,18 @@ def room_to_compile():
 
 
 @pytest.fixture(scope="session")
-def child_environment(compiled_programs):
+def optimised_environment(compiled_programs):
     """For a subprocess: the tests' cache, and none of the user's JAX settings."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
     return kept | {
         "JAX_COMPILATION_CACHE_DIR": str(compiled_programs),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     }
+
+
+@pytest.fixture(scope="session")
+def child_environment(optimised_environment):
+    return optimised_environment | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
 
 
 @pytest.fixture

@@ -116,5 +116,5 @@ EXAMPLES = {page.name: re.findall(r"```python\n(.*?)```", page.read_text(), re.S
 
 @pytest.mark.end_to_end
 @pytest.mark.parametrize("page", [name for name, blocks in EXAMPLES.items() if blocks])
-def test_the_manuals_code_runs(page, child_environment, tmp_path):
-    python("\n".join(EXAMPLES[page]), child_environment | {"MPLBACKEND": "agg"}, tmp_path)
+def test_the_manuals_code_runs(page, optimised_environment, tmp_path):
+    python("\n".join(EXAMPLES[page]), optimised_environment | {"MPLBACKEND": "agg"}, tmp_path)

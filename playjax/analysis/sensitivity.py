@@ -14,7 +14,7 @@ from jaxtyping import Float
 from playjax.analysis.run import validate_model
 from playjax.analysis.sweeps.outputs import VALUE, is_by_age
 from playjax.analysis.sweeps.ranges import Range, declaration_of, read_ranges
-from playjax.analysis.sweeps.results import require_room
+from playjax.analysis.sweeps.results import require_memory_for_sweep
 from playjax.analysis.sweeps.sweep import sweep
 from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
@@ -148,7 +148,7 @@ def sensitivity(
             f"samples = {samples} would unbalance Sobol's sequence. Give a power of two, such as "
             f"{2 ** samples.bit_length()}."
         )
-    require_room(samples * (2 * len(spans) + 2), len(spans), width=1)
+    require_memory_for_sweep(samples * (2 * len(spans) + 2), len(spans), width=1)
 
     problem = {"num_vars": len(spans), "names": list(spans), "bounds": [[0, 1]] * len(spans)}
     salib_seed = seed + 1  # SALib takes a seed of 0 for none

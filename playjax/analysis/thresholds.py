@@ -11,7 +11,7 @@ from playjax.analysis.run import validate_model
 from playjax.analysis.sweeps.design import ONE_AT_A_TIME
 from playjax.analysis.sweeps.outputs import SHARE
 from playjax.analysis.sweeps.ranges import Range, read_ranges
-from playjax.analysis.sweeps.results import require_room
+from playjax.analysis.sweeps.results import require_memory_for_sweep
 from playjax.analysis.sweeps.sweep import sweep
 from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
@@ -58,7 +58,7 @@ def thresholds(
         raise InputError(f"{type(model).__name__} has no focus, so name the activity to follow.")
     share = read_argument("share", share, Declaration("a share of the lifetime", 0, 1))
     count = read_argument("count", count, Declaration("the values to try", 2, is_size=True))
-    require_room(count * len(ranges), len(ranges), width=1)
+    require_memory_for_sweep(count * len(ranges), len(ranges), width=1)
 
     options: dict[str, Any] = dict(choice=choice, temperature=temperature, progress=progress)
 

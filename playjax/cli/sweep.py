@@ -133,8 +133,8 @@ def join_other_processes() -> None:
 @contextlib.contextmanager
 def checkpoint_beside(file: Path | None) -> Iterator[Path | None]:
     """The checkpoint for an output file, which is removed once the work is done."""
-    from playjax.analysis.sweeps.checkpoint import CheckpointError
     from playjax.analysis.sweeps.devices import is_first_host
+    from playjax.io.resumable import ResumeError
 
     checkpoint = file and file.with_name(f"{file.name}.checkpoint")
     try:
@@ -144,7 +144,7 @@ def checkpoint_beside(file: Path | None) -> Iterator[Path | None]:
             print(f"Stopped. The same command resumes from {checkpoint}.", file=sys.stderr)
         raise
     except InputError as error:
-        if checkpoint and checkpoint.exists() and not isinstance(error, CheckpointError):
+        if checkpoint and checkpoint.exists() and not isinstance(error, ResumeError):
             kept = f"Finished points are kept in {checkpoint}; delete it if you change the values."
             raise InputError(f"{error} {kept}") from None
         raise

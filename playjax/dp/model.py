@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsFloat, TypeVar
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -300,7 +300,7 @@ def settings(model: Model) -> dict[str, int | float | str]:
     return {name: plain(vars(model)[name], declared[name]) for name in declared}
 
 
-def show_setting(setting: int | float | str) -> str:
+def show_setting(setting: SupportsFloat | str) -> str:
     """A setting for a title or a listing, where a long table has no room."""
     if not isinstance(setting, str):
         return show_number(setting)

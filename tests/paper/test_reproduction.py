@@ -15,10 +15,10 @@ pytestmark = pytest.mark.end_to_end
 
 
 @pytest.fixture(scope="module")
-def folder(child_environment, tmp_path_factory):
+def folder(optimised_environment, tmp_path_factory):
     out = tmp_path_factory.mktemp("reproduction")
     words = [sys.executable, "-m", "playjax", "reproduce", "--quick", "--json", "--out", out]
-    as_users_compile = child_environment | {"XLA_FLAGS": ""}
+    as_users_compile = optimised_environment | {"XLA_FLAGS": ""}
     done = subprocess.run(words, env=as_users_compile, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout == (out / "summary.json").read_text()

@@ -114,7 +114,7 @@ def fit(
         plan = prepare(model, Smooth(temperature), None, fields_per_age=fields).plan
         plan.action_index(activity)
         room = max(available_memory() / 2 / bytes_needed(plan, fields), 1)
-        lanes = int(min(find_hardware(jax.local_devices()[:1]).lanes, room))
+        lanes = int(min(find_hardware(jax.local_devices()[:1]).workers, room))
 
         curves = Curves(model, {k: spans[k] for k in layout.curve_names}, temperature, activity)
         landscape = Landscape(sample, layout, curves.at, steps)

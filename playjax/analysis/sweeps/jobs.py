@@ -86,7 +86,7 @@ class GroupSolver:
         self.checked[indices[valid]] = True
         if not valid.all():
             earlier = np.arange(indices[valid.argmin()] + 1)
-            self.report_invalid(self._are_valid(earlier).argmin(), invalid)
+            self.report_invalid(int(self._are_valid(earlier).argmin()), invalid)
 
     def report_invalid(self, index: int, invalid: InvalidPoints) -> None:
         """Add the reason why a point failed its checks, or gave no finite value."""
