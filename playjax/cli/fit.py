@@ -4,12 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
+import playjax
 from playjax.cli import cache, options
 from playjax.cli.data import Activity, AgeClasses, Codes, Columns, File, Form, observations_from
 from playjax.cli.saving import prepare_output_folder
 
 
-def _fixes(meaning: str) -> Any:
+def _fixing_option(meaning: str) -> Any:
     return typer.Option(metavar="NUMBER", help=f"Fix {meaning}; estimated if unset.")
 
 
@@ -32,13 +33,17 @@ def fit(
         list[str] | None,
         typer.Option(metavar="MODEL", help="Fit this too, and compare by AIC. May be repeated."),
     ] = None,
-    free_time: Annotated[str | None, _fixes("the share of time that the model covers")] = None,
-    background: Annotated[str | None, _fixes("the rate that the model does not explain")] = None,
-    overdispersion: Annotated[str | None, _fixes("the correlation within a row")] = None,
+    free_time: Annotated[
+        str | None, _fixing_option("the share of time that the model covers")
+    ] = None,
+    background: Annotated[
+        str | None, _fixing_option("the rate that the model does not explain")
+    ] = None,
+    overdispersion: Annotated[str | None, _fixing_option("the correlation within a row")] = None,
     temperature: options.SmoothTemperature = "1e-5",
     settings: options.Settings = None,
-    starts: Annotated[str, typer.Option(metavar="N", help="How many climbs to make.")] = "4",
-    steps: Annotated[str, typer.Option(metavar="N", help="The most steps in a climb.")] = "60",
+    starts: Annotated[str, typer.Option(metavar="N", help="How many local searches.")] = "4",
+    steps: Annotated[str, typer.Option(metavar="N", help="The most steps in each.")] = "60",
     seed: Annotated[str, typer.Option(metavar="N", help="Fixes where to look first.")] = "0",
     intervals: Annotated[bool, typer.Option(help="Find 95% intervals.")] = True,
     columns: Columns = None,
@@ -59,27 +64,28 @@ def fit(
     chosen, *rivals = (options.model_from(name, settings) for name in [model, *(against or [])])
     folder = prepare_output_folder(out, ["estimates.csv", "fitted.csv", "curve.csv"], spare=file)
 
-    from playjax.analysis.fitting import fit as running
-    from playjax.analysis.fitting.fit_result import beside
-    from playjax.analysis.fitting.likelihood import activity_of
+    from playjax.analysis.fitting.fit import check_free
+    from playjax.analysis.fitting.fit_result import with_rivals
+    from playjax.analysis.fitting.likelihood import choose_activity
 
-    activity, apart = activity_of(chosen, activity), options.parse_names(separate) or []
-    if apart and "group" not in map(
-        str.lower, options.parse_repeated_pairs("--column", columns, "age=AGE")
-    ):
+    activity, by_group = choose_activity(chosen, activity), options.parse_names(separate) or []
+    roles = options.parse_repeated_pairs("--column", columns, "age=AGE")
+    if by_group and "group" not in map(str.lower, roles):
         columns = [*(columns or []), "group=group"]
     rows = observations_from(file, columns, form, age_classes, codes, [activity], sheet, decimal)
     cache.use_compilation_cache()
-    how: dict[str, Any] = dict(maturity=maturity, separate=apart, temperature=temperature)
+    how: dict[str, Any] = dict(maturity=maturity, separate=by_group, temperature=temperature)
     how |= dict(free_time=free_time, background=background, overdispersion=overdispersion)
     how |= dict(activity=activity, starts=starts, steps=steps, seed=seed)
     for rival in rivals:
-        running.check_free(rival, ranges)
-    result = running.fit(chosen, rows, ranges, intervals=intervals, **how)
-    result = beside(result, (running.fit(m, rows, ranges, intervals=False, **how) for m in rivals))
+        check_free(rival, ranges)
+    result = playjax.fit(chosen, rows, ranges, intervals=intervals, **how)
+    rival_fits = [playjax.fit(rival, rows, ranges, intervals=False, **how) for rival in rivals]
+    result = with_rivals(result, rival_fits)
     if folder:
-        from playjax.plots.fits import fit_figure
+        from playjax.plots.frame import one_panel_figure
 
-        tables = [result.table.reset_index(), result.rows, result.curve]
-        folder.write(result.summary(), tables, fit_figure(result))
+        summary, tables = result.summary(), [result.table.reset_index(), result.rows, result.curve]
+        title = f"{summary['title']}: temperature {result.temperature:.3g}"
+        folder.write(summary, tables, one_panel_figure(result.plot, title, 3.4, result.notices))
     options.print_result(result, as_json, out, folder.names if folder else ())

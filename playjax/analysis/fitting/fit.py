@@ -1,35 +1,42 @@
-"""`fit`: check the request, search, and report."""
+"""`fit`: check the request, optimise, and gather the result."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from playjax.analysis.fitting.curves import Curves, Tangent
-from playjax.analysis.fitting.doubts import doubts
-from playjax.analysis.fitting.fit_result import Fit
-from playjax.analysis.fitting.landscape import USUAL_STEPS, Landscape, Point
+from playjax.analysis.fitting import diagnostics
+from playjax.analysis.fitting.fit_result import Fit, aic_score, rank_by_aic
+from playjax.analysis.fitting.free_parameters import (
+    TEMPERATURE,
+    ParameterLayout,
+    Vector,
+    read_free_ranges,
+    require_valid,
+)
 from playjax.analysis.fitting.likelihood import (
     BACKGROUND,
     FREE_TIME,
     OBSERVATION_MODEL,
     OVERDISPERSION,
     PARTS_IN_A_ROW,
-    Sample,
-    activity_of,
-    as_observations,
-    merged,
-    read_maturity,
-    rows_as_sample,
-    young_rows,
+    FitData,
+    expected_share,
+    interpolate_rows,
+    read_fit_data,
 )
-from playjax.analysis.fitting.profiles import allowed_drop
-from playjax.analysis.fitting.reporting import Request, report
-from playjax.analysis.fitting.search import Search
-from playjax.analysis.fitting.unknowns import TEMPERATURE, Layout, place_of, read_spans
-from playjax.analysis.observations.columns import GROUP
-from playjax.analysis.observations.reader import Observations
+from playjax.analysis.fitting.objective import CurveSolver, LinearCurve, Objective
+from playjax.analysis.fitting.optimise import (
+    CONFIDENCE_LEVEL,
+    MultiStartSearch,
+    Optimum,
+    interval_drop,
+)
+from playjax.analysis.observations.ages import AGE_FROM, AGE_TO
+from playjax.analysis.observations.columns import AGE, GROUP, TOTAL
+from playjax.analysis.record import provenance
 from playjax.analysis.run import validate_model
 from playjax.analysis.sweeps.devices import find_hardware
 from playjax.analysis.sweeps.ranges import Range, require_distinct
@@ -37,11 +44,13 @@ from playjax.dp import Model, Smooth
 from playjax.dp.bellman import prepare
 from playjax.dp.choice import USUAL_TEMPERATURE
 from playjax.dp.memory import available_memory, bytes_needed
+from playjax.dp.model import title_without
 from playjax.dp.parameters import Declaration, read_argument
 from playjax.errors import InputError
-from playjax.parallel import Progress
+from playjax.io import formats
+from playjax.parallel import Progress, Workers
 
-MOST_GROUPS = 50
+_MOST_GROUPS = 50
 
 
 def fit(
@@ -49,16 +58,16 @@ def fit(
     observations: Any,
     free: Any = (),
     *,
-    maturity: float | None = None,
+    maturity: float | str | None = None,
     separate: Sequence[str] | str = (),
-    free_time: float | None = None,
-    background: float | None = None,
-    overdispersion: float | None = None,
-    temperature: float = USUAL_TEMPERATURE,
+    free_time: float | str | None = None,
+    background: float | str | None = None,
+    overdispersion: float | str | None = None,
+    temperature: float | str = USUAL_TEMPERATURE,
     activity: str | None = None,
-    starts: int = 4,
-    steps: int = USUAL_STEPS,
-    seed: int = 0,
+    starts: int | str = 4,
+    steps: int | str = 60,
+    seed: int | str = 0,
     intervals: bool = True,
     progress: bool = True,
 ) -> Fit:
@@ -76,101 +85,204 @@ def fit(
         overdispersion: Fixes the correlation between trials in one row.
         temperature: That of the smooth choice rule, unless it is free.
         activity: The action that was observed; the model's focus, if not given.
-        starts: How many climbs to make. With 1, the only one starts at the model's own values.
-        steps: The most steps in a climb.
+        starts: How many local searches to make. With 1, it starts at the model's own values.
+        steps: The most trust-region steps in a local search.
         seed: Fixes where the search looks first.
         intervals: Whether to find 95% intervals.
         progress: Whether a long fit reports on standard error.
     """
     model, temperature = validate_model(model), float(Smooth(temperature).temperature)
-    activity = activity_of(model, activity)
     separate = require_distinct([separate] if isinstance(separate, str) else separate)
-    starts, steps, seed = (
-        read_argument(name, given, Declaration("", low=least, is_size=True))
-        for name, given, least in (("starts", starts, 1), ("steps", steps, 1), ("seed", seed, 0))
-    )
-    data = as_observations(observations, activity, columns={GROUP: GROUP} if separate else None)
-    age_of_maturity = read_maturity(maturity, model)
-    rows = young_rows(data, age_of_maturity)
-    rows = rows if separate else rows.drop(columns=GROUP, errors="ignore")
-    groups = _groups(data, rows, separate)
-    sample = merged(rows_as_sample(rows, activity, data.counted, model.T / age_of_maturity))
+    starts, steps = _read_count("starts", starts, 1), _read_count("steps", steps, 1)
+    seed = _read_count("seed", seed, 0)
+    data = read_fit_data(model, observations, activity, maturity, by_group=bool(separate))
+    groups = _read_groups(data) if separate else [None]
     fixed = {FREE_TIME: free_time, BACKGROUND: background, OVERDISPERSION: overdispersion}
     with jax.enable_x64(True):
-        spans = read_spans(model, free, fixed)
-        if not data.counted and spans[OVERDISPERSION].high < 1 / PARTS_IN_A_ROW:
-            raise InputError(
-                "So little overdispersion would treat moments of time as independent trials. "
-                "Leave it to be estimated."
-            )
-        for name in separate:
-            if name == TEMPERATURE or name not in spans or fixed.get(name) is not None:
-                raise InputError(
-                    f"{name} cannot differ between groups. Name free parameters, or an estimated "
-                    "free_time, background or overdispersion."
-                )
-        layout = Layout.of(spans, separate, groups)
-        fields = 2 + len(layout.curve_names)
-        plan = prepare(model, Smooth(temperature), None, fields_per_age=fields).plan
-        plan.action_index(activity)
-        room = max(available_memory() / 2 / bytes_needed(plan, fields), 1)
-        lanes = int(min(find_hardware(jax.local_devices()[:1]).workers, room))
+        ranges = read_free_ranges(model, free, fixed)
+        _require_estimable(data, ranges, separate, fixed)
+        layout = ParameterLayout(ranges, separate, groups)
+        workers = _plan_workers(model, temperature, data.activity, len(layout.curve_names))
+        curve_ranges = {name: ranges[name] for name in layout.curve_names}
+        solver = CurveSolver(model, curve_ranges, temperature, data.activity, workers)
+        objective = Objective(data.sample.merge_duplicates(), layout, solver.linearise)
 
-        curves = Curves(model, {k: spans[k] for k in layout.curve_names}, temperature, activity)
-        landscape = Landscape(sample, layout, curves.at, steps)
-        first = landscape.settle(_first_place(model, temperature, sample, layout))
-        unknowns = int(layout.is_movable.sum())
-        drop = allowed_drop(len(rows), unknowns, overdispersion is None) if intervals else None
+        drop = None
+        if intervals:
+            drop = interval_drop(len(data.rows), layout.estimated_count, overdispersion is None)
+        initial = _initial_vector(objective, model, temperature)
         with Progress(f"Fitting {model.title()}", progress) as bar:
-            found = Search(landscape, lanes, curves.stop, bar).run(first, starts, seed, drop)
-        request = Request(model, temperature, activity, data, rows, groups, maturity, seed, drop)
-        notices = doubts(landscape, found, curves.soft_slopes() if layout.curve_names[1:] else [])
-        return report(request, landscape, found, notices, *_constant_rate(landscape, model, groups))
+            search = MultiStartSearch(objective, steps, workers, bar)
+            optimum = search.run(initial, starts, seed, drop)
+
+        stored = _summarise(model, temperature, data, objective, optimum, seed, drop)
+        stored["notices"] = [
+            *diagnostics.diagnose_score(stored["score"], stored["constant"], len(data.rows)),
+            *diagnostics.diagnose_optimum(objective, optimum, solver),
+            *diagnostics.diagnose_data(data, has_maturity=maturity is not None),
+        ]
+    return Fit(stored)
 
 
 def check_free(model: Model, free: Any) -> None:
     """Raise now what `fit` would raise about these names and ranges."""
     with jax.enable_x64(True):
-        read_spans(model, free, dict.fromkeys([FREE_TIME, BACKGROUND, OVERDISPERSION]))
+        read_free_ranges(model, free, fixed={})
 
 
-def _groups(data: Observations, rows: Any, separate: Sequence[str]) -> list[Any]:
-    if not separate:
-        return [None]
-    groups = rows[GROUP].unique().tolist() if GROUP in rows else []
-    if not 2 <= len(groups) <= MOST_GROUPS:
+def _read_count(name: str, given: Any, least: int) -> int:
+    return read_argument(name, given, Declaration("", low=least, is_size=True))
+
+
+def _read_groups(data: FitData) -> list[str | None]:
+    groups = data.rows[GROUP].unique().tolist() if GROUP in data.rows else []
+    if not 2 <= len(groups) <= _MOST_GROUPS:
         raise InputError(
-            f"Separate values need 2 to {MOST_GROUPS} groups before maturity, and {data.source} "
-            f"has {len(groups)}. Name the groups' column with --column group=HEADER."
+            f"Separate values need 2 to {_MOST_GROUPS} groups before maturity, and "
+            f"{data.observations.source} has {len(groups)}. Name the groups' column with --column "
+            "group=HEADER."
         )
     return groups
 
 
-def _first_place(model: Model, temperature: float, sample: Sample, layout: Layout) -> np.ndarray:
-    rate = np.average(sample.count / sample.trials, weights=sample.weight)
-    guesses = {
-        FREE_TIME: rate,
-        BACKGROUND: rate / 2,
-        OVERDISPERSION: 0.01,
-        TEMPERATURE: temperature,
-    }
-    return np.array(
-        [
-            place_of(span, guesses[name] if name in guesses else getattr(model, name))
-            for name, _, span in layout.unknowns
-        ]
-    )
+def _require_estimable(
+    data: FitData, ranges: Mapping[str, Range], separate: Sequence[str], fixed: Mapping[str, Any]
+) -> None:
+    if not data.observations.counted and ranges[OVERDISPERSION].high < 1 / PARTS_IN_A_ROW:
+        raise InputError(
+            "So little overdispersion would treat moments of time as independent trials. "
+            "Leave it to be estimated."
+        )
+    for name in separate:
+        if name == TEMPERATURE or name not in ranges or fixed.get(name) is not None:
+            raise InputError(
+                f"{name} cannot differ between groups. Name free parameters, or an estimated "
+                "free_time, background or overdispersion."
+            )
 
 
-def _constant_rate(fitted: Landscape, model: Model, groups: list[Any]) -> tuple[Landscape, Point]:
-    """The same observation model with no free time, and a background for each group."""
-    unknowns = fitted.layout.unknowns
-    spans = {u.name: u.span._replace(high=u.span.low) for u in unknowns if u.shapes_curve}
+def _plan_workers(model: Model, temperature: float, activity: str, derivatives: int) -> Workers:
+    """Check the model, and see how many solves the device and half its memory allow at once."""
+    fields = 2 + derivatives
+    plan = prepare(model, Smooth(temperature), None, fields_per_age=fields).plan
+    plan.action_index(activity)  # raises if there is no such action
+    in_memory = max(available_memory() / 2 / bytes_needed(plan, fields), 1)
+    return Workers(int(min(find_hardware(jax.local_devices()[:1]).workers, in_memory)))
+
+
+def _initial_vector(objective: Objective, model: Model, temperature: float) -> Vector:
+    """The model's own values, and an observation model that gives about the mean rate."""
+    sample, layout = objective.sample, objective.layout
+    rate = np.average(sample.successes / sample.trials, weights=sample.weight)
+    values = {FREE_TIME: rate, BACKGROUND: rate / 2, OVERDISPERSION: 0.01, TEMPERATURE: temperature}
+    values |= {name: getattr(model, name) for name in layout.curve_names if name != TEMPERATURE}
+    return layout.to_vector(values)
+
+
+def _fit_constant_rate(fitted: Objective, model: Model) -> tuple[dict[str, Any], np.ndarray]:
+    """The score and each group's rate, under the same observation model with no free time."""
+    parameters, groups = fitted.layout.parameters, fitted.layout.groups
+    # The curve's parameters stay in the vector, fixed, so that the fit's compiled program serves.
+    ranges = {p.name: p.range._replace(high=p.range.low) for p in parameters if p.shapes_curve}
     least, most = map(float, OBSERVATION_MODEL[BACKGROUND].ends)
-    spans |= {FREE_TIME: Range(0, 0, "linear"), BACKGROUND: Range(least, most, "linear")}
-    spans |= {u.name: u.span for u in unknowns if u.name == OVERDISPERSION}
-    separate = {BACKGROUND, *(u.name for u in unknowns if u.group is not None)}
-    layout = Layout.of(spans, separate, groups)
-    level = Tangent(np.zeros(model.T), np.zeros((model.T, len(layout.curve_names))))
-    landscape = Landscape(fitted.sample, layout, lambda _: level)
-    return landscape, landscape.settle(_first_place(model, 1, fitted.sample, layout))
+    ranges |= {FREE_TIME: Range(0.0, 0.0, "linear"), BACKGROUND: Range(least, most, "linear")}
+    ranges |= {p.name: p.range for p in parameters if p.name == OVERDISPERSION}
+    separate = {BACKGROUND, *(p.name for p in parameters if p.group is not None)}
+    layout = ParameterLayout(ranges, separate, groups)
+    level = LinearCurve(np.zeros(model.T), np.zeros((model.T, len(layout.curve_names))))
+    objective = Objective(fitted.sample, layout, lambda _: level)
+    best = objective.evaluate(_initial_vector(objective, model, 1))
+    name = "constant rate" + " in each group" * (len(groups) > 1)
+    score = aic_score(name, best.log_likelihood, layout.estimated_count)
+    return score, layout.to_values(best.vector)[BACKGROUND]
+
+
+def _summarise(
+    model: Model,
+    temperature: float,
+    data: FitData,
+    objective: Objective,
+    optimum: Optimum,
+    seed: int,
+    drop: float | None,
+) -> dict[str, Any]:
+    """The content of a fit's file, with its notices still empty."""
+    layout, best = objective.layout, optimum.best
+    values = layout.to_values(best.vector)
+    names = [name for name in layout.curve_names if name != TEMPERATURE]
+    for estimates in dict.fromkeys(zip(*(values[name] for name in names), strict=True)):
+        require_valid(model, dict(zip(names, estimates, strict=True)))
+    temperature = float(values.get(TEMPERATURE, [temperature])[0])
+    score = aic_score(title_without(model, names), best.log_likelihood, layout.estimated_count)
+    constant, constant_rates = _fit_constant_rate(objective, model)
+    entries = {p: _parameter_entry(layout, optimum, n) for n, p in enumerate(layout.parameters)}
+    counts = np.sort(data.sample.successes + 1j * data.sample.trials)
+    origin = provenance(model, Smooth(temperature), formats.FIT)
+    return {
+        "parameters": {p.label: entry for p, entry in entries.items() if p.shapes_curve},
+        "observation_model": {p.label: entry for p, entry in entries.items() if not p.shapes_curve},
+        "temperature": temperature,
+        "temperature_estimated": TEMPERATURE in values,
+        "log_likelihood": best.log_likelihood,
+        "aic": score["aic"],
+        "comparison": rank_by_aic([score, constant]).to_dict("records"),
+        "converged": best.converged,
+        "starts": {
+            "count": len(optimum.local_maxima),
+            "agreeing": optimum.agreeing,
+            "log_likelihoods": [point.log_likelihood for point in optimum.local_maxima],
+            "seed": seed,
+        },
+        "notices": [],
+        "title": score["name"],
+        "activity": data.activity,
+        "maturity": data.maturity,
+        "interval": {"level": CONFIDENCE_LEVEL, "drop": drop},
+        "score": score,
+        "constant": constant,
+        "source": data.observations.source,
+        "data_digest": hashlib.sha256(counts.tobytes()).hexdigest()[:16],
+        **_fitted_shares(data, objective, best.vector, constant_rates),
+        "settings": origin.pop("parameters"),
+        **origin,
+    }
+
+
+def _parameter_entry(layout: ParameterLayout, optimum: Optimum, index: int) -> dict[str, Any]:
+    name, group, span = layout.parameters[index]
+    ends, position = optimum.intervals.get(index, ()), optimum.best.vector[index]
+    limits = [min(ends[0].position, position), max(ends[1].position, position)] if ends else []
+    low, high = [float(span.at(limit)) for limit in limits] or (None, None)
+    points = [optimum.best, *(point for end in ends for point in end.profile)]
+    profile = sorted((point.vector[index], point.log_likelihood) for point in points)
+    return {
+        "estimate": float(span.at(position)),
+        "low": low,
+        "high": high,
+        "name": name,
+        "group": group,
+        "range": str(span) if span.low < span.high else None,
+        "profile": [[float(span.at(at)), value] for at, value in profile if np.isfinite(value)],
+    }
+
+
+def _fitted_shares(
+    data: FitData, objective: Objective, vector: Vector, constant_rates: np.ndarray
+) -> dict[str, Any]:
+    """The columns of `Fit.rows` and `Fit.curve`."""
+    values = objective.layout.to_values(vector)
+    budgets = 1 / (1 + np.exp(-objective.surrogate_at(vector).curves.logit))
+    fitted = expected_share(budgets, values[FREE_TIME][:, None], values[BACKGROUND][:, None])
+    rows = data.rows.filter([AGE, AGE_FROM, AGE_TO, GROUP, TOTAL, data.activity]).assign(
+        observed=data.rows[data.activity] / data.rows[TOTAL],
+        fitted=np.asarray(interpolate_rows(fitted, data.sample)),
+    )
+    groups, horizon = budgets.shape
+    curve = {
+        GROUP: np.repeat(np.array(objective.layout.groups, object), horizon),
+        AGE: np.tile(np.arange(horizon) * data.maturity / horizon, groups),
+        "budget": budgets.ravel(),
+        "fitted": fitted.ravel(),
+        "constant": np.repeat(constant_rates, horizon),
+    }
+    return {"rows": rows.to_dict("list"), "curve": {k: v.tolist() for k, v in curve.items()}}

@@ -1,23 +1,18 @@
 """A finished fit as plain data, its file, and the comparison of fits."""
 
 import copy
-import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from playjax.errors import InputError, check_format, unknown_name
-from playjax.io.files import PathLike, read_text, staged_file
+from playjax.errors import InputError, unknown_name
+from playjax.io import formats
+from playjax.io.files import PathLike, staged_file, write_json
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-FORMAT = 1
-CONSTANT = "constant rate"
-
-_MOST_BYTES = 500_000_000
 
 
 class Fit:
@@ -30,7 +25,7 @@ class Fit:
         temperature: That of smooth choice, whether fixed or estimated.
         log_likelihood: Its greatest value.
         aic: Akaike's information criterion.
-        converged: Whether the search settled.
+        converged: Whether the search converged.
         notices: What the data cannot tell, and what was assumed, one line each.
     """
 
@@ -81,14 +76,15 @@ class Fit:
         """Write the fit as JSON, for `load_fit`."""
         file = Path(path).expanduser()
         with staged_file(file) as scratch:
-            scratch.write_text(json.dumps(self._stored, indent=2) + "\n", "utf-8")
+            write_json(self._stored, scratch)
         return file
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the data, the fitted curve and the constant rate."""
         from playjax.plots.fits import plot_fit
 
-        return plot_fit(self, ax)
+        activity, maturity = self._stored["activity"], self._stored["maturity"]
+        return plot_fit(self.rows, self.curve, activity, maturity, ax)
 
     def __repr__(self) -> str:
         stored, entries = self._stored, self.parameters | self.observation_model
@@ -118,15 +114,8 @@ def load_fit(path: PathLike) -> Fit:
     """Read a fit that `Fit.save` wrote, or the folder of `playjax fit --out`."""
     file = Path(path).expanduser()
     file = file / "summary.json" if file.is_dir() else file
-    text = read_text(file, _MOST_BYTES)
-    try:
-        stored = json.loads(text)
-        check_format(file, stored["format"], FORMAT)
-        return Fit(stored)
-    except (json.JSONDecodeError, KeyError, TypeError):
-        raise InputError(
-            f"{file} is damaged, or is not a fit. Give a file from Fit.save or playjax fit --out."
-        ) from None
+    with formats.FIT.reading(file):
+        return Fit(formats.FIT.read_json(file))
 
 
 def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
@@ -141,29 +130,30 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
         )
     entries = [fit._stored["score"] | ({"name": name} if name else {}) for name, fit in named]
     constants = {fit._stored["constant"]["name"]: fit._stored["constant"] for _, fit in named}
-    return ranked([*entries, *constants.values()]).set_index("name")
+    return rank_by_aic([*entries, *constants.values()]).set_index("name")
 
 
-def score(name: str, log_likelihood: float, unknowns: int) -> dict[str, Any]:
-    aic = 2 * unknowns - 2 * log_likelihood
-    return {"name": name, "unknowns": unknowns, "log_likelihood": log_likelihood, "aic": aic}
+def aic_score(name: str, log_likelihood: float, estimated: int) -> dict[str, Any]:
+    """A row of a comparison. Format 1 calls the count of estimated parameters `unknowns`."""
+    aic = 2 * estimated - 2 * log_likelihood
+    return {"name": name, "unknowns": estimated, "log_likelihood": log_likelihood, "aic": aic}
 
 
-def ranked(scores: list[dict[str, Any]]) -> pd.DataFrame:
+def rank_by_aic(scores: list[dict[str, Any]]) -> pd.DataFrame:
     table = pd.DataFrame(scores).sort_values("aic", kind="stable", ignore_index=True)
     return table.assign(delta_aic=table["aic"] - table["aic"].min())
 
 
-def beside(fit: Fit, rivals: Iterable[Fit]) -> Fit:
-    """The fit, with these rivals in its stored comparison and their doubts among its notices."""
+def with_rivals(fit: Fit, rivals: Iterable[Fit]) -> Fit:
+    """The fit, with these rivals in its comparison, and a notice if a rival's search fell short."""
     rivals = list(rivals)
     comparison = compare([fit, *rivals]).reset_index().to_dict("records")
-    unsure = [
+    notices = [
         f"The starts for {r._stored['title']} did not agree, so its AIC may be too high."
         for r in rivals
         if r._stored["starts"]["agreeing"] < r._stored["starts"]["count"]
     ]
-    unsure += [
+    notices += [
         f"The fit of {r._stored['title']} did not converge." for r in rivals if not r.converged
     ]
-    return Fit(fit._stored | {"comparison": comparison, "notices": [*fit.notices, *unsure]})
+    return Fit(fit._stored | {"comparison": comparison, "notices": [*fit.notices, *notices]})

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax.scipy.special import gammaln
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from playjax.analysis.observations.ages import AGE_FROM, AGE_TO
 from playjax.analysis.observations.columns import AGE, GROUP, TOTAL
@@ -20,6 +20,8 @@ from playjax.dp.choice import USUAL_TEMPERATURE
 from playjax.dp.model import require_model
 from playjax.dp.parameters import Declaration, is_traced, read_argument
 from playjax.errors import InputError, show_number, unknown_name
+
+Column = Float[np.ndarray | Array, " rows"]
 
 FREE_TIME, BACKGROUND, OVERDISPERSION = "free_time", "background", "overdispersion"
 OBSERVATION_MODEL = {
@@ -31,19 +33,36 @@ OBSERVATION_MODEL = {
 # Time has no natural trials, so the median row is cut into this many, whatever its unit.
 PARTS_IN_A_ROW = 10_000
 
+_MATURITY = Declaration("the age that is step T", 1e-12)
 _LEAST_OVERDISPERSION = 1e-10
 _STIRLING_FROM = 100
 
 
 class Sample(NamedTuple):
-    """Rows as the likelihood needs them."""
+    """Rows as the likelihood needs them. Groups are numbered in order of appearance."""
 
-    first_step: Any
-    last_step: Any
-    count: Any
-    trials: Any
-    group: Any
-    weight: Any
+    first_step: Column
+    last_step: Column
+    successes: Column
+    trials: Column
+    group: Int[np.ndarray | Array, " rows"]
+    weight: Column
+
+    def merge_duplicates(self) -> "Sample":
+        """Rows that are alike, kept once with a weight."""
+        distinct, weight = np.unique(np.column_stack(self[:-1]), axis=0, return_counts=True)
+        first, last, successes, trials, group = distinct.T
+        return Sample(first, last, successes, trials, group.astype(int), weight.astype(float))
+
+
+class FitData(NamedTuple):
+    """The observations, their `rows` up to maturity, and those rows one for one as a `sample`."""
+
+    observations: Observations
+    activity: str
+    maturity: float
+    rows: pd.DataFrame
+    sample: Sample
 
 
 def log_likelihood(
@@ -73,29 +92,18 @@ def log_likelihood(
         activity: The action that was observed; the model's focus, if not given.
         group: Count only this group's rows. The groups' terms add up to those of all the rows.
     """
-    activity = activity_of(require_model(model), activity)
-    data = as_observations(observations, activity)
-    maturity = read_maturity(maturity, model)
-    rows = young_rows(data, maturity)
-    pooled = rows.drop(columns=GROUP, errors="ignore")
-    sample = rows_as_sample(pooled, activity, data.counted, model.T / maturity)
-    if group is not None:
-        if group not in (groups := rows[GROUP].unique().tolist() if GROUP in rows else []):
-            raise unknown_name("group", group, groups)
-        sample = Sample(*(column[rows[GROUP] == group] for column in sample))
-    sample = merged(sample)
+    data = read_fit_data(require_model(model), observations, activity, maturity)
+    sample = (data.sample if group is None else _select_group(data, group)).merge_duplicates()
     given = {FREE_TIME: free_time, BACKGROUND: background, OVERDISPERSION: overdispersion}
     settings = {k: v if is_traced(v) else read_setting(k, v) for k, v in given.items()}
-    curve = budget_curve(model, temperature, activity)
-    share = observed_share(
-        budget_at(curve[None], sample), settings[FREE_TIME], settings[BACKGROUND]
-    )
-    total = jnp.sum(sample.weight * log_chance(sample, share, settings[OVERDISPERSION]))
+    budgets = interpolate_rows(budget_curve(model, temperature, data.activity)[None], sample)
+    share = expected_share(budgets, settings[FREE_TIME], settings[BACKGROUND])
+    total = jnp.sum(sample.weight * row_log_likelihoods(sample, share, settings[OVERDISPERSION]))
     allowed = [OBSERVATION_MODEL[name].holds(value, {}) for name, value in settings.items()]
     return jnp.where(jnp.array(allowed).all() & ~jnp.isnan(total), total, -jnp.inf)
 
 
-def activity_of(model: Model, activity: str | None) -> str:
+def choose_activity(model: Model, activity: str | None) -> str:
     if not (activity := activity or model.focus):
         raise InputError(
             f"{type(model).__name__} has no focus, so name the activity that was seen."
@@ -103,44 +111,88 @@ def activity_of(model: Model, activity: str | None) -> str:
     return activity
 
 
-def as_observations(given: Any, activity: str, **options: Any) -> Observations:
-    if not isinstance(given, Observations):
-        return read_observations(given, activities=activity, **options)
-    if activity not in given.rows:
-        raise InputError(
-            f"The observations have no {activity}. Read them with activities={activity!r}."
-        )
-    return given
-
-
-def read_maturity(given: Any, model: Model) -> float:
-    if given is None:
-        return float(model.T)
-    return float(read_argument("maturity", given, Declaration("the age that is step T", 1e-12)))
-
-
 def read_setting(name: str, given: Any) -> float:
     return float(read_argument(name, given, OBSERVATION_MODEL[name]))
 
 
-def young_rows(data: Observations, maturity: float) -> pd.DataFrame:
-    rows = data.rows[data.rows[AGE_TO if AGE_TO in data.rows else AGE] <= maturity]
+def read_fit_data(
+    model: Model, observations: Any, activity: str | None, maturity: Any, by_group: bool = False
+) -> FitData:
+    """Unless `by_group`, the groups are pooled."""
+    activity = choose_activity(model, activity)
+    if not isinstance(observations, Observations):
+        columns = {GROUP: GROUP} if by_group else None
+        observations = read_observations(observations, activities=activity, columns=columns)
+    elif activity not in observations.rows:
+        raise InputError(
+            f"The observations have no {activity}. Read them with activities={activity!r}."
+        )
+    maturity = float(
+        read_argument("maturity", model.T if maturity is None else maturity, _MATURITY)
+    )
+    rows = observations.rows
+    rows = rows[rows[AGE_TO if AGE_TO in rows else AGE] <= maturity]
     if rows.empty:
         raise InputError(
-            f"Every age in {data.source} is past maturity, {show_number(maturity)}, where the "
-            "model ends. Give --maturity in the unit of the ages."
+            f"Every age in {observations.source} is past maturity, {show_number(maturity)}, where "
+            "the model ends. Give --maturity in the unit of the ages."
         )
-    return rows
+    rows = rows if by_group else rows.drop(columns=GROUP, errors="ignore")
+    sample = _to_sample(rows, activity, observations.counted, model.T / maturity)
+    return FitData(observations, activity, maturity, rows, sample)
 
 
-def rows_as_sample(
-    rows: pd.DataFrame, activity: str, counted: bool, steps_per_age: float
-) -> Sample:
-    """Groups are numbered in order of appearance."""
-    total = rows[TOTAL].to_numpy()
-    trials = (
-        total if counted else np.maximum(np.round(PARTS_IN_A_ROW * total / np.median(total)), 1)
+def budget_curve(model: Model, temperature: ArrayLike, activity: str) -> Float[Array, " T"]:
+    """The conditional budget; zero where none has a choice, and NaN if a value is out of range."""
+    cohort = propagate(model, solve(model, Smooth(temperature)))
+    if activity not in cohort.conditional_budget:
+        raise unknown_name("action", activity, cohort.conditional_budget)
+    curve = cohort.conditional_budget[activity]
+    return jnp.where(jnp.isnan(curve), 0, curve) + 0 * cohort.budget[activity]
+
+
+def interpolate_rows(
+    curves: Float[np.ndarray | Array, "groups T"], sample: Sample
+) -> Float[Array, " rows"]:
+    """Each row's curve at its step, or its mean over its steps. Steps are joined by lines."""
+    values = jnp.concatenate([curves, curves[:, -1:]], axis=1)
+    areas = jnp.cumsum(values, axis=1) - (values + values[:, :1]) / 2
+
+    def value_and_area(step: Column) -> tuple[Array, Array]:
+        t = jnp.minimum(jnp.floor(step), curves.shape[1] - 1).astype(int)
+        left, right = values[sample.group, t], values[sample.group, t + 1]
+        value = left + (step - t) * (right - left)
+        return value, areas[sample.group, t] + (step - t) * (left + value) / 2
+
+    (value, before), (_, after) = map(value_and_area, (sample.first_step, sample.last_step))
+    span = sample.last_step - sample.first_step
+    return jnp.where(span > 0, (after - before) / jnp.where(span > 0, span, 1), value)
+
+
+def expected_share(budget: Any, free_time: Any, background: Any) -> Any:
+    """Neither 0 nor 1, so that no count is impossible."""
+    return (background + (1 - background) * free_time * budget) * (1 - 1e-9)
+
+
+def row_log_likelihoods(
+    sample: Sample, share: Float[Array, " rows"], overdispersion: ArrayLike
+) -> Float[Array, " rows"]:
+    """The beta-binomial, as the binomial and a correction that vanishes with the overdispersion."""
+    k, n = sample.successes, sample.trials
+    size = (1 - overdispersion) / (overdispersion + _LEAST_OVERDISPERSION)
+    ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    binomial = ways + k * jnp.log(share) + (n - k) * jnp.log1p(-share)
+    for_successes, for_failures = (
+        _log_rising(size * share, k),
+        _log_rising(size * (1 - share), n - k),
     )
+    return binomial + for_successes + for_failures - _log_rising(size, n)
+
+
+def _to_sample(rows: pd.DataFrame, activity: str, counted: bool, steps_per_age: float) -> Sample:
+    trials = total = rows[TOTAL].to_numpy()
+    if not counted:
+        trials = np.maximum(np.round(PARTS_IN_A_ROW * total / np.median(total)), 1)
     return Sample(
         steps_per_age * rows[AGE_FROM if AGE_FROM in rows else AGE].to_numpy(),
         steps_per_age * rows[AGE_TO if AGE_TO in rows else AGE].to_numpy(),
@@ -151,52 +203,14 @@ def rows_as_sample(
     )
 
 
-def merged(sample: Sample) -> Sample:
-    """Rows that are alike, kept once with a weight."""
-    distinct, weight = np.unique(np.column_stack(sample[:-1]), axis=0, return_counts=True)
-    first, last, count, trials, group = distinct.T
-    return Sample(first, last, count, trials, group.astype(int), weight.astype(float))
+def _select_group(data: FitData, group: str) -> Sample:
+    labels = data.observations.rows.reindex(data.rows.index, columns=[GROUP])[GROUP]
+    if group not in (groups := labels.dropna().unique().tolist()):
+        raise unknown_name("group", group, groups)
+    return Sample(*(column[(labels == group).to_numpy()] for column in data.sample))
 
 
-def budget_curve(model: Model, temperature: Any, activity: str) -> Float[Array, " T"]:
-    """The conditional budget; zero where none has a choice, and NaN if a value is out of range."""
-    cohort = propagate(model, solve(model, Smooth(temperature)))
-    if activity not in cohort.conditional_budget:
-        raise unknown_name("action", activity, cohort.conditional_budget)
-    curve = cohort.conditional_budget[activity]
-    return jnp.where(jnp.isnan(curve), 0, curve) + 0 * cohort.budget[activity]
-
-
-def budget_at(curves: Float[Array, "groups T"], sample: Sample) -> Float[Array, " rows"]:
-    """Each row's curve at its step, or its mean over its steps. Steps are joined by lines."""
-    heights = jnp.concatenate([curves, curves[:, -1:]], axis=1)
-    areas = jnp.cumsum(heights, axis=1) - (heights + heights[:, :1]) / 2
-
-    def height_and_area(step: Any) -> tuple[Array, Array]:
-        t = jnp.minimum(jnp.floor(step), curves.shape[1] - 1).astype(int)
-        left, right = heights[sample.group, t], heights[sample.group, t + 1]
-        height = left + (step - t) * (right - left)
-        return height, areas[sample.group, t] + (step - t) * (left + height) / 2
-
-    (height, before), (_, after) = map(height_and_area, (sample.first_step, sample.last_step))
-    span = sample.last_step - sample.first_step
-    return jnp.where(span > 0, (after - before) / jnp.where(span > 0, span, 1), height)
-
-
-def observed_share(budget: Any, free_time: Any, background: Any) -> Any:
-    """Neither 0 nor 1, so that no count is impossible."""
-    return (background + (1 - background) * free_time * budget) * (1 - 1e-9)
-
-
-def log_chance(sample: Sample, share: Array, overdispersion: Any) -> Float[Array, " rows"]:
-    k, n = sample.count, sample.trials
-    size = (1 - overdispersion) / (overdispersion + _LEAST_OVERDISPERSION)
-    ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-    binomial = ways + k * jnp.log(share) + (n - k) * jnp.log1p(-share)
-    return binomial + _rise(size * share, k) + _rise(size * (1 - share), n - k) - _rise(size, n)
-
-
-def _rise(a: Any, k: Any) -> Array:
+def _log_rising(a: ArrayLike, k: Column) -> Float[Array, " rows"]:
     """log(a (a + 1) … (a + k − 1) / a^k). For a large `a`, the gamma functions would cancel."""
     small, large = jnp.where(a < _STIRLING_FROM, a, 1), jnp.where(a < _STIRLING_FROM, 1, a)
 

@@ -1,0 +1,289 @@
+"""Maximising the objective, and finding intervals by profile likelihood.
+
+A Latin hypercube and differential evolution choose the starts. Trust-region steps take each start
+to a local maximum. Each parameter is then profiled outward from the best.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from playjax.analysis.fitting.free_parameters import Vector
+from playjax.analysis.fitting.objective import FitPoint, Objective
+from playjax.errors import InputError
+from playjax.parallel import Progress, Workers
+
+Result = TypeVar("Result")
+
+CONFIDENCE_LEVEL = 0.95
+
+_DRAWS_PER_START = 8  # times the square of the number of free parameters
+_GENERATIONS = 8
+_OFFSPRING_PER_START = 2  # times the number of free parameters
+_PARENT_MARGIN = 5  # every point this close to the best log-likelihood may be a parent
+_GAP_BETWEEN_STARTS = 0.1  # of a range
+_FIRST_RADIUS = 0.1
+
+# These four are in log-likelihood.
+_TOLERANCE, _PROFILE_TOLERANCE = 1e-3, 0.01
+_SAME_MAXIMUM = 0.1
+_GAIN_TO_PROFILE_AGAIN = 0.05
+
+_MOST_PROFILE_ROUNDS, _MOST_PROFILE_POINTS = 4, 30
+_LONGEST_STRIDE = 0.15
+_CURVES_TRIED = 6
+_END_TOLERANCE = 0.02  # in standard errors
+_SOLVES_PER_START = _SOLVES_PER_END = 8  # roughly, for the progress bar
+
+
+class IntervalEnd(NamedTuple):
+    """One end of an interval.
+
+    Attributes:
+        position: From 0 to 1 along the parameter's range.
+        is_open: Whether the range ended before the data ruled anything out.
+        profile: The points of the profile.
+        tried: Every point evaluated on the way.
+    """
+
+    position: float
+    is_open: bool
+    converged: bool
+    profile: list[FitPoint]
+    tried: list[FitPoint]
+
+
+class Optimum(NamedTuple):
+    """The best point, the local maximum from each start, and each entry's interval by index."""
+
+    best: FitPoint
+    local_maxima: list[FitPoint]
+    intervals: dict[int, tuple[IntervalEnd, IntervalEnd]]
+
+    @property
+    def agreeing(self) -> int:
+        """How many starts reached the best fit."""
+        floor = self.best.log_likelihood - _SAME_MAXIMUM
+        return sum(point.log_likelihood > floor for point in self.local_maxima)
+
+
+def interval_drop(rows: int, estimated: int, estimates_overdispersion: bool) -> float:
+    """How far the log-likelihood falls at the ends of an interval.
+
+    With few rows an estimated overdispersion is too small. The correction is the one that would be
+    exact for a linear regression, and tends to the usual 1.92.
+    """
+    from scipy import stats
+
+    if not estimates_overdispersion:
+        return float(stats.chi2.ppf(CONFIDENCE_LEVEL, 1) / 2)
+    freedom = max(rows - (estimated - 1), 1)
+    return max(rows, 2) / 2 * math.log1p(stats.f.ppf(CONFIDENCE_LEVEL, 1, freedom) / freedom)
+
+
+class MultiStartSearch:
+    """`steps` limits each trust-region search."""
+
+    def __init__(
+        self, objective: Objective, steps: int, workers: Workers, progress: Progress
+    ) -> None:
+        self.objective, self.layout, self.steps = objective, objective.layout, steps
+        self.workers, self.progress = workers, progress
+
+    def run(self, initial: Vector, starts: int, seed: int, drop: float | None) -> Optimum:
+        """Search from `initial` and elsewhere. Without a `drop`, skip the intervals."""
+        profiled = np.flatnonzero(self.layout.is_estimated).tolist() if drop else []
+        sides = [(index, side) for index in profiled for side in (-1, 1)]
+        self.progress.total = _SOLVES_PER_START * starts + _SOLVES_PER_END * len(sides)
+
+        known = self._explore(self.objective.evaluate(initial), starts, seed)
+        chosen = self._choose_starts([*known, self._combine_groups(known)], starts)
+        paths = self._map(self._maximise_locally, chosen, _SOLVES_PER_START)
+        local_maxima, known = [path[-1] for path in paths], sum(paths, known)
+
+        best, ends = _best_of(local_maxima), list[IntervalEnd]()
+        for rounds_left in reversed(range(_MOST_PROFILE_ROUNDS if drop else 0)):
+            find_end = functools.partial(self._find_interval_end, known, drop or 0)
+            ends = self._map(find_end, sides, _SOLVES_PER_END)
+            known = known + [point for end in ends for point in end.tried]
+            if _best_of(known).log_likelihood < best.log_likelihood + _GAIN_TO_PROFILE_AGAIN:
+                break
+            known += self._maximise_locally(self.objective.evaluate(_best_of(known).vector))
+            best = known[-1]._replace(converged=known[-1].converged and rounds_left > 0)
+            self.progress.total += _SOLVES_PER_END * len(sides)
+        pairs = zip(ends[::2], ends[1::2], strict=True)
+        return Optimum(best, local_maxima, dict(zip(profiled, pairs, strict=True)))
+
+    def _map(self, work: Callable[[Any], Result], items: Sequence, solves: int = 1) -> list[Result]:
+        def job(item: Any) -> Result:
+            result = work(item)
+            self.progress.advance(solves)
+            return result
+
+        return self.workers.map(job, items)
+
+    def _explore(self, first: FitPoint, starts: int, seed: int) -> list[FitPoint]:
+        """At a low temperature the likelihood is a staircase, whose shape no gradient shows."""
+        draws = self._latin_hypercube(first.vector, starts, seed)
+        offspring = _OFFSPRING_PER_START * starts * len(self.layout.curve_names) if draws else 0
+        self.progress.total += len(draws) + _GENERATIONS * offspring
+        known = [first, *self._map(self.objective.evaluate, draws)]
+        if not np.isfinite(_best_of(known).log_likelihood):
+            raise InputError("The likelihood is not finite anywhere in the ranges. Narrow them.")
+        known.append(self._combine_groups(known))
+        rng = np.random.default_rng(seed)
+        for _ in range(_GENERATIONS):
+            known += self._map(self.objective.evaluate, self._evolve(known, offspring, rng))
+        return known
+
+    def _latin_hypercube(self, first: Vector, starts: int, seed: int) -> list[Vector]:
+        """Vectors spread over the curve's parameters, with every group at the same values."""
+        from scipy.stats import qmc
+
+        names = self.layout.curve_names
+        if not names or starts == 1:
+            return []
+        count = _DRAWS_PER_START * starts * len(names) ** 2
+        cube = qmc.LatinHypercube(len(names), seed=seed).random(count)
+        vectors = np.tile(first, (count, 1))
+        for name, column in zip(names, cube.T, strict=True):
+            vectors[:, self.layout.indices[name]] = column[:, None]
+        return list(vectors)
+
+    def _evolve(self, known: list[FitPoint], count: int, rng: np.random.Generator) -> list[Vector]:
+        """New vectors among and around the best, as in differential evolution."""
+        ranked = sorted(known, key=lambda point: -point.log_likelihood)
+        good = sum(p.log_likelihood > ranked[0].log_likelihood - _PARENT_MARGIN for p in ranked)
+        parents = np.array([point.vector for point in ranked[: max(good, count // 2 + 3)]])
+        vectors = []
+        for _ in range(count):
+            base, one, other = parents[rng.choice(len(parents), 3, replace=False)]
+            move = rng.uniform(0.3, 1) * (one - other)
+            move += 0.15 * rng.normal(size=len(base)) * parents.std(axis=0)
+            reflected = 1 - np.abs(1 - np.abs(base + move) % 2)  # back into 0 … 1
+            vectors.append(np.where(self.layout.shapes_curve, reflected, base))
+        return vectors
+
+    def _combine_groups(self, points: list[FitPoint]) -> FitPoint:
+        """Give each group the curve that suits it best, if that takes no new solve."""
+        best = _best_of(points)
+        by_name = [self.layout.indices[name] for name in self.layout.curve_names]
+        if not by_name or any(len(set(indices)) == 1 for indices in by_name):
+            return best
+        for own in np.array(by_name).T:
+            is_own = np.isin(np.arange(len(best.vector)), own)
+            trials = [np.where(is_own, point.vector, best.vector) for point in points]
+            best = _best_of([best, *map(self.objective.evaluate, trials)])
+        return best
+
+    def _choose_starts(self, points: list[FitPoint], count: int) -> list[FitPoint]:
+        """The best points that lie apart."""
+        chosen: list[FitPoint] = []
+        for point in sorted(points, key=lambda point: -round(point.log_likelihood, 4)):
+            is_apart = all(self._distance(point, other) >= _GAP_BETWEEN_STARTS for other in chosen)
+            if is_apart and np.isfinite(point.log_likelihood) and len(chosen) < count:
+                chosen.append(point)
+        return chosen
+
+    def _distance(self, one: FitPoint, other: FitPoint) -> float:
+        return np.abs(one.vector - other.vector)[self.layout.shapes_curve].max(initial=0)
+
+    def _maximise_locally(
+        self, point: FitPoint, tolerance: float = _TOLERANCE, held: int | None = None
+    ) -> list[FitPoint]:
+        """Trust-region steps from an evaluated point. Every point tried, with the maximum last."""
+        tried, radius = list[FitPoint](), _FIRST_RADIUS
+        for _ in range(self.steps):
+            proposal = self.objective.propose(point.vector, point.vector, radius, held)
+            predicted_gain = proposal.log_likelihood - point.log_likelihood
+            step = self._distance(proposal, point)
+            if not predicted_gain > tolerance or step < 1e-9:
+                return [*tried, point]
+            trial = self.objective.evaluate(proposal.vector, held)
+            tried.append(trial)
+            ratio = (trial.log_likelihood - point.log_likelihood) / predicted_gain
+            radius = step / 3 if ratio < 0.25 else max(radius, 2 * step) if ratio > 0.6 else radius
+            point = trial if ratio > 0 else point
+        return [*tried, point._replace(converged=False)]
+
+    def _find_interval_end(
+        self, known: list[FitPoint], drop: float, index_and_side: tuple[int, int]
+    ) -> IntervalEnd:
+        """Step outward until the profile has fallen by `drop`, and then narrow the bracket.
+
+        The side is −1 for the low end and 1 for the high. Starting from the farthest plausible
+        point in `known` takes in other maxima and level stretches.
+        """
+        (index, side), best = index_and_side, _best_of(known)
+        profile, tried = list[FitPoint](), list[FitPoint]()
+
+        def excess(point: FitPoint) -> float:
+            """Nearly linear in the parameter, and zero at the end sought."""
+            fall = min(max(best.log_likelihood - point.log_likelihood, 0), 1e6)
+            return math.sqrt(2 * fall) - math.sqrt(2 * drop)
+
+        def end_at(position: float, is_open: bool = False, converged: bool = True) -> IntervalEnd:
+            converged = converged and all(point.converged for point in profile)
+            return IntervalEnd(position, is_open, converged, profile, tried)
+
+        plausible = sorted(
+            (p for p in known if excess(p) < 0), key=lambda p: -side * p.vector[index]
+        )
+        inner, outer = plausible[0], None
+        stride, bound = self._first_stride(best, index, drop), max(side, 0)
+        for _ in range(_MOST_PROFILE_POINTS):
+            here = inner.vector[index]
+            if outer is None:
+                if here == bound:
+                    return end_at(bound, is_open=True)
+                target = min(max(here + side * stride, 0), 1)
+            else:
+                part = excess(inner) / (excess(inner) - excess(outer))
+                gap = outer.vector[index] - here
+                is_near = min(-excess(inner), excess(outer)) < _END_TOLERANCE
+                if is_near or abs(gap) < 0.005 * abs(here - best.vector[index]) + 1e-9:
+                    return end_at(here + part * gap)
+                target = here + min(max(part, 0.15), 0.85) * gap
+            tried += self._profile_at(index, target, inner, plausible[:_CURVES_TRIED])
+            profile.append(point := tried[-1])
+            if excess(point) >= 0:
+                outer = point
+                continue
+            rise = max(excess(point) - excess(inner), 1e-9)
+            stride = min(stride * min(-1.2 * excess(point) / rise + 0.1, 3), _LONGEST_STRIDE)
+            inner = point
+        return end_at((outer or inner).vector[index], converged=False)
+
+    def _profile_at(
+        self, index: int, target: float, near: FitPoint, others: list[FitPoint]
+    ) -> list[FitPoint]:
+        """`_maximise_locally` with one entry held at `target`, from `near` or one of `others`."""
+
+        def at_target(point: FitPoint) -> np.ndarray:
+            return np.where(np.arange(len(point.vector)) == index, target, point.vector)
+
+        if self.layout.shapes_curve[index]:
+            radius = 3 * abs(target - near.vector[index])
+            vectors = [self.objective.propose(near.vector, at_target(near), radius, index).vector]
+        else:  # these curves are solved already, so trying them is cheap
+            vectors = [at_target(point) for point in (near, *others)]
+        start = _best_of([self.objective.evaluate(vector, index) for vector in vectors])
+        return self._maximise_locally(start, _PROFILE_TOLERANCE, index)
+
+    def _first_stride(self, best: FitPoint, index: int, drop: float) -> float:
+        influence = self.objective.influence(best.vector)[:, index]
+        if influence.any():
+            # The distance to the end if the others kept still, which is never too far.
+            stride = math.sqrt(2 * drop) / np.linalg.norm(influence)
+            return float(np.clip(1.3 * stride, 1e-7, _LONGEST_STRIDE))
+        if self.layout.shapes_curve[index]:  # a parameter without effect
+            return _LONGEST_STRIDE
+        return min(best.vector[index] / 2 + 1e-5, _LONGEST_STRIDE)  # the overdispersion
+
+
+def _best_of(points: list[FitPoint]) -> FitPoint:
+    """Of equals, the last."""
+    return max(reversed(points), key=lambda point: point.log_likelihood)
