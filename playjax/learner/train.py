@@ -15,7 +15,7 @@ from playjax.learner.evaluation import baselines, training_key
 from playjax.learner.history import History
 from playjax.learner.trainer import LONGEST_STRETCH, Diverged, Trainer
 from playjax.learner.training_result import Training, training_from
-from playjax.learner.update import State, begin
+from playjax.learner.update import begin
 from playjax.learner.worlds.checks import behaviour_of
 from playjax.learner.worlds.registry import SHIPPED
 from playjax.parallel import Progress
@@ -54,22 +54,22 @@ def train(configuration: Configuration, folder: Path | None, shows_progress: boo
     is_shipped = type(habitat.world) in SHIPPED.values()
     header: dict[str, Any] = {
         "settings": configuration.settings,
-        "interface": dataclasses.asdict(habitat.interface),
+        "interface": checkpoint.to_stored(habitat.interface),
         "behaviour": [] if is_shipped else behaviour_of(habitat),
     }
     history, states, done = History(configuration.seeds), None, 0
     if path and path.exists():
-        like = jax.eval_shape(begin, training_key(0), configuration.setup)._asdict()
+        like = jax.eval_shape(begin, training_key(0), configuration.setup)
         with checkpoint.opened(path) as stored:
             stored.require_same(header)
             header["baselines"] = stored.header["baselines"]
-            history, done = History(**stored.header["history"]), stored.header["rounds"]
-            kept = {"learner": like["learner"]} if stored.header["finished"] else like
-            parts = [stored.restore(seed, kept) for seed in configuration.seeds]
+            history = checkpoint.from_stored(History, stored.header["history"])
+            done = stored.header["rounds"]
+            kept = like.learner if stored.header["finished"] else like
+            states = [stored.restore(seed, kept) for seed in configuration.seeds]
         if kept is not like:
-            learners = jax.device_put([part["learner"] for part in parts])
+            learners = jax.device_put(states)
             return training_from(configuration, header["baselines"], history, learners)
-        states = [State(**parts.pop(0)) for _ in configuration.seeds]
     else:
         header["baselines"] = baselines(habitat, run.test_seed, run.layouts)
 
@@ -132,11 +132,11 @@ class _Saver:
     def _save(self, path: Path) -> None:
         """A finished run keeps only its learners, which are a small part of the whole."""
         states = self.trainer.each_state()
-        kept = [{"learner": s.learner} if self.is_finished else s._asdict() for s in states]
+        kept = [state.learner if self.is_finished else state for state in states]
         reached = {
             "rounds": self.trainer.done,
             "finished": self.is_finished,
-            "history": dataclasses.asdict(self.history),
+            "history": checkpoint.to_stored(self.history),
         }
         checkpoint.save(
             path, self.header | reached, dict(zip(self.history.seeds, kept, strict=True))

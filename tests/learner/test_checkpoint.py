@@ -1,11 +1,12 @@
-import dataclasses
 import json
 import pickle
 import zipfile
 from pathlib import Path
 
+import chex
 import jax
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 
@@ -17,10 +18,18 @@ from playjax.learner.checkpoint import NAME
 from playjax.learner.configuration import configure
 from playjax.learner.history import History
 from playjax.learner.update import begin
+from playjax.learner.worlds.registry import SHIPPED
 
 pytestmark = pytest.mark.slow
 
 SAMPLES = Path(__file__).parents[1] / "samples"
+SAMPLE = SAMPLES / "learning-format-1.npz"
+# The sample has the meadow's.
+WORLD_STATE_NAMES = {
+    "pond": "place speed plankton jellyfish headings",
+    "yard": "task thorns places sites energy age turn has_grasped is_log is_sound odds has_fallen "
+    "luck",
+}
 
 
 class Killed(BaseException):
@@ -110,20 +119,89 @@ def test_the_samples_of_format_1_still_open():
     configuration = configure(SAMPLES / "learning-format-1.toml", {})
     assert configuration.settings["leak"] == 0.25
     path, habitat = SAMPLES / "learning-format-1.npz", configuration.setup.habitat
-    like = jax.eval_shape(begin, jax.random.key(0), configuration.setup)._asdict()
+    like = jax.eval_shape(begin, jax.random.key(0), configuration.setup)
     with checkpoint.opened(path) as stored:
-        interface = dataclasses.asdict(habitat.interface)
+        interface = checkpoint.to_stored(habitat.interface)
         stored.require_same(
             dict(settings=configuration.settings, interface=interface, behaviour=[])
         )
-        assert stored.restore(3, like)["store"].written == 4
-        assert History(**stored.header["history"]).rows[-1]["steps"] == 40
+        assert stored.restore(3, like).store.written == 4
+        assert checkpoint.from_stored(History, stored.header["history"]).rows[-1]["steps"] == 40
 
     learner = pj.load_learner(path)
     observations = np.random.default_rng(0).random((12, 110))
     actions, memory = jax.vmap(learner.act, (None, 0))(learner.start(), observations)
     assert actions.tolist() == [2, 2, 2, 2, 1, 2, 2, 2, 2, 1, 2, 1]
     np.testing.assert_allclose(memory.context[0], [-0.2276, -0.02872], atol=1e-4)
+
+
+def sample_state_shapes(world=None):
+    sample = configure(SAMPLES / "learning-format-1.toml", {})
+    setup = (configure({"streams": 2, "stored": 1}, {"world": world}) if world else sample).setup
+    return jax.eval_shape(begin, jax.random.key(0), setup)
+
+
+def members_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return archive.namelist()
+
+
+@pytest.mark.parametrize("world", SHIPPED)
+def test_new_checkpoints_have_the_members_of_format_1_in_order(world, tmp_path):
+    def zeros(leaf):
+        return np.zeros(leaf.shape, leaf.dtype)
+
+    expected = []
+    for member in members_of(SAMPLE):
+        episode, in_state, rest = member.partition("/state/")
+        if world == "meadow" or not in_state:
+            expected.append(member)
+        elif rest == "time.npy":
+            expected += [f"{episode}/state/{name}.npy" for name in WORLD_STATE_NAMES[world].split()]
+    state = jax.tree.map(zeros, sample_state_shapes(world=world))
+    checkpoint.save(tmp_path / NAME, {}, {3: state})
+    assert members_of(tmp_path / NAME) == expected
+    checkpoint.save(tmp_path / NAME, {}, {3: state.learner})
+    assert members_of(tmp_path / NAME)[1:] == [name for name in expected if "/learner/" in name]
+
+
+def test_new_headers_have_the_keys_of_format_1_in_order(killed, tmp_path):
+    new, old = header_of(killed(tmp_path, tests=1, schedule="play:40000")), header_of(SAMPLE)
+    assert list(new) == list(old)
+    for part in ("settings", "interface", "history"):
+        assert list(new[part]) == list(old[part])
+    assert list(new["history"]["rows"][0]) == list(old["history"]["rows"][0])
+    between_tests = ["imagined_gain", "e1_loss", "e2_loss", "e3_loss", "imagining", "learning"]
+    assert list(new["history"]["sums"]) == [*old["history"]["sums"], *between_tests]
+
+
+def test_the_sample_opens_however_optax_nests_its_state():
+    usual = sample_state_shapes()
+    nested = optax.chain(optax.identity(), optax.chain(optax.chain(optax.scale_by_adam())))
+    optimisers = [
+        jax.eval_shape(nested.init, optax.tree.get(state, "mu")) for state in usual.optimisers
+    ]
+    other = usual._replace(optimisers=tuple(optimisers))
+    with checkpoint.opened(SAMPLE) as stored:
+        one, two = (stored.restore(3, like).optimisers for like in (usual, other))
+    assert jax.tree.structure(one) != jax.tree.structure(two)
+    chex.assert_trees_all_equal(jax.tree.leaves(one), jax.tree.leaves(two))
+
+
+def test_an_array_without_a_stored_name_is_not_dropped(monkeypatch):
+    state = sample_state_shapes()
+    monkeypatch.setitem(checkpoint._STORED_NAMES, type(state.store), "bouts")
+    with pytest.raises(NotImplementedError, match="written has no stored name"):
+        checkpoint.leaf_indices(state)
+
+
+def test_the_state_of_a_users_world_keeps_its_own_paths():
+    state = sample_state_shapes()
+    own = {"b": (np.zeros(1), None), "a": pj.Signals(*np.zeros((3, 1)))}
+    real = state.scenes.real._replace(state=own)
+    names = checkpoint.leaf_indices(state._replace(scenes=state.scenes._replace(real=real)))
+    paths = [name.partition("real/state/")[2] for name in names if "real/state/" in name]
+    assert paths == ["a/met", "a/benefit", "a/damage", "b/0"]
 
 
 def test_loading_runs_no_code(killed, tmp_path):
