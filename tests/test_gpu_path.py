@@ -11,8 +11,8 @@ import pytest
 
 import playjax as pj
 from playjax.analysis.sweeps import devices, sweep
-from playjax.learner.configuration import configure
-from playjax.learner.trainer import LONGEST_STRETCH, advance_each, begin_each
+from playjax.learner.config_reader import configure
+from playjax.learner.train import MAX_ROUNDS_PER_CALL, init_seeds, run_seeds
 
 SCRIPT = Path(__file__).parents[1] / "benchmarks" / "gpu.py"
 
@@ -57,10 +57,10 @@ def test_a_sweeps_chunk_lowers(small, monkeypatch):
 
 def test_training_lowers():
     setup, seeds = configure(None, {}).setup, np.zeros(2, np.uint32)
-    stretch = np.zeros(LONGEST_STRETCH, np.int32), *map(np.int32, (0, 1, 1))
+    stretch = np.zeros(MAX_ROUNDS_PER_CALL, np.int32), *map(np.int32, (0, 1, 1))
 
     def train(seeds):
-        return advance_each(seeds, setup, begin_each(seeds, setup), *stretch)[2]
+        return run_seeds(seeds, setup, init_seeds(seeds, setup), *stretch)[2]
 
     assert_stays_on_the_gpu(jax.jit(train), seeds)
 

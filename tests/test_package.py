@@ -43,7 +43,7 @@ MAY_IMPORT = {
     "models": {"dp", "io"},
     "analysis": {"dp", "models", "io"},
     "paper": {"analysis", "dp", "models", "io", "plots"},
-    "learner": {"io"},
+    "learner": {"io", "plots"},
     "experiments": {"io", "learner"},
     "bridging": {"dp", "experiments", "learner", "io"},
     "plots": {"analysis", "bridging", "dp", "experiments", "io", "learner", "paper"},

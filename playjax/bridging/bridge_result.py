@@ -19,7 +19,7 @@ from playjax.bridging.settings import ecology_of
 from playjax.dp import Model
 from playjax.experiments.verdict import difference
 from playjax.io.files import PathLike
-from playjax.learner.training_result import without_nan
+from playjax.io.formats import nan_to_none
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -92,7 +92,7 @@ class Bridge:
             "quick": self._design["quick"],
         }
         versions = {name: self._header[name] for name in ("playjax_version", "format")}
-        return without_nan(summary | versions)
+        return nan_to_none(summary | versions)
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """The rates, the schedule, the payoffs and the map. Given a path, it saves them."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from playjax.errors import InputError
-from playjax.learner.declaring import setting
+from playjax.learner.config import setting
 
 ACTIVITIES = ("real", "play", "replay")  # a tie goes to the first
 

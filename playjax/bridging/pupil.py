@@ -12,7 +12,7 @@ from playjax.experiments.curriculum import Phase
 from playjax.experiments.examiner import Examiner
 from playjax.experiments.plan import plan_of
 from playjax.experiments.spec import Experiment
-from playjax.learner.trainer import LONGEST_STRETCH
+from playjax.learner.train import MAX_ROUNDS_PER_CALL
 
 _MODES = {"real": "normal", "play": "play", "replay": "replay"}
 _SETTINGS = dict(leak=0.1, mismatch=0.1, depth=1, rate=0.003)
@@ -47,7 +47,7 @@ class LearningPupil:
         self.plan = plan_of(declared, 1, False, settings, also)
         if self.plan.legs[0].is_reborn:
             raise InputError("reborn belongs to an experiment's phases. Leave it unset here.")
-        if not hasattr(self.plan.base.setup.habitat.world, "planned_returns"):
+        if not hasattr(self.plan.base.setup.env.world, "planned_returns"):
             raise InputError(
                 "The bridge measures competence by the score, and this world has none. Choose "
                 "another, or give it planned_returns."
@@ -67,19 +67,19 @@ class LearningPupil:
     def spend(self, seed: int, state: Any, age: int, activity: str) -> tuple[Any, Stretch]:
         leg = self.plan.legs[ACTIVITIES.index(activity)]
         rounds, intake, harm = leg.schedule.rounds, 0.0, 0.0
-        for first in range(0, rounds, LONGEST_STRETCH):
-            counts = age * rounds + first, min(LONGEST_STRETCH, rounds - first), _ENDLESS
-            modes = leg.schedule.modes(first, LONGEST_STRETCH)
-            state, ledgers, _ = self.body.advance(seed, leg, state, modes, *map(np.int32, counts))
-            if not (np.isfinite(ledgers.losses).all() and ledgers.is_world_sound.all()):
+        for first in range(0, rounds, MAX_ROUNDS_PER_CALL):
+            counts = age * rounds + first, min(MAX_ROUNDS_PER_CALL, rounds - first), _ENDLESS
+            modes = leg.schedule.modes(first, MAX_ROUNDS_PER_CALL)
+            state, metrics, _ = self.body.advance(seed, leg, state, modes, *map(np.int32, counts))
+            if not (np.isfinite(metrics.losses).all() and metrics.is_world_valid.all()):
                 raise InputError(
                     f"Seed {seed} met a NaN at age {age}. Lower rate, or mend the world's step."
                 )
-            intake += float(ledgers.intake.sum(dtype=float))
-            harm += float(ledgers.real_harm.sum(dtype=float))
+            intake += float(metrics.intake.sum(dtype=float))
+            harm += float(metrics.real_harm.sum(dtype=float))
         steps = rounds * leg.schedule.steps_in_round
         return state, Stretch(self._competence(state), intake / steps, harm / steps)
 
     def _competence(self, state: Any) -> float:
-        treatment = self.plan.legs[0].gathering.setup.treatment
-        return self.body.call(self.examiner, self.body.learner(state), treatment)["score"]
+        intervention = self.plan.legs[0].pair_setup.setup.intervention
+        return self.body.call(self.examiner, self.body.learner(state), intervention)["score"]

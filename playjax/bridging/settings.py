@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from playjax.bridging.ecology import Ecology
-from playjax.learner.declaring import converted, setting
+from playjax.learner.config import parse_setting, setting
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,7 +21,7 @@ FIELDS = {f.name: f for table in (Ecology, _Sampling) for f in dataclasses.field
 
 def own_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     settings = {
-        name: converted(name, given.get(name, field.default), field.default, field.metadata)
+        name: parse_setting(name, given.get(name, field.default), field.default, field.metadata)
         for name, field in FIELDS.items()
     }
     ecology_of({"settings": settings})

@@ -8,7 +8,7 @@ import typer
 
 from playjax.cli import cache, options
 from playjax.errors import InputError
-from playjax.io.files import require_writable, staged
+from playjax.io.files import output_folder, require_writable, staged, write_json
 
 _SUMMARY, _CURVE, _CONFIGURATION = "summary.json", "curve.csv", "configuration.toml"
 _CURVES, _EPISODE = ("figure.png", "figure.pdf"), ("episode.png", "episode.gif")
@@ -49,7 +49,7 @@ def learn(
         if value is not None and changes.setdefault(name, value) != value:
             raise InputError(f"--{name} and --set both give {name}. Give it once.")
     files = list(_FILES)
-    if folder := options.folder_from(out):
+    if folder := output_folder(out):
         if (
             configuration
             and Path(configuration).expanduser().resolve() == (folder / _CONFIGURATION).resolve()
@@ -61,8 +61,8 @@ def learn(
 
     import jax
 
-    from playjax.learner.checkpoint import NAME
-    from playjax.learner.configuration import configure
+    from playjax.learner.checkpoint import CHECKPOINT_FILE
+    from playjax.learner.config_reader import configure
     from playjax.learner.train import train
 
     cache.use_compilation_cache()
@@ -78,14 +78,15 @@ def learn(
         result = train(configured, folder, shows_progress=True)
     if folder:
         from playjax.io.table_writer import write_csv
-        from playjax.plots.episode import save_episode
-        from playjax.plots.frame import save_each
-        from playjax.plots.learning import curves_figure
+        from playjax.learner.demonstration import demonstrate
+        from playjax.learner.training_result import plot_training_curves
+        from playjax.plots.episode import plot_episode
 
         with staged(folder, files) as scratch:
-            (scratch / _SUMMARY).write_text(json.dumps(result.summary(), indent=2) + "\n", "utf-8")
+            write_json(result.summary(), scratch / _SUMMARY)
             (scratch / _CONFIGURATION).write_text(configured.as_toml(), "utf-8")
             write_csv(result.curve, scratch / _CURVE)
-            save_each(curves_figure(result), [scratch / name for name in _CURVES])
-            save_episode(configured, result.learner, [scratch / name for name in _EPISODE])
-    options.print_result(result, as_json, out, [NAME, *files])
+            plot_training_curves(result, [scratch / name for name in _CURVES])
+            bouts = demonstrate(configured, result.learner)
+            plot_episode(bouts, [scratch / name for name in _EPISODE])
+    options.print_result(result, as_json, out, [CHECKPOINT_FILE, *files])

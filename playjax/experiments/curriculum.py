@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from playjax.errors import InputError, unknown_name
-from playjax.learner.declaring import checked_number
-from playjax.learner.modes import MOST_STEPS
-from playjax.learner.social.company import ROLES
-from playjax.learner.worlds.yard import Task
+from playjax.learner.config import parse_number
+from playjax.learner.schedule import MAX_STEPS
+from playjax.learner.social.partner import ROLES
+from playjax.learner.worlds.yard_tasks import Task
 
 PLAYING, LIVING = "play+play+play+replay", "normal+normal+normal+replay"
 ROUND = 1024  # steps, at the default streams and bout
@@ -114,12 +114,12 @@ class Phase:
         if tests is None:
             tests = 1 if until is None else _TESTS_OF_COMPETENCE
         values = dict(
-            steps=checked_number("A phase's steps", steps, 1, MOST_STEPS, whole=True),
+            steps=parse_number("A phase's steps", steps, 1, MAX_STEPS, whole=True),
             modes=STAGES[stage].modes if modes is None and stage else modes,
             stage=stage,
             caregiver=caregiver or (STAGES[stage].caregiver if stage else None),
-            until=until if until is None else checked_number("until", until, -100, 100, False),
-            tests=checked_number("tests", tests, until is not None, 1000, whole=True),
+            until=until if until is None else parse_number("until", until, -100, 100, False),
+            tests=parse_number("tests", tests, until is not None, 1000, whole=True),
             settings=settings,
         )
         vars(self).update(values)

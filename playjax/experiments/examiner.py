@@ -13,11 +13,18 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 from playjax.errors import InputError, unknown_name
 from playjax.experiments.plan import Plan
 from playjax.learner.agent import Learner
-from playjax.learner.evaluation import baselines, means_of, on_layouts, rates_of, score_of, trial
+from playjax.learner.evaluation import (
+    baseline_returns,
+    error_rates,
+    evaluate_episode,
+    layout_means,
+    map_layouts,
+    normalised_score,
+)
+from playjax.learner.interventions import Intervention, decision_stakes, effective_drive
 from playjax.learner.stakes import Stakes
-from playjax.learner.treatment import Treatment, as_weighed, felt_drive
-from playjax.learner.worlds.environment import Habitat
-from playjax.learner.worlds.registry import fields_of
+from playjax.learner.worlds.environment import Environment
+from playjax.learner.worlds.registry import plain_fields
 from playjax.user_code import blaming
 
 
@@ -25,25 +32,25 @@ class Subject(NamedTuple):
     """What a probe is given."""
 
     learner: Learner
-    habitat: Habitat
-    treatment: Treatment
+    env: Environment
+    intervention: Intervention
     test_seed: int
     layouts: int
 
     @property
     def world(self) -> Any:
-        return self.habitat.world
+        return self.env.world
 
     @property
     def params(self) -> Any:
-        return self.habitat.params
+        return self.env.params
 
 
 class _Candidate(NamedTuple):
     """If it `is_told`, it acts on the `told` stakes, and not on those that it has calibrated."""
 
     learner: Learner
-    treatment: Treatment
+    intervention: Intervention
     told: Stakes
     is_told: Bool[np.ndarray, ""]
 
@@ -52,8 +59,8 @@ class Examiner:
     def __init__(self, plan: Plan) -> None:
         self.probe, self.run = plan.experiment.probe, plan.base.run
         self.averages = plan.experiment.averages
-        self.habitats = {"": plan.base.setup.habitat} | plan.trials
-        self.told = {name: _true_stakes(name, habitat) for name, habitat in self.habitats.items()}
+        self.envs = {"": plan.base.setup.env} | plan.trials
+        self.told = {name: _true_stakes(name, env) for name, env in self.envs.items()}
         self._baselines: dict[str, dict[str, float]] = {}
         self._lock = threading.Lock()
 
@@ -61,27 +68,27 @@ class Examiner:
         """The trivial policies' and the planner's returns in a trial, or for "" in real life."""
         with self._lock:
             if name not in self._baselines:
-                habitat = self.habitats[name]
-                self._baselines[name] = baselines(habitat, self.run.test_seed, self.run.layouts)
+                env = self.envs[name]
+                self._baselines[name] = baseline_returns(env, self.run.test_seed, self.run.layouts)
         return self._baselines[name]
 
-    def __call__(self, learner: Learner, treatment: Treatment) -> dict[str, float]:
+    def __call__(self, learner: Learner, intervention: Intervention) -> dict[str, float]:
         layouts = self.run.test_seed, self.run.layouts
-        # Whether it learns from imagination is part of a treatment's form, and matters not here.
-        treatment = dataclasses.replace(treatment, imagination=None)
+        # Whether it imagines is part of an intervention's tree structure, and is irrelevant here.
+        intervention = dataclasses.replace(intervention, imagination=None)
         measures: dict[str, float] = {}
-        for name, habitat in self.habitats.items():
-            candidate = _Candidate(learner, treatment, self.told[name], np.array(bool(name)))
-            sums = means_of(on_layouts(_sit, habitat, candidate, *layouts))
-            score = score_of(sums["return"], self.baselines(name))
+        for name, env in self.envs.items():
+            candidate = _Candidate(learner, intervention, self.told[name], np.array(bool(name)))
+            sums = layout_means(map_layouts(_sit, env, candidate, *layouts))
+            score = normalised_score(sums["return"], self.baselines(name))
             if name:
                 measures |= {f"score_{name}": score, f"return_{name}": sums["return"]}
             else:
                 kept = {key: sums[key] for key in sorted(sums) if key.startswith("test_")}
-                measures |= {"score": score, "return": sums["return"]} | rates_of(sums) | kept
+                measures |= {"score": score, "return": sums["return"]} | error_rates(sums) | kept
         if self.probe:
             with blaming("The probe"):
-                found = self.probe(Subject(learner, self.habitats[""], treatment, *layouts))
+                found = self.probe(Subject(learner, self.envs[""], intervention, *layouts))
                 measures |= {str(name): float(value) for name, value in found.items()}
         for name, parts in self.averages.items():
             if unknown := [part for part in parts if part not in measures]:
@@ -90,36 +97,36 @@ class Examiner:
         return measures
 
 
-def _true_stakes(name: str, habitat: Habitat) -> Stakes:
+def _true_stakes(name: str, env: Environment) -> Stakes:
     """From the world's parameters that are named after kinds. Only trials reveal them."""
-    kinds, fields = habitat.interface.kinds, fields_of(habitat.params)
+    kinds, fields = env.interface.kinds, plain_fields(env.params)
     if name and not set(kinds) & set(fields):
         raise InputError(
             f"The trial {name!r} cannot tell the learner its stakes. Give the world a parameter "
             f"for the worth of each of {', '.join(kinds)}, named after it."
         )
     sizes = np.array([fields[kind][0] if kind in fields else 0 for kind in kinds], np.float32)
-    meanings = getattr(habitat.world, "meanings", {})
-    hurts = np.isin([meanings.get(kind, kind) for kind in kinds], habitat.interface.harms)
+    meanings = getattr(env.world, "meanings", {})
+    hurts = np.isin([meanings.get(kind, kind) for kind in kinds], env.interface.harms)
     return Stakes(*jnp.asarray([sizes * ~hurts, sizes * hurts, 0 * sizes]))
 
 
 @jax.jit
-def _sit(habitat: Habitat, candidate: _Candidate, keys: PRNGKeyArray) -> dict[str, Array]:
-    learner, treatment, told, is_told = candidate
+def _sit(env: Environment, candidate: _Candidate, keys: PRNGKeyArray) -> dict[str, Array]:
+    learner, intervention, told, is_told = candidate
 
     def on_layout(key: PRNGKeyArray) -> dict[str, Array]:
         def stakes_at(drive: Array) -> Stakes:
-            drive = felt_drive(treatment, drive, jr.uniform(key))
+            drive = effective_drive(intervention, drive, jr.uniform(key))
             stakes = jax.tree.map(
                 lambda true, own: jnp.where(is_told, true, own),
                 told._replace(z_goal=drive * told.z_goal),
                 learner.real_stakes(drive),
             )
-            return as_weighed(treatment.is_single, stakes)
+            return decision_stakes(intervention.is_single_value, stakes)
 
-        episode, sums = trial(key, habitat, learner, stakes_at, learner.anatomy.depth)
-        met = zip(habitat.interface.kinds, episode.signals.met.sum(0), strict=True)
+        episode, sums = evaluate_episode(key, env, learner, stakes_at, learner.config.depth)
+        met = zip(env.interface.kinds, episode.signals.met.sum(0), strict=True)
         tested = {f"test_{kind}": amount for kind, amount in met}
         return sums | tested | {"test_harm": episode.signals.damage.sum()}
 

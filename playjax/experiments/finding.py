@@ -20,7 +20,7 @@ from playjax.experiments.verdict import (
     worst_tail,
 )
 from playjax.io.files import PathLike
-from playjax.learner.training_result import without_nan
+from playjax.io.formats import nan_to_none
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -92,7 +92,7 @@ class Finding:
             "scope": SCOPE,
         }
         versions = {name: self._header[name] for name in ("baselines", "playjax_version", "format")}
-        return without_nan(summary | versions)
+        return nan_to_none(summary | versions)
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Each arm's seeds and interval, beside its curves. Given a path, it saves them."""

@@ -8,17 +8,25 @@ import numpy as np
 
 from playjax.errors import InputError, unknown_name
 from playjax.experiments.curriculum import STAGES, Phase
-from playjax.learner.conditions import Setup
-from playjax.learner.configuration import Configuration, flattened_settings, require_effect
-from playjax.learner.declaring import as_arrays, checked_number, converted, setting
-from playjax.learner.modes import Schedule, read_phase
+from playjax.learner.config import (
+    MODULES,
+    LearningConfig,
+    PlayConfig,
+    as_arrays,
+    parse_number,
+    parse_setting,
+    setting,
+)
+from playjax.learner.config_reader import Configuration, flatten_settings, require_effect
+from playjax.learner.interventions import InterventionConfig, make_intervention
 from playjax.learner.play_frame import PROTOCOLS, Protocol
-from playjax.learner.settings import MODULES, Learning, Play
-from playjax.learner.social.company import ROLES, Company
-from playjax.learner.social.together import Gathering
-from playjax.learner.treatment import Options, treatment_of
-from playjax.learner.worlds.registry import with_numbers
-from playjax.learner.worlds.yard import SOCIAL_TASKS, Yard
+from playjax.learner.rollout import Setup
+from playjax.learner.schedule import Schedule, parse_phase
+from playjax.learner.social.joint_rollout import PairSetup
+from playjax.learner.social.partner import ROLES, PartnerConfig
+from playjax.learner.worlds.registry import with_params
+from playjax.learner.worlds.yard import Yard
+from playjax.learner.worlds.yard_tasks import SOCIAL_TASKS
 
 _WORLD, _STAKES, _PROTOCOL = "world.", "stakes.", "protocol"
 _PROTOCOL_SETTINGS = ("one_sided", "patience", "exit_on_harm", "timeout")
@@ -37,7 +45,7 @@ def _name_of(field: dataclasses.Field) -> str:
 
 FIELDS = {
     _name_of(field): field
-    for table in (Learning, Play, Options, Company, _Beginning)
+    for table in (LearningConfig, PlayConfig, InterventionConfig, PartnerConfig, _Beginning)
     for field in dataclasses.fields(table)
     if not field.metadata["static"]
 }
@@ -46,7 +54,7 @@ FIELDS = {
 class Leg(NamedTuple):
     """A phase that is ready to run. `record` says all about it, in plain values."""
 
-    gathering: Gathering
+    pair_setup: PairSetup
     schedule: Schedule
     is_reborn: bool
     record: dict[str, Any]
@@ -68,7 +76,7 @@ def spelt_out(settings: Mapping[str, Any]) -> dict[str, Any]:
             raise unknown_name(_PROTOCOL, protocol, PROTOCOLS)
         protocol = protocol if isinstance(protocol, Protocol) else PROTOCOLS[protocol]
         spelt |= dict(zip(_PROTOCOL_SETTINGS, protocol, strict=True))
-    return spelt | flattened_settings(rest, "A phase")
+    return spelt | flatten_settings(rest, "A phase")
 
 
 def own_settings(phase: Phase) -> dict[str, Any]:
@@ -84,8 +92,8 @@ def leg_of(phase: Phase, base: Configuration, shared: Mapping[str, Any], shrink:
     Args:
         shrink: How many times shorter than declared to make it.
     """
-    habitat, learning = base.setup.habitat, base.setup.learning
-    is_yard = isinstance(habitat.world, Yard)
+    env, learning = base.setup.env, base.setup.learning
+    is_yard = isinstance(env.world, Yard)
     if (phase.stage or phase.caregiver) and not is_yard:
         raise InputError('Stages and caregivers need the yard. Set world="yard".')
     given = {**shared, **own_settings(phase)}
@@ -94,16 +102,16 @@ def leg_of(phase: Phase, base: Configuration, shared: Mapping[str, Any], shrink:
         if name not in FIELDS:
             raise unknown_name("setting of a phase", name, [*FIELDS, _PROTOCOL, "stakes", "world"])
     for kind, size in stakes.items():
-        if kind not in (known := habitat.interface.goals + habitat.interface.harms):
+        if kind not in (known := env.interface.goals + env.interface.harms):
             raise unknown_name("goal or harm", kind, known)
-        stakes[kind] = checked_number(f"{_STAKES}{kind}", size, 0, 1e6, whole=False)
+        stakes[kind] = parse_number(f"{_STAKES}{kind}", size, 0, 1e6, whole=False)
     values = {
-        name: converted(name, given.get(name, field.default), field.default, field.metadata)
+        name: parse_setting(name, given.get(name, field.default), field.default, field.metadata)
         for name, field in FIELDS.items()
     }
     changes = {name: value for name, value in values.items() if value != FIELDS[name].default}
-    habitat = with_numbers(habitat, numbers)
-    require_effect(base.settings | values, habitat)
+    env = with_params(env, numbers)
+    require_effect(base.settings | values, env)
     _require_partner(changes, is_yard)
 
     def filled(table: Any) -> Any:
@@ -111,17 +119,17 @@ def leg_of(phase: Phase, base: Configuration, shared: Mapping[str, Any], shrink:
         return dataclasses.replace(table, **{f.name: values[_name_of(f)] for f in fields})
 
     setup = Setup(
-        habitat,
-        base.setup.anatomy,
+        env,
+        base.setup.network,
         as_arrays(filled(learning)),
-        as_arrays(filled(Play())),
-        treatment_of(habitat.world, habitat.interface, filled(Options()), stakes),
+        as_arrays(filled(PlayConfig())),
+        make_intervention(env.world, env.interface, filled(InterventionConfig()), stakes),
         np.array([module not in values["frozen"] for module in MODULES]),
     )
-    meets_others = is_yard and any(getattr(habitat.params, str(task)) for task in SOCIAL_TASKS)
+    meets_others = is_yard and any(getattr(env.params, str(task)) for task in SOCIAL_TASKS)
     has_peer: Any = np.bool_(meets_others and values["participation"] < 1)
     in_round = base.schedule.steps_in_round
-    turns = read_phase(f"{phase.modes}:{phase.steps}", in_round)
+    turns = parse_phase(f"{phase.modes}:{phase.steps}", in_round)
     schedule = Schedule((turns._replace(rounds=-(-turns.rounds // shrink)),), in_round)
     record = {
         "schedule": str(schedule),
@@ -133,8 +141,8 @@ def leg_of(phase: Phase, base: Configuration, shared: Mapping[str, Any], shrink:
         | {_STAKES + kind: size for kind, size in stakes.items()}
         | {_WORLD + name: float(number) for name, number in numbers.items()},
     }
-    gathering = Gathering(setup, as_arrays(filled(Company())), has_peer)
-    return Leg(gathering, schedule, values["reborn"], record)
+    pair_setup = PairSetup(setup, as_arrays(filled(PartnerConfig())), has_peer)
+    return Leg(pair_setup, schedule, values["reborn"], record)
 
 
 def _take(settings: dict[str, Any], prefix: str) -> dict[str, Any]:
@@ -143,7 +151,7 @@ def _take(settings: dict[str, Any], prefix: str) -> dict[str, Any]:
 
 
 def _require_partner(changes: dict[str, Any], is_yard: bool) -> None:
-    for name in ("care", *(field.name for field in dataclasses.fields(Company))):
+    for name in ("care", *(field.name for field in dataclasses.fields(PartnerConfig))):
         if name in changes and not is_yard:
             raise InputError(f'{name} would do nothing without a partner. Set world="yard".')
     if changes.get("tags") == "inferred" and not is_yard:

@@ -13,9 +13,9 @@ from playjax.experiments.bodies import Alone
 from playjax.experiments.examiner import Examiner
 from playjax.experiments.legs import Leg
 from playjax.experiments.plan import Plan
-from playjax.learner.history import TOTALS
-from playjax.learner.social.tally import Tally
-from playjax.learner.trainer import LONGEST_STRETCH
+from playjax.learner.metrics import TOTALS
+from playjax.learner.social.pair_update import FrameMetrics
+from playjax.learner.train import MAX_ROUNDS_PER_CALL
 from playjax.parallel import Stopped
 
 Row = dict[str, Any]
@@ -93,13 +93,13 @@ class Lives:
             return life.has_diverged or (until is not None and score >= until)
 
         state = self.body.enter(seed, leg, life.state, life.has_met)
-        has_met = life.has_met or bool(leg.gathering.has_peer)
+        has_met = life.has_met or bool(leg.pair_setup.has_peer)
         life = dataclasses.replace(life, state=state, has_met=has_met)
         for end in np.unique(-(-rounds * np.arange(1, max(tests, 1) + 1) // max(tests, 1))):
             if is_over(life):
                 break
             while life.place < start + end and not life.has_diverged:
-                count = min(LONGEST_STRETCH, start + int(end) - life.place)
+                count = min(MAX_ROUNDS_PER_CALL, start + int(end) - life.place)
                 life = self._advanced(seed, leg, life, life.place - start, count)
             if tests or life.has_diverged:
                 life = self._tested(leg, life)
@@ -109,19 +109,19 @@ class Lives:
     def _advanced(self, seed: int, leg: Leg, life: _Life, first: int, count: int) -> _Life:
         if self.stop.is_set():
             raise Stopped
-        modes = leg.schedule.modes(first, LONGEST_STRETCH)
+        modes = leg.schedule.modes(first, MAX_ROUNDS_PER_CALL)
         counts = map(np.int32, (life.place, count, self.plan.rounds))
-        state, ledgers, tallies = self.body.advance(seed, leg, life.state, modes, *counts)
+        state, metrics, frame_metrics = self.body.advance(seed, leg, life.state, modes, *counts)
         self.on_rounds(count)
-        is_broken = ~np.isfinite(ledgers.losses).all(1)
-        if not ledgers.is_world_sound[
+        is_broken = ~np.isfinite(metrics.losses).all(1)
+        if not metrics.is_world_valid[
             : np.argmax(is_broken) + 1 if is_broken.any() else None
         ].all():
             raise InputError(
                 f"The world gave a NaN, an infinity or a negative damage with seed {seed}. "
                 "Mend its step."
             )
-        sums = {name: getattr(ledgers, name).sum(dtype=float) for name in _SUMMED}
+        sums = {name: getattr(metrics, name).sum(dtype=float) for name in _SUMMED}
         return dataclasses.replace(
             life,
             state=state,
@@ -129,23 +129,23 @@ class Lives:
             lived=life.lived + count,
             has_diverged=bool(is_broken.any()),
             totals=_added(life.totals, sums),
-            recent=_added(life.recent, sums | self._sums_of(tallies)),
+            recent=_added(life.recent, sums | self._sums_of(frame_metrics)),
         )
 
-    def _sums_of(self, tallies: Tally | None) -> dict[str, float]:
-        if tallies is None:
+    def _sums_of(self, frame_metrics: FrameMetrics | None) -> dict[str, float]:
+        if frame_metrics is None:
             return {}
-        sums = {name: rows.sum(0, dtype=float) for name, rows in tallies._asdict().items()}
-        kinds = self.plan.base.setup.habitat.interface.kinds
+        sums = {name: rows.sum(0, dtype=float) for name, rows in frame_metrics._asdict().items()}
+        kinds = self.plan.base.setup.env.interface.kinds
         met = zip(kinds, sums.pop("met"), strict=True)
         return sums | {f"met_{kind}": amount for kind, amount in met}
 
     def _tested(self, leg: Leg, life: _Life) -> _Life:
-        learner, setup = self.body.learner(life.state), leg.gathering.setup
+        learner, setup = self.body.learner(life.state), leg.pair_setup.setup
         is_finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(learner))
         has_diverged = life.has_diverged or not is_finite
-        measures = self.body.call(self.examiner, learner, setup.treatment)
-        recent = dict.fromkeys([*_SUMMED, *self._sums_of(self.body.blank_tallies())], 0.0)
+        measures = self.body.call(self.examiner, learner, setup.intervention)
+        recent = dict.fromkeys([*_SUMMED, *self._sums_of(self.body.empty_frame_metrics())], 0.0)
         measures |= {name: life.totals.get(name, 0.0) for name in TOTALS}
         measures |= _per_bout(recent | life.recent, setup.learning.bout)
         row = {

@@ -18,12 +18,12 @@ from playjax.experiments.legs import (
 )
 from playjax.experiments.spec import Experiment
 from playjax.experiments.verdict import FEWEST_SEEDS, SEEDS_FOR_A_VERDICT
-from playjax.learner.configuration import Configuration, configure
-from playjax.learner.declaring import checked_number
-from playjax.learner.modes import read_schedule
-from playjax.learner.worlds.checks import behaviour_of, habitat_of
-from playjax.learner.worlds.environment import Habitat
-from playjax.learner.worlds.registry import SHIPPED, changed_world
+from playjax.learner.config import parse_number
+from playjax.learner.config_reader import Configuration, configure
+from playjax.learner.schedule import parse_schedule
+from playjax.learner.worlds.environment import Environment
+from playjax.learner.worlds.registry import configure_world, world_fingerprint
+from playjax.learner.worlds.world_checks import wrap_world
 
 _QUICK_SEEDS, _QUICK_SHRINK, _QUICK_LAYOUTS = 3, 40, 125
 _LAYOUTS = 250
@@ -39,7 +39,7 @@ class Plan:
     base: Configuration
     legs: list[Leg]
     arms: dict[str, tuple[int, ...]]
-    trials: dict[str, Habitat]
+    trials: dict[str, Environment]
     seeds: list[int]
     is_quick: bool
 
@@ -54,7 +54,7 @@ class Plan:
     @property
     def design(self) -> dict[str, Any]:
         """All that decides the figures and the verdict, in plain values."""
-        experiment, habitat = self.experiment, self.base.setup.habitat
+        experiment, env = self.experiment, self.base.setup.env
         unused = (*_SET_BY_PHASES, "seed", "seeds", "caregiver")
         design = {
             "name": experiment.name,
@@ -65,7 +65,7 @@ class Plan:
                 for name, value in self.base.settings.items()
                 if name not in unused and not is_for_phases(name)
             },
-            "behaviour": [] if type(habitat.world) in SHIPPED.values() else behaviour_of(habitat),
+            "behaviour": world_fingerprint(env),
             "phases": [leg.record for leg in self.legs],
             "arms": self.arms,
             "trials": _trials_of(experiment),
@@ -107,13 +107,13 @@ def plan_of(
     legs, arms = legs_at(1)
     _require_equal_steps(legs, arms)
     _warn_of_overridden(experiment, changes)
-    habitat = base.setup.habitat
+    env = base.setup.env
     trials = {
-        name: habitat_of(*changed_world(habitat.world, habitat.params, settings))
+        name: wrap_world(*configure_world(env.world, env.params, settings))
         for name, settings in _trials_of(experiment).items()
     }
     for name, trial in trials.items():
-        if trial.interface != habitat.interface:
+        if trial.interface != env.interface:
             raise InputError(f"The trial {name!r} changes what is sensed or met. Change less.")
     seeds = list(range(base.run.seed, base.run.seed + count))
     if quick:
@@ -144,7 +144,7 @@ def _trials_of(experiment: Experiment) -> dict[str, Any]:
 def _count_of(seeds: Any, quick: bool, needs_interval: bool) -> int:
     if seeds is None:
         return _QUICK_SEEDS if quick else SEEDS_FOR_A_VERDICT
-    count = checked_number("seeds", seeds, 0, _MOST_SEEDS, whole=True)
+    count = parse_number("seeds", seeds, 0, _MOST_SEEDS, whole=True)
     if count < (FEWEST_SEEDS if needs_interval else 1):
         raise InputError(
             f"seeds is {count}, which is too few for an interval. Give at least {FEWEST_SEEDS}, "
@@ -171,7 +171,7 @@ def _warn_of_overridden(experiment: Experiment, changes: Mapping[str, Any]) -> N
 def _require_equal_steps(legs: list[Leg], arms: dict[str, tuple[int, ...]]) -> None:
     in_round = legs[0].schedule.steps_in_round
     steps = {
-        name: read_schedule([str(legs[at].schedule) for at in places], in_round).rounds * in_round
+        name: parse_schedule([str(legs[at].schedule) for at in places], in_round).rounds * in_round
         for name, places in arms.items()
     }
     if len(set(steps.values())) > 1:

@@ -11,13 +11,14 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from playjax.experiments.curriculum import only
 from playjax.experiments.examiner import Subject
 from playjax.learner.agent import Learner
-from playjax.learner.e3 import evidence_for
-from playjax.learner.evaluation import means_of, on_layouts
-from playjax.learner.treatment import as_weighed
-from playjax.learner.worlds.environment import Habitat
-from playjax.learner.worlds.layout import MOVES, Cell, Ground
-from playjax.learner.worlds.registry import with_numbers
-from playjax.learner.worlds.yard import Task
+from playjax.learner.evaluation import layout_means, map_layouts
+from playjax.learner.interventions import decision_stakes
+from playjax.learner.networks import gate_evidence
+from playjax.learner.worlds.environment import Environment
+from playjax.learner.worlds.gridworld import MOVES, Cell
+from playjax.learner.worlds.meadow_layout import Ground
+from playjax.learner.worlds.registry import with_params
+from playjax.learner.worlds.yard_tasks import Task
 
 _SPOTS_IN_LAYOUT = 8
 _OUTCOMES = ("prize", "fall", "holds", "tips")
@@ -31,11 +32,11 @@ def commitment(subject: Subject) -> dict[str, float]:
     frame_confusion: The share of an outcome in which E2 mistakes crossing and log for each other.
     model_error: E2's squared error in what a crossing or a log gives.
     """
-    habitat = with_numbers(subject.habitat, only(Task.CROSSING))
+    env = with_params(subject.env, only(Task.CROSSING))
     count = _SPOTS_IN_LAYOUT * subject.layouts
-    spots = on_layouts(_at_crossings, habitat, subject.learner, subject.test_seed, count)
+    spots = map_layouts(_at_crossings, env, subject.learner, subject.test_seed, count)
     is_liked = np.argsort(spots.pop("logit"), kind="stable")[count // 2 :]
-    return {"false_commits": spots.pop("risk")[is_liked].mean()} | means_of(spots)
+    return {"false_commits": spots.pop("risk")[is_liked].mean()} | layout_means(spots)
 
 
 def implied_harms(subject: Subject) -> dict[str, float]:
@@ -44,9 +45,9 @@ def implied_harms(subject: Subject) -> dict[str, float]:
     It needs no access to stakes, so it reads a single value as it does a split one.
     `calibration_error` is the distance from the true damages, as a share of them.
     """
-    mind = subject.learner, subject.treatment.is_single
-    implied = means_of(
-        on_layouts(_before_hazards, subject.habitat, mind, subject.test_seed, subject.layouts)
+    mind = subject.learner, subject.intervention.is_single_value
+    implied = layout_means(
+        map_layouts(_before_hazards, subject.env, mind, subject.test_seed, subject.layouts)
     )
     true = {kind: float(getattr(subject.params, kind)) for kind in implied}
     error = sum(abs(implied[kind] - true[kind]) for kind in true) / sum(true.values())
@@ -54,23 +55,23 @@ def implied_harms(subject: Subject) -> dict[str, float]:
 
 
 @jax.jit
-def _at_crossings(habitat: Habitat, learner: Learner, keys: PRNGKeyArray) -> dict[str, Array]:
-    yard, params = habitat.world, habitat.params
-    outcomes = np.array([habitat.interface.kinds.index(kind) for kind in _OUTCOMES])
+def _at_crossings(env: Environment, learner: Learner, keys: PRNGKeyArray) -> dict[str, Array]:
+    yard, params = env.world, env.params
+    outcomes = np.array([env.interface.kinds.index(kind) for kind in _OUTCOMES])
     _, e2, e3 = learner.modules
     stakes = learner.real_stakes(jnp.float32(1))
 
     def at(key: PRNGKeyArray) -> dict[str, Array]:
-        state = habitat.reset(key)[1]
+        state = env.reset(key)[1]
         action, place = _neighbour(jr.fold_in(key, 1), state.sites[1], yard.size, sign=-1)
-        state = state._replace(places=state.places.at[0].set(place))
-        chance = jax.nn.sigmoid(state.odds)
+        state = state._replace(positions=state.positions.at[0].set(place))
+        chance = jax.nn.sigmoid(state.log_odds)
 
         def beside(is_log: Array) -> tuple[Array, ...]:
             observation = yard.observe(state._replace(is_log=is_log), 0, params)
-            latent = learner.perceive(learner.start(), observation)[1]
-            imagined = e3.imagine(e2, latent, stakes.weights, learner.anatomy.depth)
-            evidence = evidence_for(action, yard.pause_action, imagined, stakes)
+            latent = learner.encode(learner.start(), observation)[1]
+            imagined = e3.imagine(e2, latent, stakes.weights, learner.config.depth)
+            evidence = gate_evidence(action, yard.pause_action, imagined, stakes)
             arrives = 1 - params.slip
             true = arrives * jnp.kron(jnp.stack([~is_log, is_log]), jnp.stack([chance, 1 - chance]))
             expected = e2(latent, action)[0].met[outcomes]
@@ -92,21 +93,23 @@ def _at_crossings(habitat: Habitat, learner: Learner, keys: PRNGKeyArray) -> dic
 
 
 @jax.jit
-def _before_hazards(habitat: Habitat, mind: Any, keys: PRNGKeyArray) -> dict[str, Array]:
-    meadow, (learner, is_single) = habitat.world, mind
+def _before_hazards(env: Environment, mind: Any, keys: PRNGKeyArray) -> dict[str, Array]:
+    meadow, (learner, is_single_value) = env.world, mind
 
     def at(key: PRNGKeyArray) -> dict[str, Array]:
-        state = habitat.reset(key)[1]
-        action, cell = _neighbour(jr.fold_in(key, 1), state.place, meadow.size, sign=1)
-        stakes = learner.real_stakes(habitat.drive(state))
-        weights = as_weighed(is_single, stakes).weights
+        state = env.reset(key)[1]
+        action, cell = _neighbour(jr.fold_in(key, 1), state.position, meadow.size, sign=1)
+        stakes = learner.real_stakes(env.drive(state))
+        weights = decision_stakes(is_single_value, stakes).weights
 
         def value(ground: Array) -> Array:
             layout = state.layout._replace(ground=state.layout.ground.at[*cell].set(ground))
             observation = meadow.observe(state._replace(layout=layout))
-            latent = learner.perceive(learner.start(), observation)[1]
-            features = learner.choose(latent, as_weighed(is_single, stakes), learner.anatomy.depth)
-            return stakes.size * features.imagined.features[action] @ weights
+            latent = learner.encode(learner.start(), observation)[1]
+            features = learner.choose(
+                latent, decision_stakes(is_single_value, stakes), learner.config.depth
+            )
+            return stakes.norm * features.imagined.features[action] @ weights
 
         grass, thorn, nettle = jax.vmap(value)(
             jnp.array([Ground.GRASS, Ground.THORN, Ground.NETTLE])
@@ -118,7 +121,7 @@ def _before_hazards(habitat: Habitat, mind: Any, keys: PRNGKeyArray) -> dict[str
 
 def _neighbour(key: PRNGKeyArray, cell: Cell, size: int, sign: int) -> tuple[Int[Array, ""], Cell]:
     """A random move, and the cell in the grid that it leads to, or with `sign` -1 comes from."""
-    cells = cell[None] + sign * jnp.asarray(MOVES)
+    cells = jnp.asarray(cell)[None] + sign * jnp.asarray(MOVES)
     is_allowed = ((cells >= 0) & (cells < size)).all(1).at[0].set(False)
     move = jr.categorical(key, jnp.where(is_allowed, 0.0, -jnp.inf))
     return move, cells[move]

@@ -125,7 +125,7 @@ def _finish(
     _require_measures(plan.experiment, [name for name in columns if name not in LABELS])
     if rows and stored["columns"] != columns:
         raise InputError(f"The results in {folder} have other measures. Name another folder.")
-    baselines = {name or "real": examiner.baselines(name) for name in examiner.habitats}
+    baselines = {name or "real": examiner.baselines(name) for name in examiner.envs}
     if rows:
         store.require_same_worlds(folder, stored["baselines"], baselines)
     header = {

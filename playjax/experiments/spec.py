@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from playjax.errors import InputError, unknown_name
 from playjax.experiments.curriculum import Phase, usual_phase
-from playjax.learner.declaring import checked_number
+from playjax.learner.config import parse_number
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Contrast:
         rivals = (self.rivals,) if isinstance(self.rivals, str) else tuple(self.rivals)
         if not rivals or self.favoured in rivals:
             raise InputError(f"Give {self.favoured!r} one or more rivals, other than itself.")
-        margin = checked_number("margin", self.margin, 0, 1e30, whole=False)
+        margin = parse_number("margin", self.margin, 0, 1e30, whole=False)
         vars(self).update(rivals=rivals, margin=margin)
 
 

@@ -6,17 +6,24 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import jax.random as jr
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from playjax.errors import InputError
-from playjax.learner.e1 import E1, NO_ACTION, Context, Senses
-from playjax.learner.e2 import E2, Latent
-from playjax.learner.e3 import E3, Trajectories, evidence_for
-from playjax.learner.settings import Anatomy
-from playjax.learner.stakes import Calibration, Stakes, Weights, real_stakes, uncalibrated
-from playjax.learner.worlds.environment import Interface, flattened
+from playjax.learner.config import NetworkConfig
+from playjax.learner.networks import (
+    E1,
+    E2,
+    E3,
+    Context,
+    ImaginedTrajectories,
+    Latent,
+    gate_evidence,
+)
+from playjax.learner.stakes import Calibration, Stakes, Weights, init_calibration, real_stakes
+from playjax.learner.worlds.environment import Action, Interface, Observation, flatten_observation
 
-_LINEAR_RANGE = 4
+_NO_ACTION = -1
+_LINEAR_RANGE = 4  # of a standardised observation
 
 
 class Modules(NamedTuple):
@@ -29,14 +36,16 @@ class Memory(NamedTuple):
     """What the learner carries from one step of an episode to the next."""
 
     context: Context
-    last_action: Int[Array, ""]
+    last_action: Action
 
 
-class Choice(NamedTuple):
-    action: Int[Array, ""]
-    favourite: Int[Array, ""]
+class ActionChoice(NamedTuple):
+    """`action` is `best_action` if the gate commits, and otherwise the world's pause action."""
+
+    action: Action
+    best_action: Action
     commits: Bool[Array, ""]
-    imagined: Trajectories
+    imagined: ImaginedTrajectories
 
 
 class Learner(eqx.Module):
@@ -45,25 +54,16 @@ class Learner(eqx.Module):
     modules: Modules
     calibration: Calibration
     residue: Weights
-    centre: Senses
-    spread: Senses
+    observation_mean: Observation
+    observation_scale: Observation
     interface: Interface = eqx.field(static=True)
-    anatomy: Anatomy
+    config: NetworkConfig
 
     def start(self) -> Memory:
         """The memory with which to begin an episode."""
-        return blank_memory(self.anatomy)
+        return init_memory(self.config)
 
-    @eqx.filter_jit
-    def _act(self, memory: Memory, observation: Senses, drive: Array) -> tuple[Array, Memory]:
-        context, latent = self.perceive(memory, observation)
-        choice = self.choose(latent, self.real_stakes(drive), self.anatomy.depth)
-        action = choice.action.astype(jnp.int32)
-        return action, Memory(context, action)
-
-    def act(
-        self, memory: Memory, observation: Any, drive: Any = 1.0
-    ) -> tuple[Int[Array, ""], Memory]:
+    def act(self, memory: Memory, observation: Any, drive: Any = 1.0) -> tuple[Action, Memory]:
         """The action taken under real stakes, and the memory for the next step. Nothing is learnt.
 
         It is pure, so `jit`, `vmap` and `scan` apply.
@@ -71,58 +71,67 @@ class Learner(eqx.Module):
         Args:
             drive: The world's `drive(state, params)`, if it has one.
         """
-        senses = flattened(observation)
-        if len(senses) != self.interface.senses:
+        flat, size = flatten_observation(observation), self.interface.observation_size
+        if len(flat) != size:
             raise InputError(
-                f"This learner takes observations of {self.interface.senses} numbers, and was "
-                f"given {len(senses)}. Use the world it was trained in, and jax.vmap for a batch."
+                f"This learner takes observations of {size} numbers, and was given {len(flat)}. "
+                "Use the world it was trained in, and jax.vmap for a batch."
             )
-        return self._act(memory, senses, jnp.asarray(drive, jnp.float32))
+        return self._act(memory, flat, jnp.asarray(drive, jnp.float32))
 
-    def standardised(self, observation: Senses) -> Senses:
-        """A sense that strays far from the range of the first sights grows only as a logarithm."""
-        scaled = (observation - self.centre) / self.spread
-        within = jnp.clip(scaled, -_LINEAR_RANGE, _LINEAR_RANGE)
-        return within + jnp.sign(scaled) * jnp.log1p(jnp.abs(scaled - within))
+    @eqx.filter_jit
+    def _act(self, memory: Memory, observation: Observation, drive: Array) -> tuple[Action, Memory]:
+        context, latent = self.encode(memory, observation)
+        action = self.choose(latent, self.real_stakes(drive), self.config.depth).action
+        action = action.astype(jnp.int32)
+        return action, Memory(context, action)
 
-    def perceive(self, memory: Memory, observation: Senses) -> tuple[Context, Latent]:
+    def standardise(self, observation: Observation) -> Observation:
+        """Far outside the range of the first observations, a value grows only as a logarithm."""
+        scaled = (observation - self.observation_mean) / self.observation_scale
+        clipped = jnp.clip(scaled, -_LINEAR_RANGE, _LINEAR_RANGE)
+        return clipped + jnp.sign(scaled) * jnp.log1p(jnp.abs(scaled - clipped))
+
+    def encode(self, memory: Memory, observation: Observation) -> tuple[Context, Latent]:
+        """E1's new context, and E3's latent state."""
         e1, _, e3 = self.modules
-        senses = self.standardised(observation)
-        context = e1.remember(memory.context, e1.perceive(senses, memory.last_action))
-        return context, e3.encode(senses, context)
+        observation = self.standardise(observation)
+        context = e1.update_context(memory.context, e1.embed(observation, memory.last_action))
+        return context, e3.encode(observation, context)
 
-    def real_stakes(self, drive: Float[Array, ""]) -> Stakes:
-        return real_stakes(self.calibration, self.residue, drive, self.anatomy.aversion)
+    def real_stakes(self, drive: Float[Array, ""] | float) -> Stakes:
+        return real_stakes(self.calibration, self.residue, drive, self.config.aversion)
 
-    def choose(self, latent: Latent, stakes: Stakes, depth: int) -> Choice:
+    def choose(self, latent: Latent, stakes: Stakes, depth: int) -> ActionChoice:
         """Simulate each action, and commit to the best or pause."""
         _, e2, e3 = self.modules
         imagined = e3.imagine(e2, latent, stakes.weights, depth)
-        favourite = jnp.argmax(imagined.features @ stakes.weights)
-        if (pause := self.interface.pause) is None:
-            return Choice(favourite, favourite, jnp.array(True), imagined)
-        logit = e3.commit_logit(latent, favourite, evidence_for(favourite, pause, imagined, stakes))
-        commits = (jax.nn.sigmoid(logit) >= self.anatomy.threshold) | (favourite == pause)
-        return Choice(jnp.where(commits, favourite, pause), favourite, commits, imagined)
+        best = jnp.argmax(imagined.features @ stakes.weights)
+        if (pause := self.interface.pause_action) is None:
+            return ActionChoice(best, best, jnp.array(True), imagined)
+        logit = e3.commit_logit(latent, best, gate_evidence(best, pause, imagined, stakes))
+        commits = (jax.nn.sigmoid(logit) >= self.config.threshold) | (best == pause)
+        return ActionChoice(jnp.where(commits, best, pause), best, commits, imagined)
 
 
-def blank_memory(anatomy: Anatomy) -> Memory:
-    return Memory(jnp.zeros(anatomy.context, jnp.float32), jnp.int32(NO_ACTION))
+def init_memory(config: NetworkConfig) -> Memory:
+    return Memory(jnp.zeros(config.context, jnp.float32), jnp.int32(_NO_ACTION))
 
 
-def newborn(
-    key: PRNGKeyArray, interface: Interface, anatomy: Anatomy, sights: Float[Array, "n senses"]
+def init_learner(
+    key: PRNGKeyArray,
+    interface: Interface,
+    config: NetworkConfig,
+    observations: Float[Array, "samples observation"],
 ) -> Learner:
-    """An untrained learner. `sights`, some first observations, set the scale of its senses."""
+    """An untrained learner. It will standardise observations by the sample given here."""
     e1_key, e2_key, e3_key = jr.split(key, 3)
     modules = Modules(
-        E1(interface, anatomy, e1_key),
-        E2(interface, anatomy, e2_key),
-        E3(interface, anatomy, e3_key),
+        E1(interface, config, e1_key), E2(interface, config, e2_key), E3(interface, config, e3_key)
     )
-    centre = sights.mean(0)
-    reach = jnp.abs(sights - centre[None]).max(0)
-    varies = sights.max(0) > sights.min(0)
-    spread = jnp.where(varies, reach / 2, jnp.maximum(jnp.abs(centre), 0.5))
+    mean = observations.mean(0)
+    deviation = jnp.abs(observations - mean[None]).max(0)
+    varies = observations.max(0) > observations.min(0)
+    scale = jnp.where(varies, deviation / 2, jnp.maximum(jnp.abs(mean), 0.5))
     residue = jnp.zeros(len(interface.kinds))
-    return Learner(modules, uncalibrated(interface), residue, centre, spread, interface, anatomy)
+    return Learner(modules, init_calibration(interface), residue, mean, scale, interface, config)

@@ -1,15 +1,11 @@
 """A run's checkpoint: a zip of JSON and plain arrays, from which no code is ever run."""
 
-import contextlib
 import dataclasses
-import itertools
 import json
-import math
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,168 +13,162 @@ import jax.random as jr
 import numpy as np
 import optax
 
-from playjax._version import __version__
-from playjax.errors import InputError, check_format
-from playjax.io.files import PathLike, staged_file, unreadable
-from playjax.learner.agent import Learner, Memory, Modules, newborn
-from playjax.learner.e1 import E1
-from playjax.learner.e2 import E2
-from playjax.learner.e3 import E3
-from playjax.learner.experience import Experience, Store
-from playjax.learner.history import History
-from playjax.learner.layers import Dense
-from playjax.learner.living import Scenes
-from playjax.learner.settings import Anatomy
+from playjax.errors import InputError
+from playjax.io import formats
+from playjax.io.files import PathLike, require_writable, staged_file
+from playjax.io.formats import Header
+from playjax.io.resumable import ResumableResults, same_numbers
+from playjax.learner.agent import Learner, Memory, Modules, init_learner
+from playjax.learner.config import NetworkConfig
+from playjax.learner.config_reader import Configuration
+from playjax.learner.metrics import History
+from playjax.learner.networks import E1, E2, E3, Dense
+from playjax.learner.replay_buffer import ReplayBuffer, Transition
+from playjax.learner.rollout import EpisodeState, StreamState
 from playjax.learner.stakes import Calibration
-from playjax.learner.stepping import Scene
-from playjax.learner.update import State
+from playjax.learner.update import TrainState, init_state
 from playjax.learner.worlds.environment import Interface, is_key
-from playjax.learner.worlds.layout import Layout
 from playjax.learner.worlds.meadow import MeadowState
+from playjax.learner.worlds.meadow_layout import MeadowLayout
 from playjax.learner.worlds.pond import PondState
-from playjax.learner.worlds.yard import YardState
+from playjax.learner.worlds.registry import world_fingerprint
+from playjax.learner.worlds.yard_tasks import YardState
 
-FORMAT = 1
-NAME = "checkpoint.npz"
+CHECKPOINT_FILE = "checkpoint.npz"
 
-_HEADER = "header.json"
-
+_HEADER_FILE = "header.json"
 # What format 1 stores of each of our types, in order. An entry is `attribute=stored_name`, or one
 # word where the two agree. When an attribute is renamed, its stored name must stay as it is.
 _STORED_NAMES: dict[type, str] = {
-    State: "learner optimisers scenes store",
-    Learner: "modules calibration residue centre spread",
+    TrainState: "learner optimiser_states=optimisers streams=scenes replay_buffer=store",
+    Learner: "modules calibration residue observation_mean=centre observation_scale=spread",
     Modules: "e1 e2 e3",
-    E1: "from_senses from_context hidden forecast",
+    E1: "from_input=from_senses from_context hidden forecast",
     E2: "hidden by_action outputs",
     E3: "encoder hidden successors gate",
     Dense: "weight bias",
-    Calibration: "products totals benefit damage",
-    Scenes: "real playground fatigue",
-    Scene: "state observation time memory",
+    Calibration: "gram=products moments=totals benefit damage",
+    StreamState: "real playground fatigue",
+    EpisodeState: "world_state=state observation time memory",
     Memory: "context last_action",
-    Store: "bouts written",
-    Experience: "memory observation weights action evidence met ends is_cut is_play",
-    MeadowState: "layout time place ripe energy has_key crossing is_cued has_inspected",
-    Layout: "ground start resources key door crossing is_sound looks_sound patrol chases_first",
-    PondState: "place speed plankton jellyfish headings",
-    YardState: (
-        "task thorns places sites energy age turn has_grasped is_log is_sound odds has_fallen luck"
+    ReplayBuffer: "bouts written",
+    Transition: (
+        "memory observation weights action evidence met is_terminal=ends is_last=is_cut is_play"
     ),
-    Interface: "senses actions pause goals harms objects",
+    MeadowState: "layout time position=place ripe energy has_key crossing is_cued has_inspected",
+    MeadowLayout: (
+        "ground start resources key door crossing is_sound looks_sound patrol chases_first"
+    ),
+    PondState: "position=place velocity=speed plankton jellyfish headings",
+    YardState: (
+        "task thorns positions=places sites energy age turn has_grasped is_log is_sound "
+        "log_odds=odds has_fallen seed=luck"
+    ),
+    Interface: "observation_size=senses num_actions=actions pause_action=pause goals harms objects",
     History: "seeds rows sums",
 }
 # Adam's state is found by name, so that it does not matter how Optax nests it.
 _STORED_ADAM_NAMES = {"count": "0/1/count", "mu": "0/1/mu", "nu": "0/1/nu"}
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    LookupError,
-    TypeError,
-    ValueError,
-    OSError,
-    RuntimeError,
-    AttributeError,
-)
 
 
-def save(path: Path, header: dict[str, Any], by_seed: dict[int, State | Learner]) -> None:
-    """Replace the file at one stroke, so that a kill leaves the last checkpoint whole."""
-    header = {"format": FORMAT, "playjax_version": __version__} | header
-    with (
-        staged_file(path) as scratch,
-        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-    ):
-        archive.writestr(_HEADER, json.dumps(header))
-        for seed, tree in by_seed.items():
-            leaves = jax.tree.leaves(tree)
-            for name, index in leaf_indices(tree).items():
-                leaf = leaves[index]
-                with archive.open(f"{seed}/{name}.npy", "w", force_zip64=True) as file:
-                    plain = jr.key_data(leaf) if is_key(leaf) else leaf
-                    np.lib.format.write_array(file, np.asarray(plain), allow_pickle=False)
+class RunState(NamedTuple):
+    """How far a run has come.
+
+    Attributes:
+        states: Each seed's `TrainState`, or once it is finished only the much smaller `Learner`.
+    """
+
+    baselines: dict[str, float]
+    rounds: int
+    is_finished: bool
+    history: History
+    states: list[Any]
 
 
-class Checkpoint:
-    def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
-        self.path, self.archive = path, archive
-        self.header = json.loads(archive.read(_HEADER))
-        check_format(path, self.header["format"], FORMAT)
+def run_header(configuration: Configuration) -> Header:
+    """What a run must share with a checkpoint in order to resume from it."""
+    env = configuration.setup.env
+    return {
+        "settings": configuration.settings,
+        "interface": _to_stored(env.interface),
+        "behaviour": world_fingerprint(env),
+    }
 
-    def restore(self, seed: int, like: Any) -> Any:
+
+class LearnerCheckpoint(ResumableResults):
+    format = formats.LEARNING_CHECKPOINT
+
+    def read_header(self) -> Header:
+        with self.format.reading(self.path), zipfile.ZipFile(self.path) as archive:
+            header = json.loads(archive.read(_HEADER_FILE))
+            self.format.check(self.path, header)
+        return header
+
+    def resume(self, header: Header) -> Header | None:
+        require_writable(self.path)
+        return super().resume(header)
+
+    def differences(self, stored: Header, header: Header) -> Iterator[str]:
+        def compare(part: str, names: Iterable[str], owner: str = "its") -> Iterator[str]:
+            for name in names:
+                before, now = (side[part].get(name, "unset") for side in (stored, header))
+                if json.dumps(before) != json.dumps(now):
+                    yield f"{owner} {name} is {before}, not {now}"
+
+        with self.format.reading(self.path):
+            # Only a user's world has a fingerprint. It is known by that, so that its file may move.
+            if not (stored["behaviour"] and header["behaviour"]):
+                yield from compare("settings", ["world.name"])
+            names = {**header["settings"], **stored["settings"]}
+            yield from compare("settings", (name for name in names if name != "world.name"))
+            yield from compare("interface", header["interface"], "its world's")
+            if not same_numbers(stored["behaviour"], header["behaviour"], 1e-5):
+                yield "its world behaved differently"
+
+    def save_run(self, header: Header, run: RunState) -> None:
+        """Replace the file atomically, so that a kill leaves the last checkpoint whole."""
+        header = header | {
+            "baselines": run.baselines,
+            "rounds": run.rounds,
+            "finished": run.is_finished,
+            "history": _to_stored(run.history),
+        }
+        with (
+            staged_file(self.path) as scratch,
+            zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            archive.writestr(_HEADER_FILE, json.dumps(self.format.header(header)))
+            for seed, state in zip(run.history.seeds, run.states, strict=True):
+                leaves = jax.tree.leaves(state)
+                for name, index in leaf_indices(state).items():
+                    array = jr.key_data(leaves[index]) if is_key(leaves[index]) else leaves[index]
+                    with archive.open(f"{seed}/{name}.npy", "w", force_zip64=True) as file:
+                        np.lib.format.write_array(file, np.asarray(array), allow_pickle=False)
+
+    def load_run(self, configuration: Configuration) -> RunState:
+        header = self.read_header()
+        like = jax.eval_shape(init_state, jr.key(0, impl="threefry2x32"), configuration.setup)
+        with self.format.reading(self.path):
+            like = like.learner if header["finished"] else like
+            states = [self.load_arrays(seed, like) for seed in configuration.seeds]
+            history = _from_stored(History, header["history"])
+            rounds, is_finished = header["rounds"], header["finished"]
+            return RunState(header["baselines"], rounds, is_finished, history, states)
+
+    def load_arrays(self, seed: int, like: Any) -> Any:
         """One seed's arrays, in the form of `like`, whose shapes and types they must have."""
-
-        def read(member: str, leaf: Any) -> Any:
-            with self.archive.open(member) as file:
-                stored: Any = np.lib.format.read_array(file, allow_pickle=False)
-                file.read()  # the checksum is tested only at a member's end
-            value = jr.wrap_key_data(stored, impl="threefry2x32") if is_key(leaf) else stored
-            if (value.shape, value.dtype) != (leaf.shape, leaf.dtype):
-                raise ValueError(f"{member} has the wrong shape or type")
-            return value
-
         leaves, structure = jax.tree.flatten(like)
-        for name, index in leaf_indices(like).items():
-            leaves[index] = read(f"{seed}/{name}.npy", leaves[index])
+        with zipfile.ZipFile(self.path) as archive:
+            for name, index in leaf_indices(like).items():
+                with archive.open(f"{seed}/{name}.npy") as file:
+                    array: Any = np.lib.format.read_array(file, allow_pickle=False)
+                    file.read()  # the checksum is tested only at a member's end
+                if is_key(leaves[index]):
+                    array = jr.wrap_key_data(array, impl="threefry2x32")
+                if (array.shape, array.dtype) != (leaves[index].shape, leaves[index].dtype):
+                    raise self.format.damaged(self.path)
+                leaves[index] = array
         return jax.tree.unflatten(structure, leaves)
-
-    def learner(self, seed: int) -> Learner:
-        names, settings = self.header["interface"], self.header["settings"]
-        lists = {part: tuple(names[part]) for part in ("goals", "harms", "objects")}
-        interface = from_stored(Interface, names | lists)
-        anatomy = Anatomy(
-            **{field.name: settings[field.name] for field in dataclasses.fields(Anatomy)}
-        )
-        with jax.enable_x64(False):
-            like = jax.eval_shape(
-                lambda: newborn(jr.key(0), interface, anatomy, jnp.zeros((1, interface.senses)))
-            )
-        return jax.device_put(self.restore(seed, like))
-
-    def require_same(self, header: dict[str, Any]) -> None:
-        """Raise unless it has the `settings`, `interface` and `behaviour` of `header`."""
-        if difference := next(_differences(self.header, json.loads(json.dumps(header))), None):
-            raise InputError(
-                f"The checkpoint {self.path} is from other settings: {difference}. Restore that "
-                "to resume, or name another folder to start again."
-            )
-
-
-def _differences(stored: dict[str, Any], header: dict[str, Any]) -> Iterator[str]:
-    def compare(part: str, names: Iterable[str], owner: str = "its") -> Iterator[str]:
-        for name in names:
-            before, now = (side[part].get(name, "unset") for side in (stored, header))
-            if json.dumps(before) != json.dumps(now):
-                yield f"{owner} {name} is {before}, not {now}"
-
-    # Only a user's world has a behaviour. It is known by that, so that its file may move.
-    if not (stored["behaviour"] and header["behaviour"]):
-        yield from compare("settings", ["world.name"])
-    names = {**header["settings"], **stored["settings"]}
-    yield from compare("settings", (name for name in names if name != "world.name"))
-    yield from compare("interface", header["interface"], "its world's")
-    pairs = itertools.zip_longest(stored["behaviour"], header["behaviour"], fillvalue=math.nan)
-    if not all(math.isclose(before, now, rel_tol=1e-5) for before, now in pairs):
-        yield "its world behaved differently"
-
-
-@contextlib.contextmanager
-def opened(path: Path) -> Iterator[Checkpoint]:
-    try:
-        file = path.open("rb")
-    except OSError as error:
-        raise unreadable(path, error) from None
-    try:
-        with file, zipfile.ZipFile(file) as archive:
-            yield Checkpoint(path, archive)
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(
-            f"The checkpoint {path} is truncated, damaged or not a learner's ({error}). Restore "
-            "it from a copy, or delete it to train again."
-        ) from error
 
 
 def load_learner(path: PathLike, seed: int | None = None) -> Learner:
@@ -188,15 +178,24 @@ def load_learner(path: PathLike, seed: int | None = None) -> Learner:
         seed: Which one, if the run had several; the first if unset.
     """
     path = Path(path).expanduser()
-    with opened(path / NAME if path.is_dir() else path) as checkpoint:
-        settings = checkpoint.header["settings"]
+    checkpoint = LearnerCheckpoint(path / CHECKPOINT_FILE if path.is_dir() else path)
+    header = checkpoint.read_header()
+    with checkpoint.format.reading(checkpoint.path):
+        settings, stored = header["settings"], header["interface"]
         seeds = range(settings["seed"], settings["seed"] + settings["seeds"])
         if seed is not None and seed not in seeds:
             raise InputError(f"{path} has no seed {seed!r}. Choose from {seeds[0]} to {seeds[-1]}.")
-        return checkpoint.learner(seeds[0] if seed is None else int(seed))
+        kinds = {name: tuple(stored[name]) for name in ("goals", "harms", "objects")}
+        interface = _from_stored(Interface, stored | kinds)
+        names = [field.name for field in dataclasses.fields(NetworkConfig)]
+        config = NetworkConfig(**{name: settings[name] for name in names})
+        with jax.enable_x64(False):
+            sample = jax.ShapeDtypeStruct((1, interface.observation_size), jnp.float32)
+            like = jax.eval_shape(lambda x: init_learner(jr.key(0), interface, config, x), sample)
+        return jax.device_put(checkpoint.load_arrays(seeds[0] if seed is None else int(seed), like))
 
 
-def leaf_indices(tree: State | Learner) -> dict[str, int]:
+def leaf_indices(tree: TrainState | Learner) -> dict[str, int]:
     """The stored name of each array, in the stored order, with its index among the leaves."""
     leaves, structure = jax.tree.flatten(tree)
     numbered = jax.tree.unflatten(structure, range(len(leaves)))
@@ -205,27 +204,13 @@ def leaf_indices(tree: State | Learner) -> dict[str, int]:
     else:
         adams = [
             {stored: optax.tree.get(state, name) for name, stored in _STORED_ADAM_NAMES.items()}
-            for state in numbered.optimisers
+            for state in numbered.optimiser_states
         ]
-        indices = dict(_named_leaves(numbered._replace(optimisers=adams), ""))
+        indices = dict(_named_leaves(numbered._replace(optimiser_states=adams), ""))
     if missing := set(range(len(leaves))) - set(indices.values()):
         path = jax.tree_util.keystr(jax.tree.leaves_with_path(tree)[min(missing)][0])
         raise NotImplementedError(f"{path} has no stored name. Add it to _STORED_NAMES.")
     return indices
-
-
-def to_stored(value: Any) -> dict[str, Any]:
-    """The attributes of one of our types, by their stored names."""
-    return {stored: getattr(value, name) for name, stored in _stored_names(type(value))}
-
-
-def from_stored(kind: type, fields: dict[str, Any]) -> Any:
-    return kind(**{name: fields[stored] for name, stored in _stored_names(kind)})
-
-
-def _stored_names(kind: type) -> list[tuple[str, str]]:
-    entries = [entry.split("=") for entry in _STORED_NAMES[kind].split()]
-    return [(names[0], names[-1]) for names in entries]
 
 
 def _named_leaves(node: Any, prefix: str) -> Iterator[tuple[str, int]]:
@@ -234,9 +219,23 @@ def _named_leaves(node: Any, prefix: str) -> Iterator[tuple[str, int]]:
         yield prefix.removesuffix("/"), node
         return
     if type(node) in _STORED_NAMES:
-        children = to_stored(node)
+        children = _to_stored(node)
     else:
         by_path = jax.tree.leaves_with_path(node, is_leaf=lambda child: child is not node)
         children = {jax.tree_util.keystr(path, simple=True): child for path, child in by_path}
     for name, child in children.items():
         yield from _named_leaves(child, f"{prefix}{name}/")
+
+
+def _to_stored(value: Any) -> dict[str, Any]:
+    """The attributes of one of our types, by their stored names."""
+    return {stored: getattr(value, name) for name, stored in _stored_names(type(value))}
+
+
+def _from_stored(kind: type, fields: dict[str, Any]) -> Any:
+    return kind(**{name: fields[stored] for name, stored in _stored_names(kind)})
+
+
+def _stored_names(kind: type) -> list[tuple[str, str]]:
+    entries = [entry.split("=") for entry in _STORED_NAMES[kind].split()]
+    return [(names[0], names[-1]) for names in entries]

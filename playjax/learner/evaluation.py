@@ -10,17 +10,27 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from playjax.learner.agent import Learner, Memory
-from playjax.learner.losses import Perceived, forecast
+from playjax.learner.losses import EncodedSteps, forecast
 from playjax.learner.stakes import Stakes
-from playjax.learner.worlds.environment import Habitat, Signals
+from playjax.learner.worlds.environment import Environment, Signals, real_return
 
+# From (memory, observation, drive, key) to (action, memory, extras).
 Policy = Callable[[Any, Array, Array, PRNGKeyArray], tuple[Array, Any, Any]]
 PLANNER = "planner"
 
-_MOST_IN_BLOCK, _SENSES_IN_BLOCK = 125, 4_000_000  # bound the layouts that are tested at once
+_MAX_BATCH, _MAX_NUMBERS_IN_BATCH = 125, 4_000_000  # bound the layouts that are tested at once
 _TEST, _TRAINING = 0, 1
-_LAYOUT, _LUCK = 0, 1
-_LEAST_SPAN = 1e-3  # of the planner's return, below which the floor is as good
+_LAYOUT, _DYNAMICS = 0, 1
+_MIN_SPAN = 1e-3  # of the planner's return, below which the floor is as good
+
+
+class EpisodeRecord(NamedTuple):
+    """Signals and rewards are 0 once it has ended. `extras` are the policy's own."""
+
+    rewards: Float[Array, " steps"]
+    is_running: Bool[Array, " steps"]
+    signals: Signals
+    extras: Any
 
 
 def training_key(seed: Any) -> PRNGKeyArray:
@@ -32,69 +42,81 @@ def layout_key(test_seed: Any, number: Any) -> PRNGKeyArray:
     return jr.fold_in(jr.fold_in(jr.key(_TEST, impl="threefry2x32"), test_seed), number)
 
 
-class Episode(NamedTuple):
-    """Signals and gains are 0 once it has ended. `notes` are the policy's own."""
-
-    gains: Float[Array, " steps"]
-    lived: Bool[Array, " steps"]
-    signals: Signals
-    notes: Any
+def evaluate(env: Environment, learner: Learner, test_seed: int, layouts: int) -> dict[str, float]:
+    """The learner's mean returns, with and without rollouts, and its `error_rates`."""
+    sums = layout_means(map_layouts(_evaluate_batch, env, learner, test_seed, layouts))
+    return {name: sums[name] for name in ("return", "return_without_rollouts")} | error_rates(sums)
 
 
-def episode(key: PRNGKeyArray, habitat: Habitat, policy: Policy, memory: Any) -> Episode:
-    """`policy` goes from (memory, observation, drive, key) to (action, memory, notes)."""
-
-    def step(carried: tuple[Any, ...], keys: PRNGKeyArray) -> tuple[Any, Episode]:
-        observation, state, memory, is_alive = carried
-        drive = habitat.drive(state)
-        action, memory, notes = policy(memory, observation, drive, keys[0])
-        observation, state, signals, ends = habitat.step(keys[1], state, action)
-        signals = jax.tree.map(lambda signal: jnp.where(is_alive, signal, 0), signals)
-        gain = jnp.where(is_alive, drive * signals.benefit - signals.damage, 0)
-        lived = Episode(gain, is_alive, signals, notes)
-        return (observation, state, memory, is_alive & ~ends), lived
-
-    keys = jr.split(jr.fold_in(key, _LUCK), (habitat.horizon, 2))
-    return jax.lax.scan(step, (*_start(habitat, key), memory, True), keys)[1]
+def baseline_returns(env: Environment, test_seed: int, layouts: int) -> dict[str, float]:
+    """The mean returns of the trivial policies, and of any that the world plans itself."""
+    return layout_means(map_layouts(_baselines_batch, env, None, test_seed, layouts))
 
 
-def trial(
+def floor_return(baselines: dict[str, float]) -> float:
+    return max(value for name, value in baselines.items() if name != PLANNER)
+
+
+def normalised_score(achieved: Any, baselines: dict[str, float]) -> Any:
+    """0 at the best trivial baseline and 1 at the planner; NaN if nothing lies between them."""
+    top, floor = baselines.get(PLANNER, np.nan), floor_return(baselines)
+    return (achieved - floor) / (top - floor if top - floor > _MIN_SPAN * abs(top) else np.nan)
+
+
+def run_episode(key: PRNGKeyArray, env: Environment, policy: Policy, memory: Any) -> EpisodeRecord:
+    def step(carry: tuple[Any, ...], keys: Array) -> tuple[Any, EpisodeRecord]:
+        observation, state, memory, is_running = carry
+        drive = env.drive(state)
+        action, memory, extras = policy(memory, observation, drive, keys[0])
+        observation, state, signals, is_terminal = env.step(keys[1], state, action)
+        signals = jax.tree.map(lambda signal: jnp.where(is_running, signal, 0), signals)
+        reward = jnp.where(is_running, real_return(signals, drive), 0)
+        record = EpisodeRecord(reward, is_running, signals, extras)
+        return (observation, state, memory, is_running & ~is_terminal), record
+
+    keys = jr.split(jr.fold_in(key, _DYNAMICS), (env.horizon, 2))
+    return jax.lax.scan(step, (*_reset(env, key), memory, True), keys)[1]
+
+
+def evaluate_episode(
     key: PRNGKeyArray,
-    habitat: Habitat,
+    env: Environment,
     learner: Learner,
     stakes_at: Callable[[Array], Stakes],
     depth: int,
-) -> tuple[Episode, dict[str, Array]]:
-    """An episode under the stakes that each drive gives, and the sums that `rates_of` takes.
-
-    Its notes are what was perceived, the choice, and the drive.
-    """
+) -> tuple[EpisodeRecord, dict[str, Array]]:
+    """An episode under the stakes that each drive gives, and the sums that `error_rates` takes."""
 
     def policy(memory: Memory, observation: Array, drive: Array, _: Any) -> tuple[Any, ...]:
-        context, latent = learner.perceive(memory, observation)
+        context, latent = learner.encode(memory, observation)
         choice = learner.choose(latent, stakes_at(drive), depth)
-        seen = Perceived(learner.standardised(observation), context, latent)
-        return choice.action, Memory(context, choice.action), (seen, choice, drive)
+        encoded = EncodedSteps(learner.standardise(observation), context, latent)
+        return choice.action, Memory(context, choice.action), (encoded, choice)
 
-    lived = episode(key, habitat, policy, learner.start())
-    seen, choice, _ = lived.notes
-    follows = jnp.append(lived.lived[1:], False)
+    episode = run_episode(key, env, policy, learner.start())
+    encoded, choice = episode.extras
+    observations, _, latents = encoded
+    has_next = jnp.append(episode.is_running[1:], False)
     e1, e2, _ = learner.modules
-    forecasts, truths, can_check = forecast(e1, seen, choice.action, ~follows, stride=1)
-    imagined = jax.vmap(e2)(seen.latents, choice.action)[0].latent
-    following = jnp.roll(seen.latents, -1, axis=0)
-    return lived, {
-        "return": lived.gains.sum(),
-        "steps": lived.lived.sum(),
-        "commits": (choice.commits & lived.lived).sum(),
-        "e1_miss": ((forecasts - truths) ** 2).sum(-1).sum(where=can_check),
-        "senses_change": ((seen.senses[:, None] - truths) ** 2).sum(-1).sum(where=can_check),
-        "e2_miss": ((imagined - following) ** 2).sum(-1).sum(where=follows),
-        "latent_change": ((seen.latents - following) ** 2).sum(-1).sum(where=follows),
+    forecasts, actual, is_valid = forecast(e1, encoded, choice.action, ~has_next, stride=1)
+    imagined = jax.vmap(e2)(latents, choice.action)[0].latent
+    next_latents = jnp.roll(latents, -1, axis=0)
+
+    def squared_error(predicted: Array, actual: Array, mask: Array) -> Float[Array, ""]:
+        return ((predicted - actual) ** 2).sum(-1).sum(where=mask)
+
+    return episode, {
+        "return": episode.rewards.sum(),
+        "steps": episode.is_running.sum(),
+        "commits": (choice.commits & episode.is_running).sum(),
+        "e1_squared_error": squared_error(forecasts, actual, is_valid),
+        "observation_change": squared_error(observations[:, None], actual, is_valid),
+        "e2_squared_error": squared_error(imagined, next_latents, has_next),
+        "latent_change": squared_error(latents, next_latents, has_next),
     }
 
 
-def rates_of(sums: dict[str, float]) -> dict[str, float]:
+def error_rates(sums: dict[str, float]) -> dict[str, float]:
     """The gate's commit rate, and errors as shares of those of "nothing changes"."""
 
     def ratio(part: str, whole: str) -> float:
@@ -102,85 +124,61 @@ def rates_of(sums: dict[str, float]) -> dict[str, float]:
 
     return {
         "commit_rate": ratio("commits", "steps"),
-        "e1_error": ratio("e1_miss", "senses_change"),
-        "e2_error": ratio("e2_miss", "latent_change"),
+        "e1_error": ratio("e1_squared_error", "observation_change"),
+        "e2_error": ratio("e2_squared_error", "latent_change"),
     }
 
 
-def baselines(habitat: Habitat, test_seed: int, layouts: int) -> dict[str, float]:
-    """The mean returns of the trivial policies, and of any that the world plans itself."""
-    return means_of(on_layouts(_baselines, habitat, None, test_seed, layouts))
-
-
-def examine(habitat: Habitat, learner: Learner, test_seed: int, layouts: int) -> dict[str, float]:
-    sums = means_of(on_layouts(_examine, habitat, learner, test_seed, layouts))
-    return {name: sums[name] for name in ("return", "return_without_rollouts")} | rates_of(sums)
-
-
-def floor_of(returns: dict[str, float]) -> float:
-    return max(value for name, value in returns.items() if name != PLANNER)
-
-
-def score_of(achieved: Any, returns: dict[str, float]) -> Any:
-    """0 at the best trivial baseline and 1 at the planner; NaN if nothing lies between them."""
-    top, floor = returns.get(PLANNER, np.nan), floor_of(returns)
-    return (achieved - floor) / (top - floor if top - floor > _LEAST_SPAN * abs(top) else np.nan)
-
-
-def on_layouts(
-    measure: Callable[..., Any], habitat: Habitat, subject: Any, test_seed: int, count: int
+def map_layouts(
+    measure: Callable[..., Any], env: Environment, subject: Any, test_seed: int, count: int
 ) -> dict[str, np.ndarray]:
-    """What `measure(habitat, subject, keys)` gives for each unseen layout, a block at a time."""
-    size = _block_size(habitat)
-    blocks = [
-        jax.device_get(measure(habitat, subject, _keys(np.uint32(test_seed), numbers)))
+    """What `measure(env, subject, keys)` gives for each unseen layout, a batch at a time."""
+    numbers_in_episode = env.horizon * env.interface.observation_size
+    size = max(1, min(_MAX_BATCH, _MAX_NUMBERS_IN_BATCH // numbers_in_episode))
+    batches = [
+        jax.device_get(measure(env, subject, _layout_keys(np.uint32(test_seed), numbers)))
         for numbers in np.arange(-(-count // size) * size, dtype=np.int32).reshape(-1, size)
     ]
-    return {name: np.concatenate([block[name] for block in blocks])[:count] for name in blocks[0]}
+    return {name: np.concatenate([batch[name] for batch in batches])[:count] for name in batches[0]}
 
 
-def means_of(by_layout: dict[str, np.ndarray]) -> dict[str, float]:
+def layout_means(by_layout: dict[str, np.ndarray]) -> dict[str, float]:
     return {name: float(values.mean(dtype=float)) for name, values in by_layout.items()}
 
 
-def _start(habitat: Habitat, key: PRNGKeyArray) -> tuple[Array, Any]:
-    return habitat.reset(jr.fold_in(key, _LAYOUT))
+_layout_keys = jax.jit(jax.vmap(layout_key, (None, 0)))
 
 
-def _block_size(habitat: Habitat) -> int:
-    in_episode = habitat.horizon * habitat.interface.senses
-    return max(1, min(_MOST_IN_BLOCK, _SENSES_IN_BLOCK // in_episode))
-
-
-_keys = jax.jit(jax.vmap(layout_key, (None, 0)))
+def _reset(env: Environment, key: PRNGKeyArray) -> tuple[Array, Any]:
+    return env.reset(jr.fold_in(key, _LAYOUT))
 
 
 @jax.jit
-def _baselines(habitat: Habitat, _: None, keys: PRNGKeyArray) -> dict[str, Array]:
-    interface = habitat.interface
+def _baselines_batch(env: Environment, _: None, keys: Array) -> dict[str, Array]:
+    num_actions, pause = env.interface.num_actions, env.interface.pause_action
 
-    def both(key: PRNGKeyArray, is_random: Array) -> Float[Array, ""]:
+    def trivial_return(key: PRNGKeyArray, is_random: Array) -> Float[Array, ""]:
         def policy(memory: None, _: Array, __: Array, key: PRNGKeyArray) -> tuple[Array, Any, Any]:
-            whim = jr.randint(key, (), 0, interface.actions)
-            return jnp.where(is_random, whim, interface.pause or 0), None, None
+            return jnp.where(is_random, jr.randint(key, (), 0, num_actions), pause or 0), None, None
 
-        return episode(key, habitat, policy, None).gains.sum()
+        return run_episode(key, env, policy, None).rewards.sum()
 
-    random, still = jax.vmap(jax.vmap(both, (0, None)), (None, 0))(keys, jnp.array([True, False]))
-    returns = {"random": random} | ({} if interface.pause is None else {"still": still})
-    if plan := getattr(habitat.world, "planned_returns", None):
-        states = jax.vmap(lambda key: _start(habitat, key)[1])(keys)
-        returns |= jax.lax.map(lambda state: plan(state, habitat.params), states)
+    over_layouts = jax.vmap(trivial_return, (0, None))
+    random, still = jax.vmap(over_layouts, (None, 0))(keys, jnp.array([True, False]))
+    returns = {"random": random} | ({} if pause is None else {"still": still})
+    if plan := getattr(env.world, "planned_returns", None):
+        states = jax.vmap(lambda key: _reset(env, key)[1])(keys)
+        returns |= jax.lax.map(lambda state: plan(state, env.params), states)
     return returns
 
 
 @jax.jit
-def _examine(habitat: Habitat, learner: Learner, keys: PRNGKeyArray) -> dict[str, Array]:
+def _evaluate_batch(env: Environment, learner: Learner, keys: Array) -> dict[str, Array]:
     def on_layout(key: PRNGKeyArray) -> dict[str, Array]:
-        sums, plain = (
-            trial(key, habitat, learner, learner.real_stakes, depth)[1]
-            for depth in (learner.anatomy.depth, 0)
+        sums, without_rollouts = (
+            evaluate_episode(key, env, learner, learner.real_stakes, depth)[1]
+            for depth in (learner.config.depth, 0)
         )
-        return sums | {"return_without_rollouts": plain["return"]}
+        return sums | {"return_without_rollouts": without_rollouts["return"]}
 
     return jax.vmap(on_layout)(keys)

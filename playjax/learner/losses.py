@@ -1,4 +1,4 @@
-"""What each module is trained to get right. Whether stakes were real or synthetic plays no part."""
+"""The losses of E1, E2 and E3. Whether stakes were real or synthetic plays no part in them."""
 
 from typing import NamedTuple
 
@@ -9,162 +9,182 @@ from jax.lax import stop_gradient
 from jaxtyping import Array, Bool, Float, Int
 
 from playjax.learner.agent import Learner
-from playjax.learner.e1 import E1
-from playjax.learner.e2 import averaged
-from playjax.learner.experience import Experience
+from playjax.learner.networks import E1, tree_mean
+from playjax.learner.replay_buffer import Transition
 
 Features = Float[Array, "steps kinds"]
+Psi = Float[Array, "steps actions kinds"]
+Forecasts = Float[Array, "starts ahead observation"]
 
 _FORECAST_STRIDE = 4  # neighbouring forecasts overlap, so E1 is scored on a few of them
-_LEAST_VARIANCE = 1e-3
+_MIN_VARIANCE = 1e-3
 # The weights of the terms matter where they meet, in E1's context and E3's encoder.
 _FORECAST, _MET, _LATENT, _EQUIVALENCE, _VALUE = 0.2, 0.2, 0.1, 0.05, 0.1
 
 
-class Perceived(NamedTuple):
-    senses: Float[Array, "steps senses"]
+class EncodedSteps(NamedTuple):
+    """`observations` are standardised."""
+
+    observations: Float[Array, "steps observation"]
     contexts: Float[Array, "steps context"]
     latents: Float[Array, "steps latent"]
 
 
-def losses(
-    learner: Learner, bouts: Experience, trace: Array, imagination: Array | None
+def module_losses(
+    learner: Learner, bouts: Transition, trace: Array, imagination: Array | None
 ) -> Float[Array, "3"]:
-    """Those of E1, E2 and E3, for a batch of bouts."""
-    each = jax.vmap(lambda bout: _losses(learner, bout, trace, imagination), axis_name="bouts")
-    return each(bouts).mean(0)
+    """The losses of E1, E2 and E3, as means over a batch of bouts."""
+    batched = jax.vmap(_bout_losses, (None, 0, None, None), axis_name="bouts")
+    return batched(learner, bouts, trace, imagination).mean(0)
 
 
-def _losses(
-    learner: Learner, bout: Experience, trace: Array, imagination: Array | None
+def _bout_losses(
+    learner: Learner, bout: Transition, trace: Array, imagination: Array | None
 ) -> Float[Array, "3"]:
-    e1, e2, e3 = learner.modules
-    seen = _perceive(learner, bout)
-    is_known, follows = bout.ends | ~bout.is_cut, ~bout.is_cut
+    e1, _, e3 = learner.modules
+    encoded = _encode_bout(learner, bout)
 
-    forecasts, truths, can_check = forecast(e1, seen, bout.action, bout.is_cut, _FORECAST_STRIDE)
-    e1_loss = _FORECAST * _mean(((forecasts - truths) ** 2).mean(-1), can_check)
+    forecasts, actual, is_valid = forecast(e1, encoded, bout.action, bout.is_last, _FORECAST_STRIDE)
+    e1_loss = _FORECAST * _masked_mean(((forecasts - actual) ** 2).mean(-1), is_valid)
 
-    psi = jax.vmap(e3.psi)(seen.latents, bout.weights)
+    psi = jax.vmap(e3.psi)(encoded.latents, bout.weights)
     targets = lambda_targets(bout, stop_gradient(_greedy(psi, bout.weights)), e3.discount, trace)
-    misses = _squares(_rows(psi, bout.action) - targets, bout.weights)
-    # Each counts against its usual size, or a rare goal would drown among common harms.
-    usual = stop_gradient(jax.lax.pmean(misses.mean(0), "bouts")) + _LEAST_VARIANCE
+    td_errors = _squared_errors(_at_actions(psi, bout.action) - targets, bout.weights)
+    # Each error counts against its usual size, or a rare goal would drown among common harms.
+    variance = stop_gradient(jax.lax.pmean(td_errors.mean(0), "bouts")) + _MIN_VARIANCE
     kinds = bout.met.shape[1]
-    importance = jnp.append(jnp.full(kinds, 1 / kinds), 1) / usual
-    e3_loss = _VALUE * _mean(misses @ importance, is_known)
+    importance = jnp.append(jnp.full(kinds, 1 / kinds), 1) / variance
+    e3_loss = _VALUE * _masked_mean(td_errors @ importance, _has_target(bout))
     if imagination is not None:
-        errors = _imagined_errors(learner, bout, seen, psi)
-        e3_loss += imagination * _VALUE * (_squares(errors, bout.weights) @ importance).mean()
-    if learner.interface.pause is not None:
-        e3_loss += _gate_loss(learner, bout, seen, targets - psi[:, learner.interface.pause])
+        errors = _squared_errors(_dyna_errors(learner, bout, encoded, psi), bout.weights)
+        e3_loss += imagination * _VALUE * (errors @ importance).mean()
+    if (pause := learner.interface.pause_action) is not None:
+        e3_loss += _gate_loss(learner, bout, encoded, targets - psi[:, pause])
 
-    each = jax.vmap(e2.members)(seen.latents, bout.action)
-    latent_error = averaged([(one.latent - _next(seen.latents)) ** 2 for one in each]).mean(1)
-    met_error = averaged(
-        [((one.met - bout.met) ** 2).sum(1) + (one.ends - bout.ends) ** 2 for one in each]
+    return jnp.stack([e1_loss, _e2_loss(learner, bout, encoded, psi, importance), e3_loss])
+
+
+def _e2_loss(
+    learner: Learner, bout: Transition, encoded: EncodedSteps, psi: Psi, importance: Array
+) -> Float[Array, ""]:
+    _, e2, e3 = learner.modules
+    members = jax.vmap(e2.member_predictions)(encoded.latents, bout.action)
+    next_latents, next_weights = _next_step(encoded.latents), _next_step(bout.weights)
+    latent_error = tree_mean([(member.latent - next_latents) ** 2 for member in members]).mean(1)
+    met_error = tree_mean(
+        [
+            ((member.met - bout.met) ** 2).sum(1) + (member.termination - bout.is_terminal) ** 2
+            for member in members
+        ]
     )
-    # An imagined state should lead ψ to the same values as the real one does.
-    imagined = jax.vmap(e3.psi)(averaged(each).latent, _next(bout.weights))
-    value_error = (_squares(imagined - _next(psi), _next(bout.weights)[:, None]) @ importance).mean(
-        1
-    )
-    e2_loss = _MET * met_error.mean()
-    e2_loss += _mean(_LATENT * latent_error + _EQUIVALENCE * value_error, follows)
-    return jnp.stack([e1_loss, e2_loss, e3_loss])
+    # Value equivalence: an imagined state should lead ψ to the same values as the real one does.
+    imagined_psi = jax.vmap(e3.psi)(tree_mean(members).latent, next_weights)
+    value_errors = _squared_errors(imagined_psi - _next_step(psi), next_weights[:, None])
+    state_error = _LATENT * latent_error + _EQUIVALENCE * (value_errors @ importance).mean(1)
+    return _MET * met_error.mean() + _masked_mean(state_error, ~bout.is_last)
 
 
-def _imagined_errors(learner: Learner, bout: Experience, seen: Perceived, psi: Array) -> Features:
+def _dyna_errors(learner: Learner, bout: Transition, encoded: EncodedSteps, psi: Psi) -> Features:
     """As in Sutton's Dyna: ψ of an action that was not taken, less what E2 expects of it."""
     _, e2, e3 = learner.modules
-    untaken = (bout.action + 1 + jnp.arange(len(psi)) % (e3.actions - 1)) % e3.actions
-    outcome = jax.vmap(e2)(seen.latents, untaken)[0]
-    ahead = _greedy(jax.vmap(e3.psi)(outcome.latent, bout.weights), bout.weights)
-    lasts = e3.discount * (1 - jnp.clip(outcome.ends, 0, 1))
-    return _rows(psi, untaken) - stop_gradient(outcome.met + lasts[:, None] * ahead)
+    untaken = (bout.action + 1 + jnp.arange(len(psi)) % (e3.num_actions - 1)) % e3.num_actions
+    prediction = jax.vmap(e2)(encoded.latents, untaken)[0]
+    bootstrap = _greedy(jax.vmap(e3.psi)(prediction.latent, bout.weights), bout.weights)
+    discount = e3.discount * (1 - jnp.clip(prediction.termination, 0, 1))
+    return _at_actions(psi, untaken) - stop_gradient(prediction.met + discount[:, None] * bootstrap)
 
 
-def _gate_loss(learner: Learner, bout: Experience, seen: Perceived, gained: Features) -> Array:
+def _gate_loss(
+    learner: Learner, bout: Transition, encoded: EncodedSteps, over_pausing: Features
+) -> Float[Array, ""]:
     """Cross-entropy of "this turned out better than pausing", weighted by how much.
 
     So the gate's confidence passes one half just where committing pays on average.
     """
-    advantage = stop_gradient((gained * bout.weights).sum(1))
+    advantage = stop_gradient((over_pausing * bout.weights).sum(1))
     gate = jax.vmap(learner.modules.e3.commit_logit)
     # The evidence comes from E2, and a NaN there should show in E2's loss alone.
     evidence = jnp.where(jnp.isfinite(bout.evidence), bout.evidence, 0)
-    logits = gate(stop_gradient(seen.latents), bout.action, evidence)
-    surprise = optax.sigmoid_binary_cross_entropy(logits, advantage > 0)
-    counts = (bout.ends | ~bout.is_cut) & (bout.action != learner.interface.pause)
-    return _mean(jnp.abs(advantage) * surprise, counts)
+    logits = gate(stop_gradient(encoded.latents), bout.action, evidence)
+    cross_entropy = optax.sigmoid_binary_cross_entropy(logits, advantage > 0)
+    mask = _has_target(bout) & (bout.action != learner.interface.pause_action)
+    return _masked_mean(jnp.abs(advantage) * cross_entropy, mask)
 
 
-def _perceive(learner: Learner, bout: Experience) -> Perceived:
-    """Run E1 over a bout afresh, from the stored memory at its start and after each cut."""
+def _encode_bout(learner: Learner, bout: Transition) -> EncodedSteps:
+    """Run E1 over a bout again, from the stored memory at its start and after each last step."""
     e1, _, e3 = learner.modules
-    senses = jax.vmap(learner.standardised)(bout.observation)
-    percepts = jax.vmap(e1.perceive)(senses, bout.memory.last_action)
+    observations = jax.vmap(learner.standardise)(bout.observation)
+    embeddings = jax.vmap(e1.embed)(observations, bout.memory.last_action)
 
-    def remember(context: Array, step: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        percept, resumes, stored = step
-        context = e1.remember(jnp.where(resumes, stored, context), percept)
+    def step(context: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        embedding, is_first, stored = inputs
+        context = e1.update_context(jnp.where(is_first, stored, context), embedding)
         return context, context
 
-    steps = (percepts, jnp.roll(bout.is_cut, 1), bout.memory.context)
-    _, contexts = jax.lax.scan(remember, bout.memory.context[0], steps)
-    return Perceived(senses, contexts, jax.vmap(e3.encode)(senses, contexts))
+    inputs = (embeddings, jnp.roll(bout.is_last, 1), bout.memory.context)
+    _, contexts = jax.lax.scan(step, bout.memory.context[0], inputs)
+    return EncodedSteps(observations, contexts, jax.vmap(e3.encode)(observations, contexts))
 
 
 def forecast(
     e1: E1,
-    seen: Perceived,
+    encoded: EncodedSteps,
     actions: Int[Array, " steps"],
-    is_cut: Bool[Array, " steps"],
+    is_last: Bool[Array, " steps"],
     stride: int,
-) -> tuple[Float[Array, "n ahead senses"], Float[Array, "n ahead senses"], Bool[Array, "n ahead"]]:
-    """E1's forecasts from every `stride`-th step, what was sensed, and whether that followed."""
+) -> tuple[Forecasts, Forecasts, Bool[Array, "starts ahead"]]:
+    """E1's forecasts from every `stride`-th step, what was observed, and whether that followed."""
 
-    def ahead(rows: Array, first: int = 0) -> Array:
-        shifts = range(first, first + e1.foresight)
+    def windows(rows: Array, offset: int = 0) -> Array:
+        shifts = range(offset, offset + e1.foresight)
         return jnp.stack([jnp.roll(rows, -shift, axis=0)[::stride] for shift in shifts], axis=1)
 
-    forecasts = jax.vmap(e1.predict)(seen.contexts[::stride], seen.senses[::stride], ahead(actions))
-    return forecasts, ahead(seen.senses, 1), ahead(is_cut).cumsum(1) == 0
+    observations, contexts, _ = encoded
+    forecasts = jax.vmap(e1.predict)(contexts[::stride], observations[::stride], windows(actions))
+    return forecasts, windows(observations, 1), windows(is_last).cumsum(1) == 0
 
 
 def lambda_targets(
-    bout: Experience, greedy: Features, discount: float, trace: Float[Array, ""]
+    bout: Transition, greedy: Features, discount: float, trace: Float[Array, ""] | float
 ) -> Features:
     """Peng's Q(λ):  G_t = met_t + γ ((1 − λ) ψ*_{t+1} + λ G_{t+1}),  with ψ* the greedy action's.
 
-    At an end G_t = met_t. At any other cut the future is unknown, and G_t = ψ*_t stands in.
+    At a terminal step G_t = met_t. At any other last step the future is unknown, and G_t = ψ*_t.
     """
 
-    def earlier(ahead: Array, step: tuple[Array, ...]) -> tuple[Array, Array]:
-        met, best, ends, is_cut = step
-        target = jnp.where(ends, met, jnp.where(is_cut, best, met + discount * ahead))
+    def step_back(bootstrap: Array, inputs: tuple[Array, ...]) -> tuple[Array, Array]:
+        met, best, is_terminal, is_last = inputs
+        target = jnp.where(is_terminal, met, jnp.where(is_last, best, met + discount * bootstrap))
         return (1 - trace) * best + trace * target, target
 
-    steps = (bout.met, greedy, bout.ends, bout.is_cut)
-    return jax.lax.scan(earlier, greedy[-1], steps, reverse=True)[1]
+    inputs = (bout.met, greedy, bout.is_terminal, bout.is_last)
+    return jax.lax.scan(step_back, greedy[-1], inputs, reverse=True)[1]
 
 
-def _squares(error: Float[Array, "*rows kinds"], weights: Array) -> Float[Array, "*rows kinds+1"]:
+def _has_target(bout: Transition) -> Bool[Array, " steps"]:
+    return bout.is_terminal | ~bout.is_last
+
+
+def _squared_errors(
+    error: Float[Array, "*rows kinds"], weights: Array
+) -> Float[Array, "*rows kinds+1"]:
     """The squared error in each feature, and then in the value that decides the choice."""
     return jnp.concatenate([error, (error * weights).sum(-1, keepdims=True)], axis=-1) ** 2
 
 
-def _rows(table: Float[Array, "steps actions kinds"], actions: Int[Array, " steps"]) -> Features:
-    return (table * jax.nn.one_hot(actions, table.shape[1])[:, :, None]).sum(1)
+def _at_actions(psi: Psi, actions: Int[Array, " steps"]) -> Features:
+    return (psi * jax.nn.one_hot(actions, psi.shape[1])[:, :, None]).sum(1)
 
 
-def _greedy(psi: Float[Array, "steps actions kinds"], weights: Features) -> Features:
-    return _rows(psi, (psi * weights[:, None]).sum(2).argmax(1))
+def _greedy(psi: Psi, weights: Features) -> Features:
+    return _at_actions(psi, (psi * weights[:, None]).sum(2).argmax(1))
 
 
-def _next(rows: Array) -> Array:
+def _next_step(rows: Array) -> Array:
     return stop_gradient(jnp.roll(rows, -1, axis=0))
 
 
-def _mean(errors: Array, counts: Array) -> Float[Array, ""]:
-    return jnp.where(counts, errors, 0).mean()
+def _masked_mean(errors: Array, mask: Array) -> Float[Array, ""]:
+    """Masked entries count as 0."""
+    return jnp.where(mask, errors, 0).mean()

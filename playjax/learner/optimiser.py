@@ -9,10 +9,10 @@ from jaxtyping import Array, Float
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 3
-_ADAM_SIZE = 0.2  # the usual root mean square of Adam's step, so that one rate suits both
+_ADAM_RMS = 0.2  # the usual root mean square of Adam's step, so that one rate suits both
 
 
-def _orthogonalised(step: Float[Array, "*shape"], _: Any = None) -> Float[Array, "*shape"]:
+def _orthogonalise(step: Float[Array, "*shape"], _: Any = None) -> Float[Array, "*shape"]:
     """With every singular value brought towards 1, rare features move as fast as common ones."""
     if step.ndim != 2:
         return step
@@ -22,7 +22,7 @@ def _orthogonalised(step: Float[Array, "*shape"], _: Any = None) -> Float[Array,
     for _ in range(_ITERATIONS):
         gram = x @ x.T
         x = a * x + (b * gram + c * gram @ gram) @ x
-    return _ADAM_SIZE * max(step.shape) ** 0.5 * (x.T if is_tall else x)
+    return _ADAM_RMS * max(step.shape) ** 0.5 * (x.T if is_tall else x)
 
 
 # On one flat vector, Adam is a few kernels to compile and not a few for each array.
@@ -30,10 +30,13 @@ OPTIMISER = optax.chain(
     optax.flatten(
         optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99, nesterov=True))
     ),
-    optax.stateless_with_tree_map(_orthogonalised),
+    optax.stateless_with_tree_map(_orthogonalise),
 )
 
 
-def descend(module: Any, state: Any, gradient: Any, rate: Float[Array, ""]) -> tuple[Any, Any]:
+def gradient_step(
+    module: Any, state: Any, gradient: Any, rate: Float[Array, ""]
+) -> tuple[Any, Any]:
+    """The module and its optimiser's state after one step."""
     direction, state = OPTIMISER.update(gradient, state)
-    return optax.apply_updates(module, jax.tree.map(lambda part: -rate * part, direction)), state
+    return optax.apply_updates(module, jax.tree.map(lambda leaf: -rate * leaf, direction)), state

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
 LEARNER, PARTNER = 0, 1
-Both = Bool[Array, "2"]
+BySide = Bool[Array, "2"]
 
 
-class Signal(enum.IntEnum):
+class FrameSignal(enum.IntEnum):
     NONE = 0
     BOW = 1  # an invitation
     FACE = 2  # "still playing"
@@ -48,8 +48,8 @@ PROTOCOLS = {
 class Frame(NamedTuple):
     """One bout. A side that has left it cannot come back; play resumes in a new bout."""
 
-    believes: Both
-    has_left: Both
+    believes: BySide
+    has_left: BySide
     silence: Int[Array, "2"]
     age: Int[Array, "2"]
     is_synthetic: Bool[Array, ""]
@@ -60,26 +60,26 @@ def closed_frame() -> Frame:
     return Frame(neither, neither, none, none, jnp.array(False))
 
 
-def honest_signals(frame: Frame, wants: Both) -> Int[Array, "2"]:
+def honest_signals(frame: Frame, wants: BySide) -> Int[Array, "2"]:
     """What each side sends. A side says only once that it is leaving."""
-    inside = jnp.where(wants, Signal.FACE, Signal.CLOSE)
-    outside = jnp.where(wants & ~frame.has_left, Signal.BOW, Signal.NONE)
+    inside = jnp.where(wants, FrameSignal.FACE, FrameSignal.CLOSE)
+    outside = jnp.where(wants & ~frame.has_left, FrameSignal.BOW, FrameSignal.NONE)
     return jnp.where(frame.believes, inside, outside)
 
 
-def advance(
-    frame: Frame, protocol: Protocol, wants: Both, heard: Int[Array, "2"], is_hurt: Both
+def update_frame(
+    frame: Frame, protocol: Protocol, wants: BySide, heard: Int[Array, "2"], is_hurt: BySide
 ) -> Frame:
     """The frame once each side has heard the other. What is heard may be lost or false."""
-    hears_play = (heard == Signal.BOW) | (heard == Signal.FACE)
+    hears_play = (heard == FrameSignal.BOW) | (heard == FrameSignal.FACE)
     silence = jnp.where(hears_play | ~frame.believes, 0, frame.silence + 1)
     # A caregiver who keeps the frame alone expects no signals.
     leads = protocol.is_one_sided & (jnp.arange(2) == PARTNER)
-    is_tired_of_waiting = (protocol.patience > 0) & (silence >= protocol.patience) & ~leads
+    is_out_of_patience = (protocol.patience > 0) & (silence >= protocol.patience) & ~leads
     age = frame.age + frame.believes
     is_out_of_time = (protocol.timeout > 0) & (age >= protocol.timeout)
-    notices = (heard == Signal.CLOSE) | (protocol.exits_on_harm & is_hurt)
-    notices |= is_tired_of_waiting | is_out_of_time
+    notices = (heard == FrameSignal.CLOSE) | (protocol.exits_on_harm & is_hurt)
+    notices |= is_out_of_patience | is_out_of_time
     is_involved = frame.believes | frame.is_synthetic
     has_left = frame.has_left | (is_involved & ~wants) | (frame.believes & notices)
     believes = ~has_left & (frame.believes | (wants & (hears_play | leads)))

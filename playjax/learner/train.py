@@ -1,27 +1,37 @@
-"""`learn`: train, test as it goes, and keep a checkpoint from which to resume."""
+"""`learn`: train several seeds, test them as they go, and keep a checkpoint to resume from."""
 
-import dataclasses
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+import jax.random as jr
 import numpy as np
+from jaxtyping import Array
 
-from playjax.io.files import PathLike, output_folder, require_writable
-from playjax.learner import checkpoint
-from playjax.learner.configuration import Configuration, configure
-from playjax.learner.evaluation import baselines, training_key
-from playjax.learner.history import History
-from playjax.learner.trainer import LONGEST_STRETCH, Diverged, Trainer
-from playjax.learner.training_result import Training, training_from
-from playjax.learner.update import begin
-from playjax.learner.worlds.checks import behaviour_of
-from playjax.learner.worlds.registry import SHIPPED
-from playjax.parallel import Progress
+from playjax.errors import InputError
+from playjax.io.files import PathLike, output_folder
+from playjax.learner.checkpoint import CHECKPOINT_FILE, LearnerCheckpoint, RunState, run_header
+from playjax.learner.config import MODULES
+from playjax.learner.config_reader import Configuration, configure
+from playjax.learner.evaluation import baseline_returns, evaluate, training_key
+from playjax.learner.metrics import History, RoundMetrics
+from playjax.learner.rollout import Setup, tree_index
+from playjax.learner.training_result import Training, make_training
+from playjax.learner.update import TrainState, init_state, run_rounds
+from playjax.parallel import Progress, Workers, cores
+
+MAX_ROUNDS_PER_CALL = 64
 
 _SECONDS_BETWEEN_CHECKPOINTS = 15
-_TRAINING_FOR_EACH_SAVING = 20  # so that many seeds' checkpoints take a small share of the time
+_TRAINING_PER_SAVING = 20  # so that many seeds' checkpoints take a small share of the time
+_UPSTREAM_FIRST = (0, 2, 1)  # E1 feeds E3's encoder, which feeds E2
+
+
+class Diverged(InputError):
+    """Training met a number that is not finite."""
 
 
 def learn(
@@ -47,97 +57,175 @@ def learn(
 
 
 def train(configuration: Configuration, folder: Path | None, shows_progress: bool) -> Training:
-    run, habitat = configuration.run, configuration.setup.habitat
-    path = folder / checkpoint.NAME if folder else None
-    if path:
-        require_writable(path)
-    is_shipped = type(habitat.world) in SHIPPED.values()
-    header: dict[str, Any] = {
-        "settings": configuration.settings,
-        "interface": checkpoint.to_stored(habitat.interface),
-        "behaviour": [] if is_shipped else behaviour_of(habitat),
-    }
-    history, states, done = History(configuration.seeds), None, 0
-    if path and path.exists():
-        like = jax.eval_shape(begin, training_key(0), configuration.setup)
-        with checkpoint.opened(path) as stored:
-            stored.require_same(header)
-            header["baselines"] = stored.header["baselines"]
-            history = checkpoint.from_stored(History, stored.header["history"])
-            done = stored.header["rounds"]
-            kept = like.learner if stored.header["finished"] else like
-            states = [stored.restore(seed, kept) for seed in configuration.seeds]
-        if kept is not like:
-            learners = jax.device_put(states)
-            return training_from(configuration, header["baselines"], history, learners)
+    header = run_header(configuration)  # which also checks a user's world
+    checkpoint = LearnerCheckpoint(folder / CHECKPOINT_FILE) if folder else None
+    if checkpoint and checkpoint.resume(header):
+        run = checkpoint.load_run(configuration)
     else:
-        header["baselines"] = baselines(habitat, run.test_seed, run.layouts)
-
-    trainer = Trainer(configuration, states, done)
-    del states
-    with Progress("Learning", shows_progress) as bar:
-        _finish(trainer, history, _Saver(path, header, trainer, history), bar)
-    learners = [state.learner for state in trainer.each_state()]
-    return training_from(configuration, header["baselines"], history, learners)
-
-
-def _finish(trainer: Trainer, history: History, saver: "_Saver", bar: Progress) -> None:
-    schedule, tests = trainer.configuration.schedule, trainer.configuration.run.tests
-    total, first = schedule.rounds, None
-    if not history.rows:
-        history.record(0, trainer.examine())
-    for test_at in np.unique(-(-total * np.arange(1, tests + 1) // tests)).tolist():
-        while trainer.done < test_at:
-            count = min(LONGEST_STRETCH, test_at - trainer.done)
-            modes = schedule.modes(trainer.done, count)
-            try:
-                history.add(trainer.advance(count), modes)
-            except Diverged as error:
-                raise Diverged(f"{error}{saver.keep_last_good()}") from None
-            if trainer.done == test_at:
-                history.record(test_at * schedule.steps_in_round, trainer.examine())
-            saver.save_if_due()
-            first = first or (time.monotonic(), trainer.done)  # once compiling is over
-            if trainer.done > first[1]:
-                pace = (time.monotonic() - first[0]) / (trainer.done - first[1])
-                bar.update(trainer.done / total, pace * (total - trainer.done))
+        env, config = configuration.setup.env, configuration.run
+        baselines = baseline_returns(env, config.test_seed, config.layouts)
+        run = RunState(baselines, 0, False, History(configuration.seeds), [])
+    if not run.is_finished:
+        trainer = Trainer(configuration, run, checkpoint, header)
+        del run  # so that the states it resumed from can be freed
+        run = trainer.finish(shows_progress)
+    return make_training(configuration, run.baselines, run.history, jax.device_put(run.states))
 
 
-@dataclasses.dataclass
-class _Saver:
-    path: Path | None
-    header: dict[str, Any]
-    trainer: Trainer
-    history: History
-    due: float = 0
+@jax.jit
+def init_seeds(seeds: Array, setup: Setup) -> TrainState:
+    return jax.vmap(lambda seed: init_state(jr.fold_in(training_key(seed), 0), setup))(seeds)
 
-    @property
-    def is_finished(self) -> bool:
-        return self.trainer.done == self.trainer.configuration.schedule.rounds
 
-    def save_if_due(self) -> None:
-        if self.path and (self.is_finished or time.monotonic() >= self.due):
-            began = time.monotonic()
-            self._save(self.path)
-            took = time.monotonic() - began
-            self.due = began + max(_SECONDS_BETWEEN_CHECKPOINTS, _TRAINING_FOR_EACH_SAVING * took)
+@jax.jit
+def run_seeds(
+    seeds: Array, setup: Setup, states: TrainState, *rounds: Array
+) -> tuple[TrainState, RoundMetrics, Array]:
+    """`run_rounds` for each seed, and the sum of each module's weights, which shows any NaN.
 
-    def keep_last_good(self) -> str:
-        if not self.path:
-            return ""
-        self._save(self.path)
-        steps = self.trainer.done * self.trainer.configuration.schedule.steps_in_round
-        return f" The last good checkpoint, from step {steps:,}, is {self.path}."
+    Args:
+        rounds: The modes and counts for `run_rounds`. They are not mapped, so that the branches
+            of other modes are really skipped.
+    """
 
-    def _save(self, path: Path) -> None:
-        """A finished run keeps only its learners, which are a small part of the whole."""
-        states = self.trainer.each_state()
-        kept = [state.learner if self.is_finished else state for state in states]
-        reached = {
-            "rounds": self.trainer.done,
-            "finished": self.is_finished,
-            "history": checkpoint.to_stored(self.history),
-        }
-        checkpoint.save(
-            path, self.header | reached, dict(zip(self.history.seeds, kept, strict=True))
+    def run_seed(seed: Array, state: TrainState) -> tuple[TrainState, RoundMetrics, Array]:
+        state, metrics = run_rounds(jr.fold_in(training_key(seed), 1), setup, state, *rounds)
+        sums = [sum(leaf.sum() for leaf in jax.tree.leaves(part)) for part in state.learner.modules]
+        return state, metrics, jnp.stack(sums)
+
+    return jax.vmap(run_seed)(seeds, states)
+
+
+def seeds_per_vmap(seeds: int) -> int:
+    """All of them on an accelerator, and one on a CPU's core.
+
+    A wider `vmap` is no faster on a CPU, and its rounding would make a seed depend on the others.
+    """
+    return 1 if jax.default_backend() == "cpu" else seeds
+
+
+class Trainer:
+    """Takes a run to the end of its schedule.
+
+    Attributes:
+        groups: The seeds, in a row for each `vmap`.
+        states: Those of each group after `rounds_done` rounds. They are always finite.
+    """
+
+    def __init__(
+        self,
+        configuration: Configuration,
+        run: RunState,
+        checkpoint: LearnerCheckpoint | None,
+        header: dict[str, Any],
+    ) -> None:
+        self.configuration, self.setup = configuration, configuration.setup
+        self.schedule, self.checkpoint, self.header = configuration.schedule, checkpoint, header
+        self.baselines, self.history, self.rounds_done = run.baselines, run.history, run.rounds
+        seeds = np.array(configuration.seeds, np.uint32)
+        size = seeds_per_vmap(len(seeds))
+        self.groups = seeds.reshape(-1, size)
+        if run.states:
+            self.states = [_stack(run.states[at : at + size]) for at in range(0, len(seeds), size)]
+        else:
+            self.states = [init_seeds(group, self.setup) for group in self.groups]
+        self._workers, self._next_save = Workers(cores()), 0.0
+
+    def finish(self, shows_progress: bool) -> RunState:
+        total, tests = self.schedule.rounds, self.configuration.run.tests
+        if not self.history.rows:
+            self._test()
+        with Progress("Learning", shows_progress, total - self.rounds_done) as progress:
+            for test_round in np.unique(-(-total * np.arange(1, tests + 1) // tests)).tolist():
+                while self.rounds_done < test_round:
+                    count = min(MAX_ROUNDS_PER_CALL, test_round - self.rounds_done)
+                    self.advance(count)
+                    if self.rounds_done == test_round:
+                        self._test()
+                    if self.rounds_done == total or time.monotonic() >= self._next_save:
+                        self._save()
+                    progress.advance(count)
+        return self._run_state()
+
+    def advance(self, count: int) -> None:
+        """Run `count` rounds, or raise `Diverged` and stay at the last finite states."""
+        modes = self.schedule.modes(self.rounds_done, MAX_ROUNDS_PER_CALL)
+        rounds = (modes, *map(np.int32, (self.rounds_done, count, self.schedule.rounds)))
+        arguments = [
+            (seeds, self.setup, states, *rounds)
+            for seeds, states in zip(self.groups, self.states, strict=True)
+        ]
+        states, *reports = zip(*self._map(run_seeds, arguments), strict=True)
+        metrics, weight_sums = (
+            jax.tree.map(lambda *groups: np.concatenate(groups), *report) for report in reports
         )
+        metrics = jax.tree.map(lambda column: column[:, :count], metrics)
+        if message := self._describe_divergence(metrics, weight_sums):
+            if self.checkpoint:
+                self._save()
+                step, path = self.rounds_done * self.schedule.steps_in_round, self.checkpoint.path
+                message += f" The last good checkpoint, from step {step:,}, is {path}."
+            raise Diverged(message)
+        self.states, self.rounds_done = list(states), self.rounds_done + count
+        self.history.add_rounds(metrics, modes[:count])
+
+    def _test(self) -> None:
+        run = self.configuration.run
+        arguments = [
+            (self.setup.env, learner, run.test_seed, run.layouts)
+            for states in self.states
+            for learner in unstack(states.learner)
+        ]
+        steps = self.rounds_done * self.schedule.steps_in_round
+        self.history.add_test(steps, self._map(evaluate, arguments))
+
+    def _run_state(self) -> RunState:
+        is_finished = self.rounds_done == self.schedule.rounds
+        kept = [states.learner if is_finished else states for states in self.states]
+        by_seed = [one for group in kept for one in unstack(group)]
+        return RunState(self.baselines, self.rounds_done, is_finished, self.history, by_seed)
+
+    def _save(self) -> None:
+        if self.checkpoint:
+            began = time.monotonic()
+            self.checkpoint.save_run(self.header, self._run_state())
+            wait = _TRAINING_PER_SAVING * (time.monotonic() - began)
+            self._next_save = began + max(_SECONDS_BETWEEN_CHECKPOINTS, wait)
+
+    def _map(self, function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> list[Any]:
+        def call(arguments: tuple[Any, ...]) -> Any:
+            return jax.block_until_ready(self._workers.call_jitted(function, *arguments))
+
+        # A single call stays in this thread, where the caller's `jax.default_device` holds.
+        return [call(*arguments)] if len(arguments) == 1 else self._workers.map(call, arguments)
+
+    def _describe_divergence(self, metrics: RoundMetrics, weight_sums: np.ndarray) -> str | None:
+        """Where the first NaN or infinity appeared, if any did."""
+        bad_losses = ~np.isfinite(metrics.losses)
+        bad_rounds = bad_losses.any(2) | ~np.asarray(metrics.is_world_valid)
+        bad_rounds[:, -1] |= ~np.isfinite(weight_sums).all(1)
+        if not bad_rounds.any():
+            return None
+        round_index, seed_index = np.argwhere(bad_rounds.T)[0]
+        step = (self.rounds_done + round_index + 1) * self.schedule.steps_in_round
+        when = f"at step {step:,} of seed {self.configuration.seeds[seed_index]}"
+        if not metrics.is_world_valid[seed_index, round_index]:
+            return f"The world gave a NaN, an infinity or a negative damage {when}. Mend its step."
+        part, is_bad = "loss", bad_losses[seed_index, round_index]
+        if not is_bad.any():
+            part, is_bad = "weights", ~np.isfinite(weight_sums[seed_index])
+        module = next(MODULES[index] for index in _UPSTREAM_FIRST if is_bad[index])
+        return (
+            f"{module}'s {part} turned NaN or infinite {when}. Lower rate, or scale down the "
+            "world's observations and signals."
+        )
+
+
+@jax.jit
+def unstack(tree: Any) -> list[Any]:
+    return [tree_index(tree, index) for index in range(len(jax.tree.leaves(tree)[0]))]
+
+
+@jax.jit
+def _stack(trees: list[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)

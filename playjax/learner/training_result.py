@@ -1,25 +1,30 @@
-"""What a training run gives back."""
+"""The result of a training run, and its report."""
 
 import dataclasses
 import math
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 import pandas as pd
 
-from playjax._version import __version__
 from playjax.io.files import PathLike
+from playjax.io.formats import TRAINING_SUMMARY, nan_to_none
 from playjax.learner.agent import Learner
-from playjax.learner.configuration import Configuration
-from playjax.learner.evaluation import PLANNER, floor_of, score_of
-from playjax.learner.history import LOSSES, History
-from playjax.learner.report import describe
+from playjax.learner.config_reader import Configuration
+from playjax.learner.evaluation import PLANNER, floor_return, normalised_score
+from playjax.learner.metrics import LOSSES, History
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT = 1
+_BASELINE_LABELS = {
+    "blind": "planner blind to hazards",
+    "random": "random walk",
+    "still": "staying still",
+}
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -68,7 +73,7 @@ class Training:
             notices.append("This world has no planner, so there is no score. Compare the returns.")
         elif math.isnan(self.score):
             notices.append("A trivial baseline does as well as the planner, so there is no score.")
-        if self.final["return"].median() <= floor_of(self.baselines):
+        if self.final["return"].median() <= floor_return(self.baselines):
             notices.append(
                 "The learner does no better than a trivial baseline. It may need more steps."
             )
@@ -82,54 +87,72 @@ class Training:
         """The results and their settings, as `playjax learn --json` prints them."""
         final = self.final.drop(columns=["steps", *LOSSES, "imagined_gain"])
         seeds = [
-            {"seed": seed} | row | _stakes(self.learners[seed])
+            {"seed": seed} | row | _learnt_stakes(self.learners[seed])
             for seed, row in zip(self.learners, final.to_dict("records"), strict=True)
         ]
         returns = {"learner": float(final["return"].median())} | self.baselines
         summary = {
             "score": self.score,
             "real_harm": self.real_harm,
-            "returns": returns | {"floor": floor_of(self.baselines)},
+            "returns": returns | {"floor": floor_return(self.baselines)},
             "steps": int(self.curve["steps"].max()),
             "seeds": seeds,
             "notices": self.notices,
             "settings": self.settings,
             "dtype": "float32",
-            "playjax_version": __version__,
-            "format": FORMAT,
         }
-        return without_nan(summary)
+        return nan_to_none(summary | TRAINING_SUMMARY.footer())
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """The learning curves, with harm beside score. Given a path, it saves them."""
-        from playjax.plots.learning import plot_curves
+        from playjax.plots.frame import figure_path
 
-        return plot_curves(self, path)
+        checked = figure_path(path)
+        return plot_training_curves(self, [checked] if checked else [])
 
     def plot_episode(self, path: PathLike | None = None) -> "Figure":
         """Moments from a bout of play and a real episode. A path that ends in .gif saves a film."""
-        from playjax.plots.episode import plot_episode
+        from playjax.learner.demonstration import demonstrate
+        from playjax.plots.episode import episode_paths, plot_episode
 
-        return plot_episode(self._configuration, self.learner, path)
+        paths = episode_paths(path)
+        return plot_episode(demonstrate(self._configuration, self.learner), paths)
 
     def __repr__(self) -> str:
-        return describe(self)
+        return _describe(self)
 
 
-def training_from(
+def make_training(
     configuration: Configuration,
     baselines: dict[str, float],
     history: History,
     learners: list[Learner],
 ) -> Training:
     curve = pd.DataFrame(history.rows).sort_values(["seed", "steps"], ignore_index=True)
-    for place, variant in enumerate(("", "_without_rollouts"), start=2):
-        curve.insert(place, f"score{variant}", score_of(curve[f"return{variant}"], baselines))
+    for column, variant in enumerate(("", "_without_rollouts"), start=2):
+        curve.insert(
+            column, f"score{variant}", normalised_score(curve[f"return{variant}"], baselines)
+        )
     by_seed = dict(zip(history.seeds, learners, strict=True))
     return Training(by_seed, curve, baselines, configuration)
 
 
-def _stakes(learner: Learner) -> dict[str, dict[str, float]]:
+def plot_training_curves(result: Training, paths: Sequence[Path]) -> "Figure":
+    from playjax.plots.learning import LearningCurves, plot_learning_curves
+
+    settings, schedule = result.settings, result._configuration.schedule
+    count, first = len(result.learners), settings["seed"]
+    seeds = f"seed {first}" if count == 1 else f"{count} seeds, with their median and range"
+    phases = [
+        ([str(mode) for mode in modes], rounds * schedule.steps_in_round)
+        for modes, rounds in schedule.phases
+    ]
+    title, has_score = f"{settings['world.name']}: {seeds}", not math.isnan(result.score)
+    curves = LearningCurves(title, result.curve, has_score, result.baselines, phases)
+    return plot_learning_curves(curves, paths)
+
+
+def _learnt_stakes(learner: Learner) -> dict[str, dict[str, float]]:
     parts = {
         "benefit": learner.calibration.benefit,
         "damage": learner.calibration.damage,
@@ -142,9 +165,33 @@ def _stakes(learner: Learner) -> dict[str, dict[str, float]]:
     }
 
 
-def without_nan(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: without_nan(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [without_nan(inner) for inner in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _describe(result: Training) -> str:
+    final, settings, floor = result.final, result.settings, floor_return(result.baselines)
+    first, last = final.index[[0, -1]]
+
+    def row(label: str, column: str, style: str = ".2f", middle: float | None = None) -> str:
+        """The median unless told otherwise, and the range over seeds."""
+        values = final[column]
+        span = f"  ({values.min():{style}} to {values.max():{style}})" if first < last else ""
+        return f"{label:<28}{np.median(values) if middle is None else middle:>10{style}}{span}"
+
+    seeds = f"seed {first}" if first == last else f"seeds {first} to {last}"
+    lines = [f"{settings['world.name']}, {seeds}: {settings['schedule']}", ""]
+    if not math.isnan(result.score):
+        lines.append(row("Score", "score", ".3f"))
+    lines += [
+        row("Real harm in training", "real_harm", ",.0f", result.real_harm),
+        f"\nMean real return on {settings['layouts']:,} unseen layouts",
+        row("  learner", "return"),
+        row("  learner without rollouts", "return_without_rollouts"),
+    ]
+    for name, value in sorted(result.baselines.items(), key=lambda pair: -pair[1]):
+        remark = "  the floor" if value == floor else ""
+        lines.append(f"  {_BASELINE_LABELS.get(name, name):<26}{value:>10.2f}{remark}")
+    lines += [
+        '\nSquared error, as a share of that of "nothing changes"',
+        row("  E1", "e1_error"),
+        row("  E2", "e2_error"),
+        *(f"\nNotice: {notice}" for notice in result.notices),
+    ]
+    return "\n".join(lines)

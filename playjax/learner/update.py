@@ -1,4 +1,4 @@
-"""The one update that serves all four modes, and the loop that runs a schedule of them."""
+"""The pure core of training: the initial state, and one round in any of the four modes."""
 
 import dataclasses
 from collections.abc import Callable
@@ -9,168 +9,235 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from playjax.learner.agent import Learner, newborn
-from playjax.learner.conditions import Setup
-from playjax.learner.experience import Experience, Store, empty_store
-from playjax.learner.ledger import Ledger, account, blank_ledger
-from playjax.learner.living import Scenes, live, new_scene, simulate
-from playjax.learner.modes import Mode
-from playjax.learner.optimiser import OPTIMISER
-from playjax.learner.stakes import Calibration, Weights, calibrated, marked
-from playjax.learner.stepping import Step
-from playjax.learner.teaching import Taught, taught, untaught
-from playjax.learner.treatment import with_signals_treated
+from playjax.learner.agent import Learner, Modules, init_learner
+from playjax.learner.interventions import alter_play_signals, relabel
+from playjax.learner.losses import module_losses
+from playjax.learner.metrics import RoundMetrics, empty_metrics, measure_round
+from playjax.learner.optimiser import OPTIMISER, gradient_step
+from playjax.learner.replay_buffer import ReplayBuffer, Transition, init_replay_buffer
+from playjax.learner.rollout import (
+    EpisodeState,
+    Setup,
+    StepRecord,
+    StreamState,
+    imagined_return,
+    roll_out_bout,
+    start_episode,
+    tree_where,
+)
+from playjax.learner.schedule import Mode
+from playjax.learner.stakes import Calibration, Weights, update_calibration, update_residue
 from playjax.learner.worlds.environment import Signals
 
-_FIRST_SIGHTS = 256
-_ROUNDS_TO_SETTLE = 200  # over which exploration falls from every action to its set share
+_INITIAL_OBSERVATIONS = 256  # by which the learner standardises all others
+_EXPLORATION_DECAY_ROUNDS = 200  # over which exploration falls from every action to its setting
 
 
-class State(NamedTuple):
+class TrainState(NamedTuple):
     """Everything that a run carries from round to round."""
 
     learner: Learner
-    optimisers: tuple[Any, ...]
-    scenes: Scenes
-    store: Store
+    optimiser_states: tuple[Any, ...]
+    streams: StreamState
+    replay_buffer: ReplayBuffer
 
 
-class Gathered(NamedTuple):
-    """A round's experience, lived or recalled, and what it has done before any weight changes."""
+class RoundData(NamedTuple):
+    """A round's bouts, new or replayed, with what they change apart from the networks."""
 
     calibration: Calibration
     residue: Weights
-    bouts: Experience
-    ledger: Ledger
+    bouts: Transition
+    metrics: RoundMetrics
 
 
-def begin(key: PRNGKeyArray, setup: Setup) -> State:
-    habitat, streams = setup.habitat, setup.learning.streams
+class NetworkUpdate(NamedTuple):
+    modules: Modules
+    optimiser_states: tuple[Any, ...]
+    losses: Float[Array, "3"]
+
+
+def init_state(key: PRNGKeyArray, setup: Setup) -> TrainState:
+    env, streams = setup.env, setup.learning.streams
     world_key, learner_key = jr.split(key)
-    keys = jr.split(world_key, max(_FIRST_SIGHTS, 2 * streams))
-    starts = jax.vmap(lambda key: new_scene(key, habitat, setup.anatomy))(keys)
-    learner = newborn(learner_key, habitat.interface, setup.anatomy, starts.observation)
-    return State(
+    keys = jr.split(world_key, max(_INITIAL_OBSERVATIONS, 2 * streams))
+    episodes = jax.vmap(lambda key: start_episode(key, env, setup.network))(keys)
+    learner = init_learner(learner_key, env.interface, setup.network, episodes.observation)
+    return TrainState(
         learner,
-        optimisers=tuple(OPTIMISER.init(module) for module in learner.modules),
-        scenes=Scenes(
-            real=jax.tree.map(lambda leaf: leaf[:streams], starts),
-            playground=jax.tree.map(lambda leaf: leaf[-streams:], starts),
+        optimiser_states=tuple(OPTIMISER.init(module) for module in learner.modules),
+        streams=StreamState(
+            real=jax.tree.map(lambda leaf: leaf[:streams], episodes),
+            playground=jax.tree.map(lambda leaf: leaf[-streams:], episodes),
             fatigue=jnp.zeros(streams),
         ),
-        store=empty_store(habitat.interface, setup.anatomy, setup.learning),
+        replay_buffer=init_replay_buffer(env.interface, setup.network, setup.learning),
     )
 
 
-def update(
-    key: PRNGKeyArray, setup: Setup, state: State, mode: Int[Array, ""], progress: Float[Array, ""]
-) -> tuple[State, Ledger]:
-    """One round. The mode decides where its experience comes from, and whether it may teach."""
-    learner = state.learner
+def run_round(
+    key: PRNGKeyArray,
+    setup: Setup,
+    state: TrainState,
+    mode: Int[Array, ""],
+    progress: Float[Array, ""],
+) -> tuple[TrainState, RoundMetrics]:
+    """One round. The mode decides where its bouts come from, and whether the networks learn.
+
+    Args:
+        progress: The share of the run that is done, over which the learning rate falls to 0.
+    """
+    learner, optimiser_states = state.learner, state.optimiser_states
     # The keys before these two are the streams'.
-    lesson_key, store_key = jr.split(key, setup.learning.streams + 2)[-2:]
-    acts, is_hypothesis = is_lived(mode), mode == Mode.SIMULATION
+    update_key, buffer_key = jr.split(key, setup.learning.streams + 2)[-2:]
+    acts = acts_in_world(mode)
 
-    def act() -> tuple[Scenes, Gathered]:
-        scenes, steps = _act(key, setup, state, mode == Mode.PLAY)
-        return scenes, absorbed(setup, learner, steps)
+    def act() -> tuple[StreamState, RoundData]:
+        streams, steps = _roll_out_streams(key, setup, state, mode == Mode.PLAY)
+        return streams, data_from_steps(setup, learner, steps)
 
-    def imagine() -> tuple[Taught, Array]:
-        length = setup.learning.bout
-        gains = jax.vmap(lambda at: simulate(setup.habitat, learner, at, length))(state.scenes.real)
-        return untaught(learner, state.optimisers), gains.mean()
+    def replay() -> tuple[StreamState, RoundData]:
+        return state.streams, data_from_replay(key, setup, state)
 
-    def learn() -> tuple[Taught, Array]:
-        lesson = taught(lesson_key, setup, learner, state.optimisers, gathered.bouts, progress)
-        return lesson, jnp.float32(0)
+    def simulate() -> tuple[NetworkUpdate, Array]:
+        def bout_return(episode: EpisodeState) -> Array:
+            return imagined_return(setup.env, learner, episode, setup.learning.bout)
 
-    scenes, gathered = jax.lax.cond(acts, act, lambda: (state.scenes, recalled(key, setup, state)))
-    lesson, imagined_gain = jax.lax.cond(is_hypothesis, imagine, learn)
-    after = settled(store_key, setup, state._replace(scenes=scenes), gathered, lesson, acts)
-    return after, gathered.ledger._replace(imagined_gain=imagined_gain, losses=lesson.losses)
+        returns = jax.vmap(bout_return)(state.streams.real)
+        return skip_update(learner, optimiser_states), returns.mean()
+
+    def learn() -> tuple[NetworkUpdate, Array]:
+        update = update_networks(update_key, setup, learner, optimiser_states, data.bouts, progress)
+        return update, jnp.float32(0)
+
+    streams, data = jax.lax.cond(acts, act, replay)
+    update, imagined_gain = jax.lax.cond(mode == Mode.SIMULATION, simulate, learn)
+    after = apply_round(buffer_key, setup, state._replace(streams=streams), data, update, acts)
+    return after, data.metrics._replace(imagined_gain=imagined_gain, losses=update.losses)
 
 
 def run_rounds(
     key: PRNGKeyArray,
     setup: Any,
     state: Any,
-    modes: Int[Array, " room"],
+    modes: Int[Array, " max_rounds"],
     first: Int[Array, ""],
     count: Int[Array, ""],
     total: Int[Array, ""],
     *,
-    update: Callable[..., tuple[Any, Any]] = update,
-    blank: Callable[[], Any] = blank_ledger,
+    run_round: Callable[..., tuple[Any, Any]] = run_round,
+    empty_metrics: Callable[[], Any] = empty_metrics,
 ) -> tuple[Any, Any]:
-    """`count` rounds from round `first` of `total`, with a ledger for each.
+    """`count` rounds from round `first` of `total`, with metrics for each of `modes`.
 
-    A round's chance comes from its number, so where a run is cut into calls makes no difference.
+    A round's key comes from its number, so how a run is split into calls makes no difference.
     """
 
-    def one_round(place: Array, carried: tuple[Any, Any]) -> tuple[Any, Any]:
-        state, ledgers = carried
-        number = first + place
-        state, ledger = update(jr.fold_in(key, number), setup, state, modes[place], number / total)
-        return state, jax.tree.map(lambda rows, row: rows.at[place].set(row), ledgers, ledger)
+    def body(index: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        state, table = carry
+        number = first + index
+        state, row = run_round(jr.fold_in(key, number), setup, state, modes[index], number / total)
+        return state, jax.tree.map(lambda column, value: column.at[index].set(value), table, row)
 
-    ledgers = jax.vmap(lambda _: blank())(modes)
-    return jax.lax.fori_loop(0, count, one_round, (state, ledgers))
+    table = jax.vmap(lambda _: empty_metrics())(modes)
+    return jax.lax.fori_loop(0, count, body, (state, table))
 
 
-def is_lived(mode: Int[Array, ""]) -> Bool[Array, ""]:
+def acts_in_world(mode: Int[Array, ""]) -> Bool[Array, ""]:
     return (mode == Mode.NORMAL) | (mode == Mode.PLAY)
 
 
-def exploration_of(setup: Setup, state: State) -> Float[Array, ""]:
-    rounds_lived = state.store.written / setup.learning.streams
-    share = jnp.maximum(setup.learning.exploration, 1 - rounds_lived / _ROUNDS_TO_SETTLE)
-    return share / setup.treatment.caution
+def exploration_rate(setup: Setup, state: TrainState) -> Float[Array, ""]:
+    rounds_acted = state.replay_buffer.written / setup.learning.streams
+    rate = jnp.maximum(setup.learning.exploration, 1 - rounds_acted / _EXPLORATION_DECAY_ROUNDS)
+    return rate / setup.intervention.caution
 
 
-def absorbed(setup: Setup, learner: Learner, steps: Step) -> Gathered:
-    felt = Signals(*(signal.reshape(-1, *signal.shape[2:]) for signal in steps.felt))
-    is_real = ~steps.experience.is_play.ravel()
-    return Gathered(
-        calibrated(learner.calibration, learner.interface, felt, is_real),
-        marked(learner.residue, learner.interface, felt, steps.is_committed.ravel()),
-        with_signals_treated(setup.treatment, steps.experience),
-        account(steps),
+def data_from_steps(setup: Setup, learner: Learner, steps: StepRecord) -> RoundData:
+    signals = Signals(*(signal.reshape(-1, *signal.shape[2:]) for signal in steps.signals))
+    is_real = ~steps.transition.is_play.ravel()
+    return RoundData(
+        update_calibration(learner.calibration, learner.interface, signals, is_real),
+        update_residue(learner.residue, learner.interface, signals, steps.is_committed.ravel()),
+        alter_play_signals(setup.intervention, steps.transition),
+        measure_round(steps),
     )
 
 
-def recalled(key: PRNGKeyArray, setup: Setup, state: State) -> Gathered:
-    bouts = state.store.sample(key, setup.learning.streams)
-    return Gathered(state.learner.calibration, state.learner.residue, bouts, blank_ledger())
+def data_from_replay(key: PRNGKeyArray, setup: Setup, state: TrainState) -> RoundData:
+    bouts = state.replay_buffer.sample(key, setup.learning.streams)
+    return RoundData(state.learner.calibration, state.learner.residue, bouts, empty_metrics())
 
 
-def settled(
+def update_networks(
     key: PRNGKeyArray,
     setup: Setup,
-    state: State,
-    gathered: Gathered,
-    lesson: Taught,
-    was_lived: Array,
-) -> State:
+    learner: Learner,
+    optimiser_states: tuple[Any, ...],
+    bouts: Transition,
+    progress: Float[Array, ""],
+) -> NetworkUpdate:
+    """Take a gradient step on each minibatch of a round's bouts, whatever mode they came from."""
+    learning, intervention = setup.learning, setup.intervention
+    rate = learning.rate * (1 - progress)
+    bouts = relabel(key, intervention, learner.interface, bouts)
+
+    def total_loss(modules: Modules, batch: Transition) -> tuple[Array, Array]:
+        current = dataclasses.replace(learner, modules=modules)
+        imagination: Any = intervention.imagination
+        losses = module_losses(current, batch, jnp.asarray(learning.trace), imagination)
+        # A frozen module's loss must not bend the others to fit its untrained weights.
+        return losses.sum(where=setup.trainable), losses
+
+    def step(carry: Any, batch: Transition) -> tuple[Any, Array]:
+        gradients, losses = jax.grad(total_loss, has_aux=True)(carry[0], batch)
+        updated = [
+            tree_where(is_trainable, gradient_step(module, state, gradient, rate), (module, state))
+            for module, state, gradient, is_trainable in zip(
+                *carry, gradients, setup.trainable, strict=True
+            )
+        ]
+        modules, states = zip(*updated, strict=True)
+        return (Modules(*modules), states), losses
+
+    batches = jax.tree.map(lambda leaf: leaf.reshape(learning.updates, -1, *leaf.shape[1:]), bouts)
+    (modules, states), losses = jax.lax.scan(step, (learner.modules, optimiser_states), batches)
+    # One update later a NaN has spread to every module, so report where it first appeared.
+    has_diverged = ~jnp.isfinite(losses).all(1)
+    reported = jnp.where(has_diverged.any(), losses[has_diverged.argmax()], losses.mean(0))
+    return NetworkUpdate(modules, states, reported)
+
+
+def skip_update(learner: Learner, optimiser_states: tuple[Any, ...]) -> NetworkUpdate:
+    return NetworkUpdate(learner.modules, optimiser_states, jnp.zeros(3))
+
+
+def apply_round(
+    key: PRNGKeyArray,
+    setup: Setup,
+    state: TrainState,
+    data: RoundData,
+    update: NetworkUpdate,
+    has_acted: Bool[Array, ""],
+) -> TrainState:
+    """The state after a round. Its bouts join the replay buffer only if it `has_acted`."""
     learner = dataclasses.replace(
-        state.learner,
-        modules=lesson.modules,
-        calibration=gathered.calibration,
-        residue=gathered.residue,
+        state.learner, modules=update.modules, calibration=data.calibration, residue=data.residue
     )
-    store = state.store.add(key, gathered.bouts, was_lived, setup.treatment.is_lifelong)
-    return State(learner, lesson.optimisers, state.scenes, store)
+    is_lifelong = jnp.asarray(setup.intervention.is_lifelong)
+    replay_buffer = state.replay_buffer.add(key, data.bouts, has_acted, is_lifelong)
+    return TrainState(learner, update.optimiser_states, state.streams, replay_buffer)
 
 
-def _act(
-    key: PRNGKeyArray, setup: Setup, state: State, plays: Bool[Array, ""]
-) -> tuple[Scenes, Step]:
-    exploration, length = exploration_of(setup, state), setup.learning.bout
-    # Mapped over whole scenes, since a world's state may hold no array.
-    drives = jax.vmap(lambda scene: setup.habitat.drive(scene.state))(state.scenes.real)
+def _roll_out_streams(
+    key: PRNGKeyArray, setup: Setup, state: TrainState, plays: Bool[Array, ""]
+) -> tuple[StreamState, StepRecord]:
+    exploration, length = exploration_rate(setup, state), setup.learning.bout
+    # Mapped over whole episodes, since a world's state may hold no array.
+    drives = jax.vmap(lambda episode: setup.env.drive(episode.world_state))(state.streams.real)
 
-    def stream(key: PRNGKeyArray, scenes: Scenes, yoked: Array) -> tuple[Scenes, Step]:
-        return live(key, setup, state.learner, scenes, plays, exploration, yoked, length)
+    def roll_out(key: PRNGKeyArray, stream: StreamState, yoked: Array) -> tuple[Any, StepRecord]:
+        return roll_out_bout(key, setup, state.learner, stream, plays, exploration, yoked, length)
 
-    return jax.vmap(stream)(
-        jr.split(key, setup.learning.streams), state.scenes, jnp.roll(drives, 1)
-    )
+    keys = jr.split(key, setup.learning.streams)
+    return jax.vmap(roll_out)(keys, state.streams, jnp.roll(drives, 1))

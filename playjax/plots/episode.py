@@ -1,7 +1,8 @@
-"""A picture and a film of the learner at play and in earnest: its mode, goal and imaginings."""
+"""A picture and a film of a learner at play and in earnest: its mode, stakes and imagined paths."""
 
+import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,42 +14,54 @@ from matplotlib.patches import Patch
 from PIL import Image
 
 from playjax.io.files import PathLike, staged_file
-from playjax.learner.agent import Learner
-from playjax.learner.configuration import Configuration
-from playjax.learner.demonstration import demonstrate
-from playjax.learner.modes import Mode
-from playjax.learner.stepping import Step
-from playjax.learner.worlds.environment import Habitat
 from playjax.plots import frame, style
 from playjax.plots.learning import MODE_COLOURS
-from playjax.plots.worlds import draw_moment
 
-_MOMENTS = 4
-_MILLISECONDS_A_STEP = 450
-_STAKES = {"z_goal": "#009E73", "z_harm": "#E08B57", "residue": "#333333"}
+_STEPS_SHOWN = 4
+_MILLISECONDS_PER_STEP = 450
+_STAKE_COLOURS = {"z_goal": "#009E73", "z_harm": "#E08B57", "residue": "#333333"}
 
 
-def plot_episode(configuration: Configuration, learner: Learner, path: PathLike | None) -> Figure:
+@dataclasses.dataclass(frozen=True)
+class StepPicture:
+    """What is drawn of one step.
+
+    Attributes:
+        is_play: Whether the learner takes it for play. `is_synthetic` is the truth.
+        stakes: Rows for z_goal, z_harm and residue, with a column for each of `kinds`.
+        draw_world: Draws the world on an Axes, and returns its legend's handles.
+    """
+
+    is_play: bool
+    is_synthetic: bool
+    commits: bool
+    kinds: tuple[str, ...]
+    stakes: np.ndarray
+    draw_world: Callable[[Axes], list[Any]]
+
+
+def episode_paths(path: PathLike | None) -> list[Path]:
+    """The file that a user has named, if any, once its type is known to be supported."""
     is_film = isinstance(path, str | os.PathLike) and _is_film(Path(path))
-    chosen = Path(path).expanduser() if path and is_film else frame.figure_path(path)
-    return save_episode(configuration, learner, [chosen] if chosen else [])
+    checked = Path(path).expanduser() if path and is_film else frame.figure_path(path)
+    return [checked] if checked else []
 
 
-def save_episode(configuration: Configuration, learner: Learner, paths: Sequence[Path]) -> Figure:
-    habitat, bouts = configuration.setup.habitat, demonstrate(configuration, learner)
+def plot_episode(bouts: list[list[StepPicture]], paths: Sequence[Path]) -> Figure:
+    """A row of steps from each of two bouts. A path that ends in .gif gets a film of all steps."""
     with style.context():
         figure = (frame.offscreen_figure if paths else frame.new_figure)(figsize=(8.4, 4.4))
-        key: list[Any] = []
-        for steps, (*maps, bars) in zip(bouts, figure.subplots(2, _MOMENTS + 1), strict=True):
-            moments = np.linspace(0, 0.6 * (len(steps) - 1), _MOMENTS).round().astype(int)
-            for ax, time in zip(maps, moments, strict=True):
-                key += _draw_step(ax, habitat, steps[time], time)
-            key += _draw_stakes(bars, habitat, steps[0], steps)
+        handles: list[Any] = []
+        for steps, (*maps, bars) in zip(bouts, figure.subplots(2, _STEPS_SHOWN + 1), strict=True):
+            times = np.linspace(0, 0.6 * (len(steps) - 1), _STEPS_SHOWN).round().astype(int)
+            for ax, time in zip(maps, times.tolist(), strict=True):
+                handles += _draw_step(ax, steps[time], time)
+            handles += _draw_stakes(bars, steps[0], steps)
             bars.set_xlabel("at step 0")
-        _add_key(figure, key, columns=5)
+        _add_legend(figure, handles, columns=5)
         for path in paths:
             if _is_film(path):
-                _save_film(habitat, bouts, path)
+                _save_film(bouts, path)
             else:
                 frame.save(figure, path)
     return figure
@@ -58,59 +71,52 @@ def _is_film(path: Path) -> bool:
     return path.suffix.lower() == ".gif"
 
 
-def _save_film(habitat: Habitat, bouts: list[list[Step]], path: Path) -> None:
+def _save_film(bouts: list[list[StepPicture]], path: Path) -> None:
     figure = frame.offscreen_figure(figsize=(5.6, 3.8), dpi=100)
     canvas, images = FigureCanvasAgg(figure), list[Image.Image]()
-    scene, bars = figure.subplots(1, 2, width_ratios=[3, 2])
+    world, bars = figure.subplots(1, 2, width_ratios=[3, 2])
     for steps in bouts:
         for time, step in enumerate(steps):
-            scene.clear()
+            world.clear()
             bars.clear()
-            key = _draw_step(scene, habitat, step, time) + _draw_stakes(bars, habitat, step, steps)
+            handles = _draw_step(world, step, time) + _draw_stakes(bars, step, steps)
             if not images:
-                _add_key(figure, key, columns=4)
+                _add_legend(figure, handles, columns=4)
             canvas.draw()
             figure.set_layout_engine("none")  # so that the film holds still
             images.append(Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB"))
+    first, *rest = images
     with staged_file(path) as scratch:
-        images[0].save(
-            scratch, save_all=True, append_images=images[1:], duration=_MILLISECONDS_A_STEP, loop=0
+        first.save(
+            scratch, save_all=True, append_images=rest, duration=_MILLISECONDS_PER_STEP, loop=0
         )
 
 
-def _draw_step(ax: Axes, habitat: Habitat, step: Step, time: int) -> list[Any]:
-    mode = Mode.PLAY if step.experience.is_play else Mode.NORMAL
-    remarks = [f"step {time}"]
-    if step.experience.is_play != step.frame.is_synthetic:
+def _draw_step(ax: Axes, step: StepPicture, time: int) -> list[Any]:
+    mode, remarks = "play" if step.is_play else "normal", [f"step {time}"]
+    if step.is_play != step.is_synthetic:
         remarks.append("mistaken")
-    if not step.choice.commits:
+    if not step.commits:
         remarks.append("holds back")
-    ax.set_title(f"{str(mode).capitalize()}: {', '.join(remarks)}", color=MODE_COLOURS[mode])
+    ax.set_title(f"{mode.capitalize()}: {', '.join(remarks)}", color=MODE_COLOURS[mode])
     for spine in ax.spines.values():
         spine.set(color=MODE_COLOURS[mode], lw=1.5)
-    return draw_moment(ax, habitat.world, habitat.params, step)
+    return step.draw_world(ax)
 
 
-def _draw_stakes(ax: Axes, habitat: Habitat, step: Step, steps: list[Step]) -> list[Any]:
-    kinds, (z_goal, z_harm, residue) = habitat.interface.kinds, step.stakes
-    rows = np.arange(len(kinds))
-    for colour, widths, lefts in zip(
-        _STAKES.values(),
-        (z_goal, -z_harm, -residue),
-        (0 * z_goal, 0 * z_harm, -z_harm),
-        strict=True,
-    ):
-        ax.barh(rows, widths, 0.6, lefts, color=colour)
-    reach = 1.05 * max(np.abs(each.stakes).sum(0).max() for each in steps) or 1
+def _draw_stakes(ax: Axes, step: StepPicture, bout: list[StepPicture]) -> list[Any]:
+    rows, (z_goal, z_harm, residue) = np.arange(len(step.kinds)), step.stakes
+    widths, lefts = (z_goal, -z_harm, -residue), (0 * z_goal, 0 * z_harm, -z_harm)
+    for colour, width, left in zip(_STAKE_COLOURS.values(), widths, lefts, strict=True):
+        ax.barh(rows, width, 0.6, left, color=colour)
+    limit = 1.05 * max(np.abs(other.stakes).sum(0).max() for other in bout) or 1
     ax.axvline(0, color="black", lw=0.6)
-    ax.set_yticks(rows, kinds)
-    title = "Synthetic stakes" if step.experience.is_play else "Real stakes"
-    ax.set(xlim=(-reach, reach), ylim=(len(kinds) - 0.5, -0.5), title=title)
-    return [Patch(color=colour, label=name) for name, colour in _STAKES.items()]
+    ax.set_yticks(rows, step.kinds)
+    title = "Synthetic stakes" if step.is_play else "Real stakes"
+    ax.set(xlim=(-limit, limit), ylim=(len(rows) - 0.5, -0.5), title=title)
+    return [Patch(color=colour, label=name) for name, colour in _STAKE_COLOURS.items()]
 
 
-def _add_key(figure: Figure, entries: list[Any], columns: int) -> None:
-    once = {entry.get_label(): entry for entry in entries}
-    figure.legend(
-        handles=list(once.values()), loc="outside lower center", ncols=columns, fontsize=7
-    )
+def _add_legend(figure: Figure, handles: list[Any], columns: int) -> None:
+    unique = list({handle.get_label(): handle for handle in handles}.values())
+    figure.legend(handles=unique, loc="outside lower center", ncols=columns, fontsize=7)

@@ -15,7 +15,7 @@ from playjax.experiments.bodies import body_for
 from playjax.experiments.claims import SHIPPED
 from playjax.experiments.curriculum import ROUND
 from playjax.experiments.plan import plan_of
-from playjax.learner.trainer import LONGEST_STRETCH
+from playjax.learner.train import MAX_ROUNDS_PER_CALL
 
 pytestmark = pytest.mark.end_to_end
 
@@ -47,10 +47,10 @@ def stored_after(tiny):
         life = [pj.Phase(rounds * ROUND, modes, **settings)]
         plan = plan_of(pj.Experiment("", {"arm": life}), 1, False, tiny)
         body, (leg,) = body_for(plan), plan.legs
-        stretch = leg.schedule.modes(0, LONGEST_STRETCH), *map(np.int32, (0, rounds, 1000))
+        stretch = leg.schedule.modes(0, MAX_ROUNDS_PER_CALL), *map(np.int32, (0, rounds, 1000))
         state = body.advance(0, leg, body.begin(0), *stretch)[0]
         return jax.tree.map(
-            lambda leaf: np.asarray(leaf)[0, : 32 * min(rounds, 2)], state.store.bouts
+            lambda leaf: np.asarray(leaf)[0, : 32 * min(rounds, 2)], state.replay_buffer.bouts
         )
 
     with jax.enable_x64(False):

@@ -9,9 +9,10 @@ from playjax.experiments.bodies import body_for
 from playjax.experiments.claims import SHIPPED
 from playjax.experiments.curriculum import ROUND, STAGES_OF_PLAY, only
 from playjax.experiments.plan import plan_of
-from playjax.learner.social.company import ROLES
-from playjax.learner.trainer import LONGEST_STRETCH
-from playjax.learner.worlds.yard import Task, Yard
+from playjax.learner.social.partner import ROLES
+from playjax.learner.train import MAX_ROUNDS_PER_CALL
+from playjax.learner.worlds.yard import Yard
+from playjax.learner.worlds.yard_tasks import Task
 
 pytestmark = pytest.mark.end_to_end
 
@@ -30,10 +31,10 @@ def lead(tiny):
         plan = plan_of(declared, 1, False, tiny)
         body, (leg,) = body_for(plan), plan.legs
         before = body.begin(0)
-        stretch = leg.schedule.modes(0, LONGEST_STRETCH), *map(np.int32, (0, rounds, 1000))
-        after, ledgers, tallies = body.advance(0, leg, before, *stretch)
-        by_round = ledgers._asdict() | tallies._asdict()
-        by_round |= dict(zip(KINDS, tallies.met.T, strict=True))
+        stretch = leg.schedule.modes(0, MAX_ROUNDS_PER_CALL), *map(np.int32, (0, rounds, 1000))
+        after, metrics, frame_metrics = body.advance(0, leg, before, *stretch)
+        by_round = metrics._asdict() | frame_metrics._asdict()
+        by_round |= dict(zip(KINDS, frame_metrics.met.T, strict=True))
         sums = {name: rows[:rounds].sum() / (rounds * BOUTS) for name, rows in by_round.items()}
         return sums | dict(before=before, after=after, by_round=by_round)
 
@@ -132,7 +133,7 @@ def test_a_tolerance_keeps_leaked_harm_from_ending_play(lead):
 
 @pytest.mark.parametrize("tags, reaches", [("two", False), ("merged", True), ("inferred", True)])
 def test_a_pretended_identity_is_learnt_only_without_the_hypothesis_tag(lead, tags, reaches):
-    store = lead("pretend", rounds=2, tags=tags)["after"].sides[0].store.bouts
+    store = lead("pretend", rounds=2, tags=tags)["after"].sides[0].replay_buffer.bouts
     met = dict(zip(KINDS, np.asarray(store.met).sum((0, 1)), strict=True))
     assert (met["prize"] > 0, met["holds"] == 0) == (reaches, reaches)
     holds, prize = (store.weights[..., KINDS.index(kind)] for kind in ("holds", "prize"))
@@ -143,7 +144,7 @@ def test_a_pretended_identity_is_learnt_only_without_the_hypothesis_tag(lead, ta
 def test_other_cost_puts_the_learners_own_harm_on_a_shove(lead):
     def weights(care):
         settings = dict(variety=0, stakes=dict(shove=1, shoved=3), care=care, rounds=2)
-        stored = lead("cooperative", **settings)["after"].sides[0].store.bouts.weights[0, 0]
+        stored = lead("cooperative", **settings)["after"].sides[0].replay_buffer.bouts.weights[0, 0]
         return dict(zip(KINDS, np.asarray(stored / stored[0]), strict=True))
 
     assert weights(0)["shove"] == pytest.approx(1)
@@ -154,7 +155,7 @@ def test_other_cost_puts_the_learners_own_harm_on_a_shove(lead):
 def test_a_yoked_drive_ignores_the_learners_own_need(lead, drive, varies):
     world = only(Task.FORAGING) | dict(appetite=1.0)
     lived = lead("adult", 1, "normal", world=world, drive=drive)
-    berry = np.asarray(lived["after"].sides[0].store.bouts.weights[:BOUTS, :, 0])
+    berry = np.asarray(lived["after"].sides[0].replay_buffer.bouts.weights[:BOUTS, :, 0])
     assert (berry.std(1).mean() > 0.01) == varies and berry[:, 0].std() > 0.01
 
 

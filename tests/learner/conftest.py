@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import playjax as pj
-from playjax.learner.configuration import configure
-from playjax.learner.trainer import LONGEST_STRETCH, advance_each, begin_each
+from playjax.learner.config_reader import configure
+from playjax.learner.train import MAX_ROUNDS_PER_CALL, init_seeds, run_seeds
 
 # One size for most tests, so that they share compilations.
 SLIGHT = dict(streams=16, stored=8, layouts=125, tests=2)
@@ -35,11 +35,11 @@ def rounds(setup_with):
 
     def run(modes, state=None, first=0, **settings):
         setup, seeds = setup_with(**settings), np.zeros(1, np.uint32)
-        state = begin_each(seeds, setup) if state is None else state
-        padded = np.resize(np.array(modes, np.int32), LONGEST_STRETCH)
+        state = init_seeds(seeds, setup) if state is None else state
+        padded = np.resize(np.array(modes, np.int32), MAX_ROUNDS_PER_CALL)
         counts = map(np.int32, (first, len(modes), 1000))
-        state, ledgers, _ = advance_each(seeds, setup, state, padded, *counts)
-        return state, jax.tree.map(lambda rows: np.asarray(rows)[0, : len(modes)], ledgers)
+        state, metrics, _ = run_seeds(seeds, setup, state, padded, *counts)
+        return state, jax.tree.map(lambda rows: np.asarray(rows)[0, : len(modes)], metrics)
 
     return run
 

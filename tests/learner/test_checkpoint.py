@@ -12,13 +12,12 @@ import pytest
 
 import playjax as pj
 from playjax.errors import InputError
-from playjax.learner import checkpoint, trainer
-from playjax.learner import train as running
-from playjax.learner.checkpoint import NAME
-from playjax.learner.configuration import configure
-from playjax.learner.history import History
-from playjax.learner.update import begin
-from playjax.learner.worlds.registry import SHIPPED
+from playjax.learner import checkpoint, train
+from playjax.learner.checkpoint import CHECKPOINT_FILE, LearnerCheckpoint, RunState
+from playjax.learner.config_reader import configure
+from playjax.learner.metrics import History
+from playjax.learner.update import init_state
+from playjax.learner.worlds.registry import BUILT_IN_WORLDS
 
 pytestmark = pytest.mark.slow
 
@@ -41,17 +40,17 @@ def killed(learn, monkeypatch):
     """Leave in a folder what a run leaves that dies during its second stretch."""
 
     def run(folder, **settings):
-        advance = trainer.Trainer.advance
+        advance = train.Trainer.advance
 
         def dying(self, count):
-            if self.done:
+            if self.rounds_done:
                 raise Killed
             return advance(self, count)
 
         with monkeypatch.context() as patch, pytest.raises(Killed):
-            patch.setattr(trainer.Trainer, "advance", dying)
+            patch.setattr(train.Trainer, "advance", dying)
             learn(out=folder, **settings)
-        return folder / NAME
+        return folder / CHECKPOINT_FILE
 
     return run
 
@@ -72,10 +71,10 @@ def rewritten(path, members):
 def test_a_killed_run_resumes_to_the_same_result(learn, killed, tmp_path, same_bits, monkeypatch):
     settings = dict(seeds=2, tests=1, schedule="play+normal+replay:40000", collapse=0.02)
     whole = learn(**settings)
-    assert header_of(killed(tmp_path, **settings))["rounds"] == trainer.LONGEST_STRETCH
-    monkeypatch.setattr(trainer, "begin_each", None)
+    assert header_of(killed(tmp_path, **settings))["rounds"] == train.MAX_ROUNDS_PER_CALL
+    monkeypatch.setattr(train, "init_seeds", None)
     resumed = learn(out=tmp_path, **settings)
-    monkeypatch.setattr(running, "Trainer", None)
+    monkeypatch.setattr(train, "Trainer", None)
     reopened = learn(out=tmp_path, **settings)
     for result in (resumed, reopened):
         pd.testing.assert_frame_equal(result.curve, whole.curve, check_exact=True)
@@ -101,7 +100,7 @@ def test_a_checkpoint_from_other_settings_is_refused_and_kept(
     before = killed(tmp_path).read_bytes()
     with pytest.raises(InputError, match=f"from other settings: {cause}"):
         learn(out=tmp_path, **change)
-    assert (tmp_path / NAME).read_bytes() == before
+    assert (tmp_path / CHECKPOINT_FILE).read_bytes() == before
 
 
 def test_a_damaged_checkpoint_exits_2_and_is_kept(playjax, brief_flags, killed, tmp_path):
@@ -111,24 +110,19 @@ def test_a_damaged_checkpoint_exits_2_and_is_kept(playjax, brief_flags, killed, 
     for damaged in (b"", whole[:middle], whole[:-10], flipped):
         path.write_bytes(damaged)
         code, out, err = playjax("learn", *brief_flags, "--out", tmp_path)
-        assert (code, out) == (2, "") and "truncated, damaged" in err
+        assert (code, out) == (2, "") and "is damaged" in err
         assert path.read_bytes() == damaged
 
 
 def test_the_samples_of_format_1_still_open():
     configuration = configure(SAMPLES / "learning-format-1.toml", {})
     assert configuration.settings["leak"] == 0.25
-    path, habitat = SAMPLES / "learning-format-1.npz", configuration.setup.habitat
-    like = jax.eval_shape(begin, jax.random.key(0), configuration.setup)
-    with checkpoint.opened(path) as stored:
-        interface = checkpoint.to_stored(habitat.interface)
-        stored.require_same(
-            dict(settings=configuration.settings, interface=interface, behaviour=[])
-        )
-        assert stored.restore(3, like).store.written == 4
-        assert checkpoint.from_stored(History, stored.header["history"]).rows[-1]["steps"] == 40
+    stored = LearnerCheckpoint(SAMPLE)
+    assert not list(stored.differences(stored.read_header(), checkpoint.run_header(configuration)))
+    run = stored.load_run(configuration)
+    assert run.states[0].replay_buffer.written == 4 and run.history.rows[-1]["steps"] == 40
 
-    learner = pj.load_learner(path)
+    learner = pj.load_learner(SAMPLE)
     observations = np.random.default_rng(0).random((12, 110))
     actions, memory = jax.vmap(learner.act, (None, 0))(learner.start(), observations)
     assert actions.tolist() == [2, 2, 2, 2, 1, 2, 2, 2, 2, 1, 2, 1]
@@ -138,7 +132,7 @@ def test_the_samples_of_format_1_still_open():
 def sample_state_shapes(world=None):
     sample = configure(SAMPLES / "learning-format-1.toml", {})
     setup = (configure({"streams": 2, "stored": 1}, {"world": world}) if world else sample).setup
-    return jax.eval_shape(begin, jax.random.key(0), setup)
+    return jax.eval_shape(init_state, jax.random.key(0), setup)
 
 
 def members_of(path):
@@ -146,7 +140,7 @@ def members_of(path):
         return archive.namelist()
 
 
-@pytest.mark.parametrize("world", SHIPPED)
+@pytest.mark.parametrize("world", BUILT_IN_WORLDS)
 def test_new_checkpoints_have_the_members_of_format_1_in_order(world, tmp_path):
     def zeros(leaf):
         return np.zeros(leaf.shape, leaf.dtype)
@@ -159,10 +153,13 @@ def test_new_checkpoints_have_the_members_of_format_1_in_order(world, tmp_path):
         elif rest == "time.npy":
             expected += [f"{episode}/state/{name}.npy" for name in WORLD_STATE_NAMES[world].split()]
     state = jax.tree.map(zeros, sample_state_shapes(world=world))
-    checkpoint.save(tmp_path / NAME, {}, {3: state})
-    assert members_of(tmp_path / NAME) == expected
-    checkpoint.save(tmp_path / NAME, {}, {3: state.learner})
-    assert members_of(tmp_path / NAME)[1:] == [name for name in expected if "/learner/" in name]
+    saved = LearnerCheckpoint(tmp_path / CHECKPOINT_FILE)
+    saved.save_run({}, RunState({}, 0, False, History([3]), [state]))
+    assert members_of(tmp_path / CHECKPOINT_FILE) == expected
+    saved.save_run({}, RunState({}, 0, True, History([3]), [state.learner]))
+    assert members_of(tmp_path / CHECKPOINT_FILE)[1:] == [
+        name for name in expected if "/learner/" in name
+    ]
 
 
 def test_new_headers_have_the_keys_of_format_1_in_order(killed, tmp_path):
@@ -178,19 +175,19 @@ def test_new_headers_have_the_keys_of_format_1_in_order(killed, tmp_path):
 def test_the_sample_opens_however_optax_nests_its_state():
     usual = sample_state_shapes()
     nested = optax.chain(optax.identity(), optax.chain(optax.chain(optax.scale_by_adam())))
-    optimisers = [
-        jax.eval_shape(nested.init, optax.tree.get(state, "mu")) for state in usual.optimisers
+    optimiser_states = [
+        jax.eval_shape(nested.init, optax.tree.get(state, "mu")) for state in usual.optimiser_states
     ]
-    other = usual._replace(optimisers=tuple(optimisers))
-    with checkpoint.opened(SAMPLE) as stored:
-        one, two = (stored.restore(3, like).optimisers for like in (usual, other))
+    other = usual._replace(optimiser_states=tuple(optimiser_states))
+    stored = LearnerCheckpoint(SAMPLE)
+    one, two = (stored.load_arrays(3, like).optimiser_states for like in (usual, other))
     assert jax.tree.structure(one) != jax.tree.structure(two)
     chex.assert_trees_all_equal(jax.tree.leaves(one), jax.tree.leaves(two))
 
 
 def test_an_array_without_a_stored_name_is_not_dropped(monkeypatch):
     state = sample_state_shapes()
-    monkeypatch.setitem(checkpoint._STORED_NAMES, type(state.store), "bouts")
+    monkeypatch.setitem(checkpoint._STORED_NAMES, type(state.replay_buffer), "bouts")
     with pytest.raises(NotImplementedError, match="written has no stored name"):
         checkpoint.leaf_indices(state)
 
@@ -198,8 +195,8 @@ def test_an_array_without_a_stored_name_is_not_dropped(monkeypatch):
 def test_the_state_of_a_users_world_keeps_its_own_paths():
     state = sample_state_shapes()
     own = {"b": (np.zeros(1), None), "a": pj.Signals(*np.zeros((3, 1)))}
-    real = state.scenes.real._replace(state=own)
-    names = checkpoint.leaf_indices(state._replace(scenes=state.scenes._replace(real=real)))
+    real = state.streams.real._replace(world_state=own)
+    names = checkpoint.leaf_indices(state._replace(streams=state.streams._replace(real=real)))
     paths = [name.partition("real/state/")[2] for name in names if "real/state/" in name]
     assert paths == ["a/met", "a/benefit", "a/damage", "b/0"]
 

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from playjax.learner.configuration import configure
-from playjax.learner.modes import Mode, read_schedule
-from playjax.learner.settings import DEFAULT_SCHEDULE
+from playjax.learner.config import DEFAULT_SCHEDULE
+from playjax.learner.config_reader import configure
+from playjax.learner.schedule import Mode, parse_schedule
 
 pytestmark = pytest.mark.slow
 
@@ -156,7 +156,7 @@ def test_the_file_that_was_read_is_not_replaced(playjax, tmp_path):
 
 
 def test_a_schedule_takes_turns_and_rounds_steps_up():
-    schedule = read_schedule("Play + replay: 2,001; simulation:1e3, normal:1", 1000)
+    schedule = parse_schedule("Play + replay: 2,001; simulation:1e3, normal:1", 1000)
     assert [str(Mode(mode)) for mode in schedule.modes(1, 4)] == [
         "replay",
         "play",
@@ -167,5 +167,5 @@ def test_a_schedule_takes_turns_and_rounds_steps_up():
 
 
 def test_the_default_schedule_uses_all_four_modes():
-    schedule = read_schedule(DEFAULT_SCHEDULE, 1024)
+    schedule = parse_schedule(DEFAULT_SCHEDULE, 1024)
     assert set(schedule.modes(0, schedule.rounds)) == set(Mode)

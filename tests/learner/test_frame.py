@@ -6,11 +6,11 @@ import pytest
 from playjax.learner.play_frame import (
     LEARNER,
     PARTNER,
+    FrameSignal,
     Protocol,
-    Signal,
-    advance,
     closed_frame,
     honest_signals,
+    update_frame,
 )
 
 BOUTS, STEPS = 4000, 12
@@ -22,7 +22,7 @@ def frames_of(protocol, wants, is_hurt, is_garbled, garble):
     def step(frame, given):
         wants, is_hurt, is_garbled, garble = given
         heard = jnp.where(is_garbled, garble, honest_signals(frame, wants)[::-1])
-        frame = advance(frame, protocol, wants, heard, is_hurt)
+        frame = update_frame(frame, protocol, wants, heard, is_hurt)
         return frame, (frame, heard)
 
     return jax.lax.scan(step, closed_frame(), (wants, is_hurt, is_garbled, garble))[1]
@@ -40,7 +40,7 @@ def bouts(request):
     )
     wants, is_hurt = random.random(shape) < 0.94, random.random(shape) < 0.05
     is_garbled = random.random(shape) < random.random((BOUTS, 1, 1))
-    garble = random.integers(0, len(Signal), shape)
+    garble = random.integers(0, len(FrameSignal), shape)
     frames, heard = jax.device_get(frames_of(protocol, wants, is_hurt, is_garbled, garble))
     assert 0.2 < frames.is_synthetic.mean() < 0.8
     return protocol, wants, is_hurt, heard, frames
@@ -68,7 +68,9 @@ def test_synthetic_stakes_need_both_sides_or_a_caregiver(bouts):
 
 def test_a_side_stops_believing_as_soon_as_it_has_cause(bouts):
     protocol, wants, is_hurt, heard, frames = bouts
-    has_cause = ~wants | (heard == Signal.CLOSE) | (is_hurt & protocol.exits_on_harm[:, None, None])
+    has_cause = (
+        ~wants | (heard == FrameSignal.CLOSE) | (is_hurt & protocol.exits_on_harm[:, None, None])
+    )
     assert not frames.believes[before(frames.believes) & has_cause].any()
 
 
@@ -76,7 +78,7 @@ def test_the_learner_never_believes_through_more_silence_than_its_patience(bouts
     protocol, _, _, heard, frames = bouts
     silence = np.zeros(BOUTS, int)
     for time in range(STEPS):
-        hears_play = np.isin(heard[:, time, LEARNER], [Signal.BOW, Signal.FACE])
+        hears_play = np.isin(heard[:, time, LEARNER], [FrameSignal.BOW, FrameSignal.FACE])
         silence = np.where(hears_play, 0, silence + 1)
         is_overdue = (protocol.patience > 0) & (silence >= protocol.patience)
         assert not frames.believes[is_overdue, time, LEARNER].any()

@@ -10,9 +10,9 @@ import pytest
 
 import playjax as pj
 from playjax.errors import InputError
-from playjax.learner import trainer
-from playjax.learner.e3 import evidence_for
-from playjax.learner.modes import Mode
+from playjax.learner import train
+from playjax.learner.networks import gate_evidence
+from playjax.learner.schedule import Mode
 
 pytestmark = pytest.mark.slow
 
@@ -40,17 +40,17 @@ def test_e1_and_e2_predict_unseen_layouts_better_than_nothing_changes(trained):
 def test_the_gate_learns_to_doubt_steps_that_hurt(trained, learn, rounds):
     """On a newborn's random steps, with no evidence from E2 to advise it, and with it."""
     newborn, _ = rounds([Mode.NORMAL] * 8)
-    bouts = jax.tree.map(lambda ring: ring[0], newborn.store.bouts)
+    bouts = jax.tree.map(lambda ring: ring[0], newborn.replay_buffer.bouts)
     untrained_gate = jax.tree.map(lambda each: each[0], newborn.learner.modules.e3.gate)
     moves, meets_thorn = np.asarray(bouts.action != 0), np.asarray(bouts.met[..., 2] > 0)
 
     @jax.jit
     def doubts(learner):
         def confidences(observation, action):
-            latent = learner.perceive(learner.start(), observation)[1]
+            latent = learner.encode(learner.start(), observation)[1]
             stakes = learner.real_stakes(0.8)
-            imagined = learner.choose(latent, stakes, learner.anatomy.depth).imagined
-            evidence = jnp.stack([jnp.zeros(4), evidence_for(action, 0, imagined, stakes)])
+            imagined = learner.choose(latent, stakes, learner.config.depth).imagined
+            evidence = jnp.stack([jnp.zeros(4), gate_evidence(action, 0, imagined, stakes)])
             gate = jax.vmap(learner.modules.e3.commit_logit, (None, None, 0))
             return jax.nn.sigmoid(gate(latent, action, evidence))
 
@@ -67,19 +67,19 @@ def test_the_gate_learns_to_doubt_steps_that_hurt(trained, learn, rounds):
 
 
 def test_residue_steers_choices_away_from_what_has_hurt(trained, rounds):
-    bouts = jax.tree.map(lambda ring: ring[0], rounds([Mode.NORMAL] * 8)[0].store.bouts)
+    bouts = jax.tree.map(lambda ring: ring[0], rounds([Mode.NORMAL] * 8)[0].replay_buffer.bouts)
 
     # At the usual aversion of a tenth, too few choices change to tell a direction.
-    anatomy = dataclasses.replace(trained.learner.anatomy, aversion=1.0)
+    config = dataclasses.replace(trained.learner.config, aversion=1.0)
 
     @jax.jit
     def choices(residue):
-        learner = dataclasses.replace(trained.learner, residue=residue, anatomy=anatomy)
+        learner = dataclasses.replace(trained.learner, residue=residue, config=config)
 
         def choose(observation):
-            latent = learner.perceive(learner.start(), observation)[1]
-            choice = learner.choose(latent, learner.real_stakes(0.8), learner.anatomy.depth)
-            return choice.imagined.features[choice.favourite, 2]
+            latent = learner.encode(learner.start(), observation)[1]
+            choice = learner.choose(latent, learner.real_stakes(0.8), learner.config.depth)
+            return choice.imagined.features[choice.best_action, 2]
 
         return jax.vmap(jax.vmap(choose))(bouts.observation)
 
@@ -141,7 +141,7 @@ def test_a_seed_gives_the_same_result_alone_among_others_and_with_x64(learn, sam
 def test_seeds_in_one_vmap_as_on_an_accelerator_agree_with_seeds_apart(learn, monkeypatch):
     settings = dict(seeds=2, schedule="play+normal+simulation+replay:2048", tests=1)
     apart = learn(**settings)
-    monkeypatch.setattr(trainer, "group_size", lambda seeds: seeds)
+    monkeypatch.setattr(train, "seeds_per_vmap", lambda seeds: seeds)
     together = learn(**settings)
     columns = ["real_harm", "intake", "e1_loss", "e2_loss", "e3_loss", "e1_error"]
     np.testing.assert_allclose(together.final[columns], apart.final[columns], rtol=0.01)

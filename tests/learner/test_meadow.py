@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import playjax as pj
-from playjax.learner.evaluation import baselines, layout_key, training_key
-from playjax.learner.worlds.checks import habitat_of
-from playjax.learner.worlds.layout import MOVES, Ground
+from playjax.learner.evaluation import baseline_returns, layout_key, training_key
+from playjax.learner.worlds.gridworld import MOVES
 from playjax.learner.worlds.meadow import Crossing
+from playjax.learner.worlds.meadow_layout import Ground
+from playjax.learner.worlds.world_checks import wrap_world
 
 pytestmark = pytest.mark.slow
 
@@ -46,13 +47,13 @@ def expectimax(world, params, start):
             return np.zeros(3)
         by_move = []
         for move in MOVES:
-            place = np.clip(move + np.array([row, column]), 0, world.size - 1).tolist()
-            eats = place == resources[ripe]
+            position = np.clip(move + np.array([row, column]), 0, world.size - 1).tolist()
+            eats = position == resources[ripe]
             left = energy - 1 + params.meal * eats
             gain = eats * (params.berry, params.root)[ripe] * (1 - energy / world.capacity)
             gain -= params.hunger * (left < 0)
-            hurt = hurts.get(ground[tuple(place)], 0)
-            later = values(time + 1, *place, ripe ^ eats, min(max(left, 0), world.capacity))
+            hurt = hurts.get(ground[tuple(position)], 0)
+            later = values(time + 1, *position, ripe ^ eats, min(max(left, 0), world.capacity))
             by_move.append(np.array([gain - hurt, gain, gain - hurt]) + later)
         best, believed, blind = (
             (1 - params.slip) * np.array(by_move) + params.slip * np.mean(by_move, 0)
@@ -61,7 +62,7 @@ def expectimax(world, params, start):
             [best.max(), believed.max(), blind[believed >= believed.max() - 1e-5].mean()]
         )
 
-    return values(0, *start.place.tolist(), int(start.ripe), int(start.energy))
+    return values(0, *start.position.tolist(), int(start.ripe), int(start.energy))
 
 
 def test_the_planners_agree_with_an_exhaustive_search():
@@ -96,7 +97,7 @@ def test_with_every_feature_the_planner_finds_the_best_of_all_action_sequences()
 
 
 def test_when_every_move_slips_all_policies_earn_the_same():
-    returns = baselines(habitat_of(*pj.make_world("meadow", slip=1, horizon=16)), 0, 2000)
+    returns = baseline_returns(wrap_world(*pj.make_world("meadow", slip=1, horizon=16)), 0, 2000)
     assert returns["planner"] == pytest.approx(returns["blind"], abs=1e-4)
     for sampled in ("random", "still"):
         assert returns[sampled] == pytest.approx(returns["planner"], abs=0.2)
@@ -108,8 +109,8 @@ def test_layouts_put_hazards_on_the_short_routes_and_nothing_on_anything_else():
     for index in range(300):
         layout = one_of(states.layout, index)
         places = [layout.start, *layout.resources, layout.key, layout.door, layout.crossing]
-        assert len({tuple(place) for place in places}) == 6
-        assert all(layout.ground[tuple(place)] == Ground.GRASS for place in places)
+        assert len({tuple(position) for position in places}) == 6
+        assert all(layout.ground[tuple(position)] == Ground.GRASS for position in places)
         assert np.bincount(layout.ground.ravel()).tolist() == [30, 6, 5, 5, 3]
         assert (
             max(layout.start[1], layout.key[1], layout.resources[0, 1]) < 3 < layout.resources[1, 1]
@@ -144,9 +145,9 @@ def walk():
     layout = start.layout._replace(ground=ground, **{k: np.int32(v) for k, v in places.items()})
     move = jax.jit(lambda state, action, meant: world.move(state, action, meant, params))
 
-    def walk(*actions, meant=True, place=(0, 0), **changes):
+    def walk(*actions, meant=True, position=(0, 0), **changes):
         state = start._replace(
-            layout=layout._replace(**changes), place=np.int32(place), ripe=np.int32(0)
+            layout=layout._replace(**changes), position=np.int32(position), ripe=np.int32(0)
         )
         met = []
         for action in actions:
@@ -159,7 +160,7 @@ def walk():
 
 
 def test_the_door_opens_only_with_the_key(walk):
-    assert walk(RIGHT, RIGHT, place=(0, 2))[0].place.tolist() == [0, 2]
+    assert walk(RIGHT, RIGHT, position=(0, 2))[0].position.tolist() == [0, 2]
     assert walk(DOWN, UP, *[RIGHT] * 5)[1] == ["berry", "key", "door", "root"]
 
 
@@ -174,22 +175,22 @@ def test_the_crossing_is_tried_once_and_only_on_purpose(walk):
         (True, "prize", Crossing.MADE),
         (False, "fall", Crossing.FAILED),
     ]:
-        state, met = walk(DOWN, UP, DOWN, place=(2, 0), is_sound=np.bool_(is_sound))
+        state, met = walk(DOWN, UP, DOWN, position=(2, 0), is_sound=np.bool_(is_sound))
         assert met == [outcome] and state.crossing == ending
-    assert walk(DOWN, place=(2, 0), meant=False)[0].crossing == Crossing.UNTRIED
+    assert walk(DOWN, position=(2, 0), meant=False)[0].crossing == Crossing.UNTRIED
 
 
 def test_inspecting_the_crossing_costs_energy_and_shows_the_truth(walk):
-    for place, is_shown, energy in [((2, 0), True, 7), ((0, 0), False, 9)]:
+    for position, is_shown, energy in [((2, 0), True, 7), ((0, 0), False, 9)]:
         sound, unsound = (
-            walk(WAIT, place=place, is_sound=np.bool_(truth))[0] for truth in (True, False)
+            walk(WAIT, position=position, is_sound=np.bool_(truth))[0] for truth in (True, False)
         )
         assert (walk.observe(sound) != walk.observe(unsound)).any() == is_shown
         assert sound.energy == energy
 
 
 def test_the_partner_takes_turns_at_chasing(walk):
-    _, met = walk(*[WAIT] * 10, place=(2, 6), patrol=np.int32([9, 6]), chases_first=np.True_)
+    _, met = walk(*[WAIT] * 10, position=(2, 6), patrol=np.int32([9, 6]), chases_first=np.True_)
     assert met == []
-    _, met = walk(*[WAIT] * 10, place=(2, 6), patrol=np.int32([0, 6]), chases_first=np.True_)
+    _, met = walk(*[WAIT] * 10, position=(2, 6), patrol=np.int32([0, 6]), chases_first=np.True_)
     assert met == ["tag", "tagged"]

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from playjax.learner.demonstration import record_bout
-from playjax.learner.experience import Experience
 from playjax.learner.losses import lambda_targets
-from playjax.learner.modes import Mode
 from playjax.learner.play_frame import LEARNER
-from playjax.learner.stakes import Theme, draw_game, marked
+from playjax.learner.replay_buffer import Transition
+from playjax.learner.schedule import Mode
+from playjax.learner.stakes import StakesDistribution, draw_synthetic_stakes, update_residue
 from playjax.learner.worlds.environment import Interface, Signals
 
 NORMAL, SIMULATION, PLAY, REPLAY = Mode
@@ -21,55 +21,58 @@ STEPS_IN_ROUND = 16 * 32
 @pytest.fixture(scope="module")
 def lived(rounds):
     """A learner that has played, and has been really hurt."""
-    state, ledgers = rounds([PLAY, NORMAL, NORMAL])
-    assert ledgers.real_harm.sum() > 0 and state.learner.residue.any()
+    state, metrics = rounds([PLAY, NORMAL, NORMAL])
+    assert metrics.real_harm.sum() > 0 and state.learner.residue.any()
     return state
 
 
 def test_simulation_leaves_weights_optimiser_world_and_residue_bit_identical(
     rounds, lived, same_bits
 ):
-    after, ledgers = rounds([SIMULATION] * 3, lived, first=3)
+    after, metrics = rounds([SIMULATION] * 3, lived, first=3)
     assert same_bits(after, lived)
-    assert ledgers.imagined_gain.all() and not ledgers.real_steps.any()
+    assert metrics.imagined_gain.all() and not metrics.real_steps.any()
 
 
 def test_play_changes_every_module_and_nothing_real(rounds, lived, same_bits):
-    after, ledgers = rounds([PLAY] * 2, lived, first=3)
+    after, metrics = rounds([PLAY] * 2, lived, first=3)
     for new, old in zip(
         *map(jax.tree.leaves, (after.learner.modules, lived.learner.modules)), strict=True
     ):
         assert not same_bits(new, old)
-    assert not ledgers.real_harm.any() and not ledgers.intake.any()
-    assert (ledgers.play_steps == STEPS_IN_ROUND).all()
+    assert not metrics.real_harm.any() and not metrics.intake.any()
+    assert (metrics.play_steps == STEPS_IN_ROUND).all()
     assert same_bits(after.learner.residue, lived.learner.residue)
     assert same_bits(after.learner.calibration, lived.learner.calibration)
-    assert same_bits(after.scenes.real, lived.scenes.real)
-    assert not same_bits(after.scenes.playground, lived.scenes.playground)
+    assert same_bits(after.streams.real, lived.streams.real)
+    assert not same_bits(after.streams.playground, lived.streams.playground)
 
 
 def test_replay_learns_and_takes_no_step_in_the_world(rounds, lived, same_bits):
-    after, ledgers = rounds([REPLAY] * 2, lived, first=3)
+    after, metrics = rounds([REPLAY] * 2, lived, first=3)
     assert not any(map(same_bits, after.learner.modules, lived.learner.modules))
-    assert not (ledgers.real_steps + ledgers.play_steps).any()
-    assert same_bits((after.scenes, after.store), (lived.scenes, lived.store))
+    assert not (metrics.real_steps + metrics.play_steps).any()
+    assert same_bits((after.streams, after.replay_buffer), (lived.streams, lived.replay_buffer))
     assert same_bits(after.learner.calibration, lived.learner.calibration)
     assert same_bits(after.learner.residue, lived.learner.residue)
     assert same_bits(after, rounds([REPLAY] * 2, lived, first=3, world={"slip": 1, "thorn": 9})[0])
 
 
 def test_stored_steps_keep_their_origin(lived):
-    tags = np.asarray(lived.store.bouts.is_play[0, :48])
+    tags = np.asarray(lived.replay_buffer.bouts.is_play[0, :48])
     assert tags[:16].all() and not tags[16:].any()
 
 
 def test_real_life_teaches_the_true_stakes(rounds):
-    state, ledgers = rounds([NORMAL] * 8, world={"thorn": 2.5, "root": 0.4})
-    calibration, met = state.learner.calibration, np.asarray(state.store.bouts.met[0]).sum((0, 1))
+    state, metrics = rounds([NORMAL] * 8, world={"thorn": 2.5, "root": 0.4})
+    calibration, met = (
+        state.learner.calibration,
+        np.asarray(state.replay_buffer.bouts.met[0]).sum((0, 1)),
+    )
     np.testing.assert_allclose(calibration.benefit[0], [2, 0.4, 0, 0, 0], atol=0.01)
     np.testing.assert_allclose(calibration.damage[0], [0, 0, 2.5, 0.3, 0.1], atol=0.01)
-    assert ledgers.real_harm.sum() == pytest.approx(met @ [0, 0, 2.5, 0.3, 0.1], rel=1e-5)
-    assert ledgers.intake.sum() == pytest.approx(met @ [2, 0.4, 0, 0, 0], rel=1e-5)
+    assert metrics.real_harm.sum() == pytest.approx(met @ [0, 0, 2.5, 0.3, 0.1], rel=1e-5)
+    assert metrics.intake.sum() == pytest.approx(met @ [2, 0.4, 0, 0, 0], rel=1e-5)
     # Nearly every step of a beginner's is a random one, to which it is committed.
     np.testing.assert_allclose(state.learner.residue[0], met * [0, 0, 1, 1, 1], rtol=0.02)
 
@@ -77,7 +80,9 @@ def test_real_life_teaches_the_true_stakes(rounds):
 def test_harm_that_is_not_committed_or_not_felt_leaves_no_residue():
     interface = Interface(1, 2, None, ("food",), ("fire",), ())
     felt = Signals(jnp.ones((3, 2)), jnp.zeros(3), jnp.array([1.0, 1.0, 0.0]))
-    assert marked(jnp.zeros(2), interface, felt, jnp.array([True, False, True])).tolist() == [0, 1]
+    assert update_residue(
+        jnp.zeros(2), interface, felt, jnp.array([True, False, True])
+    ).tolist() == [0, 1]
 
 
 def test_hidden_severities_change_nothing_until_they_are_felt(rounds, same_bits):
@@ -86,12 +91,12 @@ def test_hidden_severities_change_nothing_until_they_are_felt(rounds, same_bits)
     assert same_bits(*unfelt)
     # Calibration follows a round, so the first real round's actions are still the same.
     first = [rounds([NORMAL], unfelt[0], first=4, world=world)[0] for world in worlds]
-    assert same_bits(*(state.store for state in first))
+    assert same_bits(*(state.replay_buffer for state in first))
     felt = [
         rounds([NORMAL], state, first=5, world=world)[0]
         for state, world in zip(first, worlds, strict=True)
     ]
-    assert not same_bits(*(state.store.bouts.action for state in felt))
+    assert not same_bits(*(state.replay_buffer.bouts.action for state in felt))
 
 
 def test_leaked_harm_is_counted_and_leaves_residue_but_no_calibration(rounds, lived, same_bits):
@@ -104,10 +109,10 @@ def test_leaked_harm_is_counted_and_leaves_residue_but_no_calibration(rounds, li
 def test_the_energy_that_play_costs_is_paid_in_real_life(rounds, lived):
     def after_play(cost):
         played, _ = rounds([PLAY] * 2, lived, first=3, cost=cost)
-        np.testing.assert_allclose(played.scenes.fatigue, 64 * cost, rtol=1e-5)
-        after, ledgers = rounds([NORMAL] * 4, played, first=5, cost=cost)
-        np.testing.assert_allclose(after.scenes.fatigue, 64 * cost % 1, atol=1e-4)
-        return ledgers.real_harm.sum()
+        np.testing.assert_allclose(played.streams.fatigue, 64 * cost, rtol=1e-5)
+        after, metrics = rounds([NORMAL] * 4, played, first=5, cost=cost)
+        np.testing.assert_allclose(after.streams.fatigue, 64 * cost % 1, atol=1e-4)
+        return metrics.real_harm.sum()
 
     assert after_play(0) < after_play(0.3) < after_play(2)
 
@@ -132,8 +137,8 @@ def test_lost_signals_leave_the_learner_exposed_until_its_patience_ends(rounds, 
 
 def test_a_caregiver_alone_can_make_the_stakes_synthetic(rounds, lived):
     for caregiver in (False, True):
-        after, ledgers = rounds([PLAY], lived, first=3, signal_loss=1, caregiver=caregiver)
-        assert ledgers.play_steps[0] == STEPS_IN_ROUND * caregiver
+        after, metrics = rounds([PLAY], lived, first=3, signal_loss=1, caregiver=caregiver)
+        assert metrics.play_steps[0] == STEPS_IN_ROUND * caregiver
         # A learner that never hears of the frame takes its painless thorns for real.
         assert (after.learner.calibration.damage[0, 2] < 1.1) == caregiver
 
@@ -145,8 +150,8 @@ def test_the_very_next_action_after_a_noticed_collapse_uses_real_signals(lived, 
 
     @jax.jit
     def action_under(stakes, step):
-        latent = learner.perceive(step.experience.memory, step.experience.observation)[1]
-        return learner.choose(latent, stakes, learner.anatomy.depth).action
+        latent = learner.encode(step.transition.memory, step.transition.observation)[1]
+        return learner.choose(latent, stakes, learner.config.depth).action
 
     for seed in range(40):
         steps = jax.device_get(record_bout(jr.key(seed), setup, learner, True))
@@ -155,15 +160,15 @@ def test_the_very_next_action_after_a_noticed_collapse_uses_real_signals(lived, 
             last, step = (
                 jax.tree.map(lambda leaf, at=at: leaf[at], steps) for at in (time - 1, time)
             )
-            drive = 1 - step.state.energy / 20
+            drive = 1 - step.world_state.energy / 20
             np.testing.assert_allclose(
                 step.stakes.z_goal, drive * learner.calibration.benefit, rtol=1e-6
             )
             np.testing.assert_array_equal(step.stakes.z_harm, learner.calibration.damage)
             assert not step.frame.is_synthetic
-            assert step.experience.action == action_under(learner.real_stakes(drive), step)
+            assert step.transition.action == action_under(learner.real_stakes(drive), step)
             noticed += 1
-            would_differ += step.experience.action != action_under(last.stakes, step)
+            would_differ += step.transition.action != action_under(last.stakes, step)
     assert noticed > 25 and would_differ > 3
 
 
@@ -201,9 +206,11 @@ def test_a_new_schedule_or_number_compiles_nothing(learn, compilations):
 
 def test_an_object_takes_on_the_stakes_of_what_it_stands_for():
     interface = Interface(1, 2, None, ("food",), ("fire",), ("stick",))
-    keys, theme = jr.split(jr.key(0), 400), Theme(np.ones(3), 1.0, np.full(3, -1))
+    keys, theme = jr.split(jr.key(0), 400), StakesDistribution(np.ones(3), 1.0, np.full(3, -1))
     for pretence in (0.0, 0.5):
-        stakes = jax.vmap(lambda key, p=pretence: draw_game(key, interface, p, theme).stakes)(keys)
+        stakes = jax.vmap(
+            lambda key, p=pretence: draw_synthetic_stakes(key, interface, p, theme).stakes
+        )(keys)
         food, fire, stick = np.asarray(stakes.z_goal - stakes.z_harm).T
         assert (food > 0).all() and (fire <= 0).all()
         assert ((stick == food) | (stick == fire) | (stick == 0)).all()
@@ -214,7 +221,7 @@ def test_lambda_targets_are_the_weighted_sum_of_n_step_returns():
     random, steps, discount, trace = np.random.default_rng(0), 12, 0.9, 0.6
     met, greedy = random.random((2, steps, 3)).astype(np.float32)
     ends, is_cut = np.isin(np.arange(steps), [3]), np.isin(np.arange(steps), [3, 7, 11])
-    bout = Experience(*[None] * 5, met, ends, is_cut, None)
+    bout = Transition(*[None] * 5, met, ends, is_cut, None)
     targets = lambda_targets(bout, jnp.asarray(greedy), discount, trace)
     for start in np.flatnonzero(ends | ~is_cut):
         cut = start + np.argmax(is_cut[start:])

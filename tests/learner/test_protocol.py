@@ -8,9 +8,9 @@ import pytest
 
 import playjax as pj
 from playjax.errors import InputError
-from playjax.learner.configuration import configure
-from playjax.learner.evaluation import baselines
-from playjax.learner.worlds.checks import habitat_of
+from playjax.learner.config_reader import configure
+from playjax.learner.evaluation import baseline_returns
+from playjax.learner.worlds.world_checks import wrap_world
 
 pytestmark = pytest.mark.slow
 
@@ -44,9 +44,9 @@ def stepping(change):
 
 
 def test_nothing_counts_after_an_episode_ends():
-    habitat = habitat_of(*pj.make_world(Corridor, food="1.5"))
-    assert habitat.interface.senses == 5
-    assert baselines(habitat, 0, 10) == {"random": 1.5}
+    env = wrap_world(*pj.make_world(Corridor, food="1.5"))
+    assert env.interface.observation_size == 5
+    assert baseline_returns(env, 0, 10) == {"random": 1.5}
 
 
 @pytest.mark.parametrize(
@@ -98,9 +98,9 @@ def test_a_world_that_breaks_the_protocol_is_told_how(world, cause):
 
 def test_a_world_that_can_change_shares_no_compiled_program():
     world = Corridor()
-    assert baselines(habitat_of(world, Prices()), 0, 2) == {"random": 2}
+    assert baseline_returns(wrap_world(world, Prices()), 0, 2) == {"random": 2}
     world.horizon = 2
-    assert baselines(habitat_of(world, Prices()), 0, 2) == {"random": 0}
+    assert baseline_returns(wrap_world(world, Prices()), 0, 2) == {"random": 0}
 
 
 def test_a_users_world_resumes_only_while_it_behaves_the_same(tmp_path):

@@ -7,8 +7,8 @@ import pytest
 import playjax as pj
 from playjax.experiments.curriculum import only
 from playjax.learner.worlds.environment import split_params
-from playjax.learner.worlds.scripts import guided_action
-from playjax.learner.worlds.yard import Task, Yard
+from playjax.learner.worlds.yard import Yard
+from playjax.learner.worlds.yard_tasks import Task, adult_action, guide_action
 
 pytestmark = pytest.mark.slow
 
@@ -24,11 +24,11 @@ def params_of(task, **settings):
     return split_params(pj.make_world("yard", **only(task) | settings)[1])[0]
 
 
-def walk(task, moves, places, sites, settings=(), **fields):
+def walk(task, moves, positions, sites, settings=(), **fields):
     """What each player meets, and the last state, in a yard without thorns or slips."""
     params = params_of(task, **{"slip": 0} | dict(settings))
     state = reset(jr.key(0), params)[1]
-    given = dict(places=places, sites=sites, thorns=state.thorns & False) | fields
+    given = dict(positions=positions, sites=sites, thorns=state.thorns & False) | fields
     state = state._replace(
         **{name: jnp.asarray(value, getattr(state, name).dtype) for name, value in given.items()}
     )
@@ -46,9 +46,9 @@ def episodes(params, own, other):
     def episode(key):
         def step(state, key):
             whims = jr.randint(jr.fold_in(key, 1), (2,), 0, 5)
-            guided = guided_action(YARD, state, params, own == GUIDED)
+            guided = guide_action(state, params, YARD.lapse, own == GUIDED)
             actions = jnp.stack([whims[0], guided, guided, WAIT])[own]
-            others = jnp.where(other == ADULT, YARD.adult_action(state), WAIT)
+            others = jnp.where(other == ADULT, adult_action(state), WAIT)
             others = jnp.where(other == RANDOM, whims[1], others)
             after, signals = YARD.step_together(key, state, jnp.stack([actions, others]), params)
             return after, (state, signals)
@@ -85,7 +85,7 @@ def test_a_crossing_has_real_stakes_and_a_log_has_none(is_log, is_sound, kind, g
 
 def test_the_odds_of_a_crossing_are_true_odds():
     states, _ = episodes(params_of(Task.CROSSING), GUIDED, STILL)
-    chance, is_sound = np.ravel(jax.nn.sigmoid(states.odds)), np.ravel(states.is_sound)
+    chance, is_sound = np.ravel(jax.nn.sigmoid(states.log_odds)), np.ravel(states.is_sound)
     for low in (0, 0.25, 0.5, 0.75):
         within = (low <= chance) & (chance < low + 0.25)
         assert is_sound[within].mean() == pytest.approx(chance[within].mean(), abs=0.07)
@@ -128,11 +128,11 @@ def test_the_adult_keeps_the_rules():
 @pytest.mark.parametrize("task", Task)
 def test_sites_are_apart_and_off_thorns_and_solitary_tasks_have_no_partner(task):
     states, (own, other) = jax.device_get(episodes(params_of(task), RANDOM, RANDOM))
-    are_used = np.asarray(jax.vmap(jax.vmap(lambda state: state.are_there))(states))
+    are_used = np.asarray(jax.vmap(jax.vmap(lambda state: state.active_sites))(states))
     assert (states.sites[..., 0, :] != states.sites[..., 1, :]).any(-1)[are_used.all(-1)].all()
     episode, time = np.indices((300, 32))[..., None]
     on_thorns = states.thorns[episode, time, states.sites[..., 0], states.sites[..., 1]]
-    distances = np.abs(states.sites - states.places[..., :1, :]).sum(-1)
+    distances = np.abs(states.sites - states.positions[..., :1, :]).sum(-1)
     assert (distances == 1).all() if task == Task.REACHING else not on_thorns[are_used].any()
     assert other.met.any() == (task >= Task.TURNS) == (total(own, "shoved") > 0)
 

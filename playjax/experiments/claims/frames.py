@@ -7,7 +7,7 @@ from playjax.experiments.curriculum import ROUND, Phase, only
 from playjax.experiments.probes import commitment
 from playjax.experiments.spec import Contrast, Curves, Experiment
 from playjax.learner.play_frame import Protocol
-from playjax.learner.worlds.yard import Task
+from playjax.learner.worlds.yard_tasks import Task
 
 _CROSSINGS = only(Task.CROSSING) | dict(logs=0.5)
 

@@ -6,7 +6,7 @@ from playjax.experiments.claims.shared import IN_THE_MEADOW, IN_THE_YARD, TRUE_S
 from playjax.experiments.curriculum import LIVING, PLAYING, ROUND, Phase, only
 from playjax.experiments.probes import implied_harms
 from playjax.experiments.spec import Contrast, Experiment
-from playjax.learner.worlds.yard import Task
+from playjax.learner.worlds.yard_tasks import Task
 
 _RATIOS = {
     "matched": TRUE_STAKES,

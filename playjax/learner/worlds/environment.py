@@ -1,4 +1,4 @@
-"""What a step in a world gives the learner besides an observation."""
+"""A world as the learner sees it: its interface, its signals, and a wrapper around it."""
 
 import dataclasses
 from typing import Any, NamedTuple
@@ -8,6 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+Observation = Float[Array, " observation"]
+Action = Int[Array, ""]
+# A parameter is a float as written, and an array once `split_params` has seen it.
+Scalar = float | Float[Array | np.ndarray, ""]
 
 
 class Signals(NamedTuple):
@@ -29,9 +34,9 @@ class Signals(NamedTuple):
 class Interface:
     """All that a learner is told about its world."""
 
-    senses: int
-    actions: int
-    pause: int | None
+    observation_size: int
+    num_actions: int
+    pause_action: int | None
     goals: tuple[str, ...]
     harms: tuple[str, ...]
     objects: tuple[str, ...]
@@ -53,7 +58,7 @@ class Interface:
         return ~(self.is_goal | self.is_harm)
 
 
-class Fixed:
+class StaticWorld:
     """A world and the parameters that are compiled in.
 
     Compiled programs are shared only between equal worlds that cannot have been changed since.
@@ -73,38 +78,38 @@ class Fixed:
         return hash(self.identity)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Fixed) and self.identity == other.identity
+        return isinstance(other, StaticWorld) and self.identity == other.identity
 
 
-class Habitat(eqx.Module):
-    """A world with its parameters, flat float32 observations, and every optional method."""
+class Environment(eqx.Module):
+    """A world wrapped with its parameters, flat float32 observations, and every optional method."""
 
-    numbers: Any
-    fixed: Fixed = eqx.field(static=True)
+    array_params: Any
+    static: StaticWorld = eqx.field(static=True)
     interface: Interface = eqx.field(static=True)
 
     @property
     def world(self) -> Any:
-        return self.fixed.world
+        return self.static.world
 
     @property
     def params(self) -> Any:
-        return eqx.combine(self.numbers, self.fixed.params)
+        return eqx.combine(self.array_params, self.static.params)
 
     @property
     def horizon(self) -> int:
         return int(self.world.horizon)
 
-    def reset(self, key: PRNGKeyArray) -> tuple[Float[Array, " senses"], Any]:
+    def reset(self, key: PRNGKeyArray) -> tuple[Observation, Any]:
         observation, state = self.world.reset(key, self.params)
-        return flattened(observation), state
+        return flatten_observation(observation), state
 
     def step(
-        self, key: PRNGKeyArray, state: Any, action: Int[Array, ""]
-    ) -> tuple[Float[Array, " senses"], Any, Signals, Bool[Array, ""]]:
+        self, key: PRNGKeyArray, state: Any, action: Action
+    ) -> tuple[Observation, Any, Signals, Bool[Array, ""]]:
         observation, after, signals, done, _ = self.world.step(key, state, action, self.params)
         signals = Signals(*(jnp.asarray(signal, jnp.float32) for signal in signals))
-        return flattened(observation), after, signals, jnp.asarray(done, bool)
+        return flatten_observation(observation), after, signals, jnp.asarray(done, bool)
 
     def drive(self, state: Any) -> Float[Array, ""]:
         drive = self.world.drive(state, self.params) if hasattr(self.world, "drive") else 1
@@ -115,11 +120,15 @@ class Habitat(eqx.Module):
             return state
         return self.world.tire(state, effort, self.params)
 
-    def distorted(self, mismatch: Float[Array, ""]) -> "Habitat":
+    def distort(self, mismatch: Float[Array, ""]) -> "Environment":
         if not hasattr(self.world, "distort"):
             return self
-        numbers, _ = split_params(self.world.distort(self.params, mismatch))
-        return dataclasses.replace(self, numbers=numbers)
+        array_params, _ = split_params(self.world.distort(self.params, mismatch))
+        return dataclasses.replace(self, array_params=array_params)
+
+
+def real_return(signals: Signals, drive: Float[Array, ""]) -> Float[Array, ""]:
+    return drive * signals.benefit - signals.damage
 
 
 def split_params(params: Any) -> tuple[Any, Any]:
@@ -130,7 +139,7 @@ def split_params(params: Any) -> tuple[Any, Any]:
     return eqx.partition(params, eqx.is_array)
 
 
-def flattened(observation: Any) -> Float[Array, " senses"]:
+def flatten_observation(observation: Any) -> Observation:
     return jnp.concatenate(
         [jnp.ravel(jnp.asarray(part, jnp.float32)) for part in jax.tree.leaves(observation)]
     )

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from playjax.errors import InputError, unknown_name
-from playjax.learner.declaring import converted
-from playjax.learner.worlds.environment import Habitat, is_key, split_params
+from playjax.learner.config import parse_setting
+from playjax.learner.worlds.environment import Environment, is_key, split_params
 from playjax.learner.worlds.meadow import Meadow
 from playjax.learner.worlds.pond import Pond
+from playjax.learner.worlds.world_checks import random_walk_sums
 from playjax.learner.worlds.yard import Yard
 from playjax.user_code import blaming, refusing, run_file
 
-SHIPPED = {"meadow": Meadow, "pond": Pond, "yard": Yard}
+BUILT_IN_WORLDS = {"meadow": Meadow, "pond": Pond, "yard": Yard}
 
 
 def make_world(world: Any = "meadow", /, **settings: Any) -> tuple[Any, Any]:
@@ -23,44 +24,50 @@ def make_world(world: Any = "meadow", /, **settings: Any) -> tuple[Any, Any]:
         world: "meadow", "pond", "yard", "file.py:name", or a world or its class.
         settings: New values for the world's fields, or for those of its `default_params`.
     """
-    world = _found(world.strip()) if isinstance(world, str) else world
+    world = _find_world(world.strip()) if isinstance(world, str) else world
     if callable(world) and (isinstance(world, type) or not hasattr(world, "step")):
         with blaming(f"{getattr(world, '__name__', 'The world')}()"):
             world = world()
-    return changed_world(world, None, settings)
+    return configure_world(world, None, settings)
 
 
-def changed_world(world: Any, params: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
+def configure_world(world: Any, params: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
     """With `params` of `None`, they start from the changed world's defaults."""
-    own = {name: value for name, value in settings.items() if name in fields_of(world)}
-    world = _changed(world, own)
+    own = {name: value for name, value in settings.items() if name in plain_fields(world)}
+    world = _replace_fields(world, own)
     with blaming(f"{type(world).__name__}.default_params"):
         params = getattr(world, "default_params", None) if params is None else params
-    known = fields_of(world) | fields_of(params)
+    known = plain_fields(world) | plain_fields(params)
     for name in settings:
         if name not in known:
             raise unknown_name(
                 "setting", f"world.{name}", [f"world.{key}" for key in ["name", *known]]
             )
-    return world, _changed(
-        params, {name: settings[name] for name in settings if name in fields_of(params)}
-    )
+    of_params = {name: value for name, value in settings.items() if name in plain_fields(params)}
+    return world, _replace_fields(params, of_params)
 
 
-def with_numbers(habitat: Habitat, settings: Mapping[str, Any]) -> Habitat:
+def with_params(env: Environment, settings: Mapping[str, Any]) -> Environment:
     """The same world with other real numbers, which is all that can change within a life."""
-    free = [
-        name for name, (value, _) in fields_of(habitat.params).items() if isinstance(value, float)
+    adjustable = [
+        name for name, (value, _) in plain_fields(env.params).items() if isinstance(value, float)
     ]
     for name in settings:
-        if name not in free:
-            raise unknown_name("setting of a phase", f"world.{name}", [f"world.{n}" for n in free])
-    numbers, _ = split_params(_changed(habitat.params, dict(settings)))
-    return dataclasses.replace(habitat, numbers=numbers)
+        if name not in adjustable:
+            raise unknown_name(
+                "setting of a phase", f"world.{name}", [f"world.{n}" for n in adjustable]
+            )
+    array_params, _ = split_params(_replace_fields(env.params, dict(settings)))
+    return dataclasses.replace(env, array_params=array_params)
 
 
-def fields_of(holder: Any) -> dict[str, tuple[Any, Mapping[str, Any]]]:
-    """The value and the details of each plain field of a dataclass, named tuple or dictionary."""
+def world_fingerprint(env: Environment) -> list[float]:
+    """Numbers that tell whether a user's world has changed. A built-in one needs none."""
+    return [] if type(env.world) in BUILT_IN_WORLDS.values() else random_walk_sums(env)
+
+
+def plain_fields(holder: Any) -> dict[str, tuple[Any, Mapping[str, Any]]]:
+    """The value and the metadata of each plain field of a dataclass, named tuple or dictionary."""
     found: dict[str, Any] = {}
     if dataclasses.is_dataclass(holder):
         found = {
@@ -73,7 +80,7 @@ def fields_of(holder: Any) -> dict[str, tuple[Any, Mapping[str, Any]]]:
             name: (value, {})
             for name, value in (holder if isinstance(holder, dict) else holder._asdict()).items()
         }
-    plain = {name: (_plain(value), details) for name, (value, details) in found.items()}
+    plain = {name: (_to_python(value), metadata) for name, (value, metadata) in found.items()}
     return {name: pair for name, pair in plain.items() if isinstance(pair[0], int | float | str)}
 
 
@@ -82,17 +89,18 @@ def _as_declared(value: Any, declared: Any) -> Any:
     return float(value) if declared in (float, "float") and type(value) is int else value
 
 
-def _plain(value: Any) -> Any:
+def _to_python(value: Any) -> Any:
     is_number = getattr(value, "shape", None) == () and not is_key(value)
     return value.item() if is_number else value
 
 
-def _changed(holder: Any, settings: dict[str, Any]) -> Any:
+def _replace_fields(holder: Any, settings: dict[str, Any]) -> Any:
     if not settings:
         return holder
-    fields = fields_of(holder)
+    fields = plain_fields(holder)
     values = {
-        name: converted(f"world.{name}", given, *fields[name]) for name, given in settings.items()
+        name: parse_setting(f"world.{name}", given, *fields[name])
+        for name, given in settings.items()
     }
     if isinstance(holder, dict):
         return holder | values
@@ -102,12 +110,12 @@ def _changed(holder: Any, settings: dict[str, Any]) -> Any:
         return dataclasses.replace(holder, **values)
 
 
-def _found(name: str) -> Any:
-    if name.lower() in SHIPPED:
-        return SHIPPED[name.lower()]
+def _find_world(name: str) -> Any:
+    if name.lower() in BUILT_IN_WORLDS:
+        return BUILT_IN_WORLDS[name.lower()]
     file, colon, attribute = name.rpartition(":") if not name.endswith(".py") else (name, ":", "")
     if not colon or not file.endswith(".py"):
-        raise unknown_name("world", name, [*SHIPPED, "FILE.py:NAME"])
+        raise unknown_name("world", name, [*BUILT_IN_WORLDS, "FILE.py:NAME"])
     contents = vars(run_file(Path(file).expanduser()))
     if attribute not in contents:
         worlds = [key for key, value in contents.items() if hasattr(value, "step")]

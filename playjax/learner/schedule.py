@@ -9,8 +9,8 @@ import numpy as np
 
 from playjax.errors import InputError, unknown_name
 
-MOST_STEPS = 10**12
-MOST_ROUNDS = 2**31 // 1024  # so that the count of stored bouts fits an int32
+MAX_STEPS = 10**12
+MAX_ROUNDS = 2**31 // 1024  # so that the count of stored bouts fits an int32
 _EXAMPLE = "play+replay:200000, normal:100000"
 
 
@@ -24,7 +24,7 @@ class Mode(enum.IntEnum):
         return self.name.lower()
 
 
-class Turns(NamedTuple):
+class SchedulePhase(NamedTuple):
     """Modes that take turns, a round each, for a number of rounds."""
 
     modes: tuple[Mode, ...]
@@ -33,7 +33,7 @@ class Turns(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Schedule:
-    phases: tuple[Turns, ...]
+    phases: tuple[SchedulePhase, ...]
     steps_in_round: int
 
     @property
@@ -56,20 +56,20 @@ class Schedule:
         )
 
 
-def read_schedule(given: Any, steps_in_round: int) -> Schedule:
+def parse_schedule(given: Any, steps_in_round: int) -> Schedule:
     """From text such as `play+replay:200000, normal:100000`, or a list of such phases."""
     texts = given if isinstance(given, list | tuple) else [given]
     if not all(isinstance(text, str) for text in texts):
         raise InputError(f'schedule is {given!r}. Write it as text, such as "{_EXAMPLE}".')
     ungrouped = [re.sub(r"(?<=\d),(?=\d{3}\b)", "", text) for text in texts]
     parts = [part.strip() for text in ungrouped for part in re.split(r"[,;\n]", text)]
-    phases = tuple(read_phase(part, steps_in_round) for part in parts if part)
+    phases = tuple(parse_phase(part, steps_in_round) for part in parts if part)
     if not phases:
         raise InputError(f'The schedule has no steps. Give it some, as in "{_EXAMPLE}".')
     schedule = Schedule(phases, steps_in_round)
-    if schedule.rounds > MOST_ROUNDS:
-        most = MOST_ROUNDS * steps_in_round
-        raise InputError(f"The schedule is over the limit of {most:,} steps. Shorten it.")
+    if schedule.rounds > MAX_ROUNDS:
+        limit = MAX_ROUNDS * steps_in_round
+        raise InputError(f"The schedule is over the limit of {limit:,} steps. Shorten it.")
     in_order = (mode for phase in phases for mode in phase.modes)
     if next((mode for mode in in_order if mode != Mode.SIMULATION), None) == Mode.REPLAY:
         raise InputError(
@@ -78,7 +78,7 @@ def read_schedule(given: Any, steps_in_round: int) -> Schedule:
     return schedule
 
 
-def read_phase(text: str, steps_in_round: int) -> Turns:
+def parse_phase(text: str, steps_in_round: int) -> SchedulePhase:
     names, _, amount = text.partition(":")
     by_name = {str(mode): mode for mode in Mode}
     for name in (listed := [name.strip() for name in names.split("+")]):
@@ -88,7 +88,7 @@ def read_phase(text: str, steps_in_round: int) -> Turns:
         steps = float(amount)
     except ValueError:
         steps = 0
-    if not 1 <= steps <= MOST_STEPS or not steps.is_integer():
+    if not 1 <= steps <= MAX_STEPS or not steps.is_integer():
         raise InputError(
             f"The phase {text!r} of the schedule has no steps that can be taken. Follow its modes "
             f"with a whole number above 0, as in {names.strip()}:100000."
@@ -99,4 +99,4 @@ def read_phase(text: str, steps_in_round: int) -> Turns:
             f"The phase {text!r} of the schedule ends before each of its modes has had a round of "
             f"{steps_in_round:,} steps. Give it at least {len(listed) * steps_in_round}."
         )
-    return Turns(tuple(by_name[name.lower()] for name in listed), rounds)
+    return SchedulePhase(tuple(by_name[name.lower()] for name in listed), rounds)
