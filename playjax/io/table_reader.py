@@ -79,7 +79,7 @@ class TextTable:
     def _map_cells(self, column: int, read: Callable[[str], object], kind: type) -> pd.Series:
         """Each distinct cell is read once, in order of appearance."""
         codes, distinct = pd.factorize(self.cells[column])
-        values = np.array([read(clean_text(cell)) for cell in distinct.tolist()], kind)
+        values: np.ndarray = np.array([read(clean_text(cell)) for cell in distinct.tolist()], kind)
         return pd.Series(values[codes], self.cells.index, kind)
 
     def _decimal_mark(self, column: int) -> str | None:

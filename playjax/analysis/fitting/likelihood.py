@@ -210,7 +210,7 @@ def _select_group(data: FitData, group: str) -> Sample:
     return Sample(*(column[(labels == group).to_numpy()] for column in data.sample))
 
 
-def _log_rising(a: ArrayLike, k: Column) -> Float[Array, " rows"]:
+def _log_rising(a: Any, k: Column) -> Float[Array, " rows"]:
     """log(a (a + 1) … (a + k − 1) / a^k). For a large `a`, the gamma functions would cancel."""
     small, large = jnp.where(a < _STIRLING_FROM, a, 1), jnp.where(a < _STIRLING_FROM, 1, a)
 

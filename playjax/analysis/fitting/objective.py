@@ -235,7 +235,7 @@ def _maximise(
     along = jnp.clip((start - low) / jnp.where(high > low, high - low, 1), 0, 1)
     angle = jnp.clip(jnp.arcsin(jnp.sqrt(along)), _OFF_THE_BOUND, jnp.pi / 2 - _OFF_THE_BOUND)
     angle, _, _, count = lax.while_loop(is_running, step, (angle, solver.init(angle), 0, 0))
-    return to_vector(angle), -loss(angle), count < _MOST_LBFGS_STEPS
+    return to_vector(angle), -loss(angle), jnp.less(count, _MOST_LBFGS_STEPS)
 
 
 @jax.jit

@@ -21,7 +21,7 @@ def is_boris(field: FieldTable) -> bool:
 
 def find_durations(field: FieldTable) -> None:
     field.columns.used.setdefault(AMOUNT, field.columns.with_headers("Duration (s)")[:1])
-    # BORIS writes three decimals and never groups thousands, so 1.125 leaves no doubt.
+    # BORIS writes three decimals and never groups thousands, so 1.125 is not ambiguous.
     has_commas = field.text(AMOUNT).str.contains(",").any()
     mark = field.table.decimal or ("," if has_commas else ".")
     field.table = dataclasses.replace(field.table, decimal=mark)

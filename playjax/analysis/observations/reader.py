@@ -109,7 +109,7 @@ def read_observations(
         codes: The behaviours that count as each activity, or as `"missing"`.
         activities: What to read. The first is required, and the others are read if present.
         sheet: The worksheet, if several would do.
-        decimal: The decimal mark, if it is in doubt.
+        decimal: The decimal mark, if it is ambiguous.
     """
     names = [activities] if isinstance(activities, str) else list(dict.fromkeys(activities))
     if not names or set(names) & {*ROLES, events.MISSING, events.OTHER}:

@@ -8,19 +8,20 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_flat_parameter_and_one_at_its_bound_are_named(fit, data):
-    assert "unread is flat" in " ".join(fit(data, "unread").notices)
+    assert "unread is flat" in " ".join(fit(data, "unread", starts=1).notices)
     rough = " ".join(fit(data, "unread", intervals=False, maturity=100).notices)
     assert "unread is flat" in rough and "in one unit" in rough
-    found = fit(data, {"fading": (0.1, 0.4)})
+    found = fit(data, {"fading": (0.1, 0.4)}, starts=1)
     assert found.estimates() == {"fading": pytest.approx(0.4)}
     assert "fading is at its upper bound, 0.4" in " ".join(found.notices)
 
 
-def test_omega_0_and_omega_a_are_confounded(small):
+def test_omega_0_and_omega_a_are_confounded(small, x64):
     model = small("3a")
-    play = pj.run(model, temperature=0.01).conditional_budget["play"].values
+    cohort = pj.propagate(model, pj.solve(model, temperature=0.01))
+    play = np.asarray(cohort.conditional_budget["play"])
     data = {"age": np.arange(20), "total": [1000] * 20, "play": np.round(10 + 300 * play)}
-    found = pj.fit(model, data, ["omega_0", "omega_A"], temperature=0.01, intervals=False)
+    found = pj.fit(model, data, ["omega_0", "omega_A"], temperature=0.01, starts=2, intervals=False)
     assert "omega_0 and omega_A are confounded" in " ".join(found.notices)
     truth = stats.binom.logpmf(data["play"], 1000, 0.01 + 0.3 * play).sum()
     assert found.log_likelihood > truth - 0.01

@@ -20,7 +20,7 @@ def test_the_unit_of_time_changes_nothing(fit, data):
     with pytest.raises(ValueError, match="independent trials"):
         fit(minutes, overdispersion=0)
     seconds = minutes * [1, 60, 60]
-    pd.testing.assert_frame_equal(fit(minutes).table, fit(seconds).table)
+    pd.testing.assert_frame_equal(fit(minutes, starts=1).table, fit(seconds, starts=1).table)
 
 
 def test_the_temperature_can_be_estimated(fit, other_data):
@@ -35,7 +35,9 @@ def test_groups_share_some_parameters_and_their_names_stay_text(playjax, tmp_pat
     sites = {"=1+$x_": simulate(1, fading=0.3), "South": simulate(2, fading=1.2)}
     pd.concat(sites, names=["site"]).reset_index(0).to_csv(tmp_path / "d.csv", index=False)
     words = ["fit", FADING, tmp_path / "d.csv", "--free=fading", "--temperature=1", "--starts=1"]
-    words += ["--separate=fading", "--column=group=site", "--out", tmp_path / "fit", "--json"]
+    # With a background for each group, the fit and its constant rate share one compilation.
+    words += ["--separate=fading,background", "--column=group=site"]
+    words += ["--out", tmp_path / "fit", "--json"]
     code, out, err = playjax(*words)
     found = json.loads(out)["parameters"]
     assert code == 0 and "ages are read as steps" in err
