@@ -52,6 +52,7 @@ def random_settings(seed):
     )
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize("name", REFERENCE)
 def test_presets_give_the_reference_values(name, x64):
     value, lifetime, bounds = REFERENCE[name]
