@@ -103,20 +103,39 @@ def backward_induction(
     problem: Problem, terminal: Float[Array, "..."], ages: Int[Array, "T"]
 ) -> Solution:
     """Work back over `ages`, from these values after the last of them."""
+    scan = _scan_values if problem.choice.is_smooth else _scan_exact_values
+    first_values, next_values, exponents = scan(problem, terminal, ages)
+    value, log_value = value_from_start(problem, first_values, exponents[0])
+    return Solution(value, log_value, problem, ages, first_values, next_values, exponents)
+
+
+def _scan_values(
+    problem: Problem, terminal: Array, ages: Array, materialise: bool = False
+) -> tuple[Array, Array, Array]:
     living = problem.plan.grid.living()
 
     @functools.partial(jax.checkpoint, prevent_cse=False)
     def step(carry: tuple[Field, Array], t: Array) -> tuple[Any, Any]:
         (later, exponent), period = carry, problem.period(living, t)
         exponents = problem.choose_units(period, later, exponent)
-        decision, field = problem.decide(period, later, exponents)
+        decision, field = problem.decide(period, later, exponents, materialise)
         return (field.write(decision.value, t), exponents.now), (later.snapshot(t), exponents.now)
 
     last = (problem.plan.kernel.field(terminal), jnp.int32(0))
     (first, _), (next_values, exponents) = lax.scan(step, last, ages, reverse=True)
-    first_values, exponents = first.read(), jnp.pad(exponents, (0, 1))
-    value, log_value = value_from_start(problem, first_values, exponents[0])
-    return Solution(value, log_value, problem, ages, first_values, next_values, exponents)
+    return first.read(), next_values, jnp.pad(exponents, (0, 1))
+
+
+_scan_exact_values = eqx.filter_custom_jvp(_scan_values)
+
+
+@_scan_exact_values.def_jvp
+def _scan_exact_values_jvp(primals: Any, tangents: Any) -> Any:
+    """Reverse mode asks once for each action whether it is the best.
+
+    At a tie, values that were rounded differently each time could answer yes twice, or never.
+    """
+    return eqx.filter_jvp(functools.partial(_scan_values, materialise=True), primals, tangents)
 
 
 def value_from_start(problem: Problem, values: Array, exponent: Array) -> tuple[Array, Array]:

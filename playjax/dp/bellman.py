@@ -122,8 +122,15 @@ class Problem(eqx.Module):
             now = jnp.where(reward > 0, jnp.maximum(now, -headroom(reward)), now)
         return Exponents(now, exponent)
 
-    def decide(self, period: Period, later: Field, exponents: Exponents) -> tuple[Decision, Field]:
-        """One step back from the values at t + 1. Their field comes back, to be written again."""
+    def decide(
+        self, period: Period, later: Field, exponents: Exponents, materialise: bool = False
+    ) -> tuple[Decision, Field]:
+        """One step back from the values at t + 1. Their field comes back, to be written again.
+
+        Args:
+            materialise: Whether to compute the action values and the policy only once, so that
+                they round alike in every use. A smooth rule reads them often, and always does.
+        """
         model, choice, dtype = self.model, self.choice, self.plan.grid.dtype
         later = period.begin_expectation(later, exponents.rescaling(dtype))
 
@@ -141,8 +148,9 @@ class Problem(eqx.Module):
             rules = model.payoff_scale, model.zero_is_hopeless, period.forbids
             return ActionValues(self.plan.actions, values, best, *rules)
 
-        # A smooth rule reads the values and its policy many times.
-        evaluate = period.materialise if choice.is_smooth else lambda compute: compute()
+        evaluate = (
+            period.materialise if materialise or choice.is_smooth else lambda compute: compute()
+        )
         values = evaluate(action_values)
         policy = evaluate(lambda: choice.policy(describe(values)))
         q = describe(values)

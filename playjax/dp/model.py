@@ -291,7 +291,7 @@ def settings(model: Model) -> dict[str, int | float | str]:
             if isinstance(value.source, Knots):
                 return str(value.source)
             at = tabulation_points(declaration, len(value.values) - 1)
-            return str(Knots(tuple(at), tuple(np.asarray(value.values))))
+            return str(Knots(tuple(at.tolist()), tuple(np.asarray(value.values).tolist())))
         if isinstance(value, StaticValue):
             return value.value
         return OFF if value is None else str(value) if isinstance(value, Link) else float(value)

@@ -139,7 +139,7 @@ class StencilPeriod(Period):
         return cells + draw(keys[0], own) + draw(keys[1], shared)
 
     def materialise(self, compute: Callable[[], Tree]) -> Tree:
-        return fusion_barrier(compute, self.t)
+        return fusion_barrier(compute, self.t, everywhere=True)
 
     def weighted_sum(self, mass: Array, weight: Array) -> Float[Array, ""]:
         """Summing the longest axis first lets most such sums share that pass."""

@@ -14,17 +14,22 @@ Tree = TypeVar("Tree")
 _CPU_OPTIONS: Any = {"xla_cpu_prefer_vector_width": 512}  # XLA stops at 256 bits unless asked
 
 
-def fusion_barrier(compute: Callable[[], Tree], t: Int[Array, ""]) -> Tree:
-    """`compute()`, which XLA for a CPU may not fuse with what uses it.
+def fusion_barrier(
+    compute: Callable[[], Tree], t: Int[Array, ""], everywhere: bool = False
+) -> Tree:
+    """`compute()`, which XLA may not fuse with what uses it: on a CPU, or else `everywhere`.
 
-    That back end ignores `optimization_barrier` when it fuses, but it cannot see through a branch,
-    and does not know that an age is never negative.
+    The back end for CPUs ignores `optimization_barrier` when it fuses, but it cannot see through a
+    branch, and does not know that an age is never negative.
     """
 
     def never() -> Tree:
         return jax.tree.map(jnp.zeros_like, jax.eval_shape(compute))
 
-    return lax.platform_dependent(cpu=lambda: lax.cond(t >= 0, compute, never), default=compute)
+    return lax.platform_dependent(
+        cpu=lambda: lax.cond(t >= 0, compute, never),
+        default=lambda: lax.optimization_barrier(compute()) if everywhere else compute(),
+    )
 
 
 def fuse_outputs(fields: list[Array]) -> list[Array]:
