@@ -8,13 +8,15 @@ from numpy.testing import assert_allclose
 
 import playjax as pj
 
+from truth import dense
+
 pytestmark = pytest.mark.usefixtures("x64")
 
 
 def test_a_traced_amount_of_any_size_is_right(small):
     model, costs = small("3a", x_start=28), np.array([-40, 0.5, 3, 14, 17, 27, 100])
     batch = jax.vmap(lambda c: pj.play_fraction(model.replace(c_p=c)))(costs)
-    truth = [pj.run(model.replace(c_p=c)).lifetime["play"] for c in costs]
+    truth = [dense.solve(dense.play_model(model.replace(c_p=c)))["budget"][1].mean() for c in costs]
     assert np.ptp(truth) > 0.1
     assert_allclose(batch, truth, atol=1e-9)
 
@@ -53,6 +55,15 @@ def test_gradients_are_total_derivatives(output, small):
     for name, value in point.items():
         difference = (at(point | {name: value + 1e-6}) - at(point | {name: value - 1e-6})) / 2e-6
         assert_allclose(slopes[name], difference, rtol=1e-5)
+
+
+def test_the_gradient_of_the_value_counts_tied_actions_once(small):
+    def value(name, m_p):
+        return pj.solve(small(name, m_p=m_p)).value
+
+    for name in ("1", "3a"):
+        difference = (value(name, 0.004001) - value(name, 0.003999)) / 2e-6
+        assert_allclose(jax.grad(value, 1)(name, 0.004), difference, rtol=1e-7)
 
 
 def test_the_slope_at_the_top_edge_looks_downward(small):

@@ -46,6 +46,7 @@ def test_pruning_changes_no_total(start, x64):
     assert_allclose(pj.lifetime_share(model, activity="east"), forward, atol=1e-12)
 
 
+@pytest.mark.optimised
 def test_a_traced_start_moves_the_window(x64):
     model = pj.paper_model("1")
     solution = pj.solve(model)

@@ -40,13 +40,19 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_each_extension_matches_its_equations_and_is_saved(case, small, tmp_path):
-    settings, by_hand = CASES[case]
-    base = small("1", y_z=0.5, y_z_A=0.9, omega_0=0.3)
-    life = pj.run(base.replace(**settings))
-    truth = dense.solve(dense.play_model(life.model, **by_hand))
-    assert abs(life.value / pj.run(base).value - 1) > 0.01
+@pytest.mark.parametrize(
+    "cases", [["saturating", "decay and drill"], ["sigmoid", "by age"], ["any curve"]], ids=str
+)
+def test_each_extension_matters_matches_its_equations_and_is_saved(cases, small, tmp_path):
+    def true_solution(cases):
+        settings, by_hand = ({k: v for c in cases for k, v in CASES[c][n].items()} for n in (0, 1))
+        model = small("1", y_z=0.5, y_z_A=0.9, omega_0=0.3, **settings)
+        return model, dense.solve(dense.play_model(model, **by_hand))
+
+    model, truth = true_solution(cases)
+    life = pj.run(model)
+    for case in cases:
+        assert abs(life.value / true_solution(set(cases) - {case})[1]["value"] - 1) > 0.01
     assert_allclose(life.values, truth["values"], rtol=1e-10)
     assert_allclose(life.budget.to_dataarray()[:-1], truth["budget"], atol=1e-9)
     assert life.lifetime.get("drill", 1) > 0.01
@@ -65,9 +71,10 @@ def test_a_cost_may_vary_with_age_and_follows_a_new_horizon(small):
 
 
 def test_a_new_function_compiles_nothing(small, compilations):
-    pj.run(small(m_p=falling))
+    model = small(**CASES["sigmoid"][0], **CASES["by age"][0])
+    pj.run(model)
     compilations.clear()
-    pj.run(small(m_p=lambda t: 0.001 * t))
+    pj.run(model.replace(m_p=lambda t: 0.001 * t))
     assert not compilations
 
 

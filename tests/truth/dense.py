@@ -1,5 +1,6 @@
 """Markov decision problems as dense matrices, filled in one state and outcome at a time."""
 
+import functools
 import itertools
 import math
 from dataclasses import fields
@@ -25,6 +26,7 @@ class Dense(NamedTuple):
     scale: float | None = None
 
 
+@functools.lru_cache(10_000)
 def spread(position, shape):
     """A point, in cells and stopped at the edges, as shares of the states around it."""
     shares = np.ones(())
@@ -56,13 +58,13 @@ def play_model(model, curve=lambda share: share, **by_age):
         ]
         for k, (cost, risk, food, learning) in enumerate(actions[:count]):
             survival[:, k, s] = 1 - risk
-            for happens in itertools.product([0, 1], repeat=4):
-                pairs = zip((fed, food, learning, p.decay or 0), happens, strict=True)
+            chances = (fed, food, learning, p.decay or 0)
+            for happens in itertools.product(*([0, 1] if np.any(c) else [0] for c in chances)):
+                pairs = zip(chances, happens, strict=True)
                 chance = math.prod(c if yes else 1 - c for c, yes in pairs)
-                if np.any(chance):
-                    gift, meal, gain, loss = happens
-                    there = spread([x - cost + gift * p.w_e + meal * p.y_e, a + gain - loss], shape)
-                    moves[:, k, s] += np.outer(chance, there)
+                gift, meal, gain, loss = happens
+                there = spread((x - cost + gift * p.w_e + meal * p.y_e, a + gain - loss), shape)
+                moves[:, k, s] += np.outer(chance, there)
     terminal = [x**p.q * benefit(a, p.omega_0, p.omega_A) * (x >= p.x_crit) for x, a in states]
     return Dense(
         shape,
@@ -72,7 +74,7 @@ def play_model(model, curve=lambda share: share, **by_age):
         allowed=np.ones_like(survival, bool),
         alive=np.array([x > 0 for x, _ in states]),
         terminal=np.array(terminal),
-        start=spread([p.x_start, p.a_start], shape),
+        start=spread((p.x_start, p.a_start), shape),
     )
 
 

@@ -106,7 +106,7 @@ def dense(model):
     shape = tuple(axis.points for axis in axes.values())
 
     def cells(state):
-        return [(state[name] - axis.low) / axis.spacing for name, axis in axes.items()]
+        return tuple((state[name] - axis.low) / axis.spacing for name, axis in axes.items())
 
     states = [
         {

@@ -57,15 +57,15 @@ def values_at_start(T=36, release=1.7, wear_rate=0.3, repair_cost=2.5, discount=
 
     for t in reversed(range(T)):
         season, new = np.cos(2 * np.pi * t / 12), np.empty_like(V)
-        for i, water in enumerate(grid):
-            for wear in range(4):
-                q = [after(V, season, water, wear)]
-                if water >= release and wear < 3:
-                    sales = (2 - season) * release * (0.5 + water / 20) * (1 - 0.2 * wear)
-                    same, worn = (after(V, season, water - release, wear + k) for k in (0, 1))
-                    q.append(sales + (1 - wear_rate) * same + wear_rate * worn)
-                if wear > 0:
-                    q.append(after(V, season, water, 0) - repair_cost)
-                new[i, wear] = max(q) - 0.3 - max(water - 8, 0)
+        for wear in range(4):
+            sales = (2 - season) * release * (0.5 + grid / 20) * (1 - 0.2 * wear)
+            q = [after(V, season, grid, wear)]
+            if wear < 3:
+                same, worn = (after(V, season, grid - release, wear + k) for k in (0, 1))
+                run = sales + (1 - wear_rate) * same + wear_rate * worn
+                q.append(np.where(grid >= release, run, -np.inf))
+            if wear > 0:
+                q.append(after(V, season, grid, 0) - repair_cost)
+            new[:, wear] = np.max(q, 0) - 0.3 - np.maximum(grid - 8, 0)
         V = new
     return V
