@@ -6,16 +6,21 @@ from pathlib import Path
 import jax
 import matplotlib
 import pytest
-from jaxtyping import install_import_hook
+from jaxtyping import config, install_import_hook
 
 import playjax as pj
-from playjax import cli
 
 # Check the package's annotations, shapes included, on every call.
 install_import_hook(
     [
         "playjax.dp",
         *("playjax.io", "playjax.analysis.observations", "playjax.analysis.fitting"),
+        *(f"playjax.analysis.{name}" for name in ("life", "record", "labels", "trajectories")),
+        *(f"playjax.analysis.{name}" for name in ("gradient", "sensitivity", "thresholds")),
+        *(f"playjax.plots.{name}" for name in ("frame", "style", "panels", "policy_map")),
+        *(f"playjax.plots.{name}" for name in ("life_figure", "sweeps", "tornado")),
+        *(f"playjax.cli.{name}" for name in ("cache", "info", "options", "reproduce", "run")),
+        *("playjax.cli.saving", "playjax.cli.sensitivity", "playjax.cli.sweep", "playjax.paper"),
     ],
     "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))",
 )
@@ -59,6 +64,12 @@ def small_flags():
 def x64():
     with jax.enable_x64(True):
         yield
+
+
+@pytest.fixture
+def unchecked_annotations(monkeypatch):
+    """For an argument of the wrong type, which must get playjax's own message, as users do."""
+    monkeypatch.setattr(config, "jaxtyping_disable", True)
 
 
 @pytest.fixture
@@ -120,6 +131,8 @@ def child_environment(optimised_environment):
 @pytest.fixture
 def playjax(monkeypatch, capsys):
     """Run the command in this process, where it shares the tests' compilations."""
+    from playjax import cli  # after the import hook is installed
+
     monkeypatch.setattr(cli.cache, "use_compilation_cache", lambda: None)
 
     def call(*words):

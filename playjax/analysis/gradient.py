@@ -111,8 +111,8 @@ def gradient(
     parameters: Sequence[str] | str | None = None,
     *,
     output: str | None = None,
-    age: int | None = None,
-    temperature: float = USUAL_TEMPERATURE,
+    age: int | str | None = None,
+    temperature: float | str = USUAL_TEMPERATURE,
     check: bool = False,
 ) -> Gradient:
     """How an output changes with each parameter, as the animal adapts its policy. In float64.

@@ -58,11 +58,16 @@ Distributed = Annotated[
 
 
 def model_from(name: str, settings: list[str] | None = None) -> "Model":
-    pairs = dict(_split_pair("--set", setting, "s_p=0.4") for setting in settings or [])
+    changes = parse_settings(settings)
 
     from playjax.models.load import load_model
 
-    return load_model(name, **pairs)
+    return load_model(name, **changes)
+
+
+def parse_settings(given: list[str] | None) -> dict[str, str]:
+    """A model's `--set` arguments. A later one overrides an earlier one."""
+    return dict(_split_pair("--set", setting, "s_p=0.4") for setting in given or [])
 
 
 def parse_pairs(

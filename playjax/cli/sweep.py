@@ -85,7 +85,7 @@ def sweep(
     if points is not None:
         values = read_points(points.expanduser(), type(base_model), sheet=sheet, decimal=decimal)
     planned = read_design(base_model, values, design or (POINTS if points else None))
-    chosen = _load_with_settings(model, settings, planned)
+    chosen = _apply_settings(base_model, options.parse_settings(settings), planned)
     file = None if out is None else from_first_host(lambda: sweep_destination(out))
     if file and points and file.exists() and file.samefile(points.expanduser()):
         raise InputError(f"--out would replace the points in {points}. Name another file.")
@@ -152,17 +152,17 @@ def checkpoint_beside(file: Path | None) -> Iterator[Path | None]:
         checkpoint.unlink(missing_ok=True)
 
 
-def _load_with_settings(name: str, settings: list[str] | None, planned: "Design") -> "pj.Model":
-    """The model. Its settings may need a varied value to be valid, as X=50 needs a low x_start."""
+def _apply_settings(model: "pj.Model", settings: dict[str, str], planned: "Design") -> "pj.Model":
+    """Settings may need a varied value to be valid, as X=50 needs a low x_start."""
     from playjax.analysis.sweeps.design import ONE_AT_A_TIME
 
     try:
-        return options.model_from(name, settings)
+        return model.replace(**settings)
     except InputError:
         for number in () if planned.kind == ONE_AT_A_TIME else (0, planned.count - 1):
             with contextlib.suppress(InputError):
-                point = [f"{key}={value}" for key, value in planned.point(number).items()]
-                return options.model_from(name, [*(settings or []), *point])
+                point = {name: str(value) for name, value in planned.point(number).items()}
+                return model.replace(**(settings | point))
         raise
 
 

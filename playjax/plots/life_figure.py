@@ -43,7 +43,8 @@ def life_figure(
     """Policy maps over age and the first axis, then the budget, then a density for each axis."""
     model, axes = life.model, model_axes(life.model)
     policies = [slice_policy(model, life.best_actions)]
-    middle = {name: axis.coordinates()[axis.points // 2] for name, axis in list(axes.items())[1:]}
+    _, *later_axes = axes.items()
+    middle = {name: float(axis.coordinates()[axis.points // 2]) for name, axis in later_axes}
     if middle:
         policies.append(slice_policy(model, life.best_actions, at=middle))
     density_rows, density_columns = math.ceil(len(axes) / 2), min(len(axes), 2)

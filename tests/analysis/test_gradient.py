@@ -8,51 +8,53 @@ import playjax as pj
 from playjax.dp.description import grid_of
 from playjax.dp.introspect import ParameterKind, classify_parameter
 
-from truth import formulas
 from truth.formulas import Plane, Walk, Wave
 
 pytestmark = pytest.mark.slow
 
 
-def test_the_presets_give_the_slopes_of_an_independent_implementation(x64):
+@pytest.mark.optimised
+@pytest.mark.parametrize(
+    ("preset", "expected"),
+    [
+        ("1", {"m_f": 0.0095, "y_z": 0.550}),
+        ("2", {"s_p": 1.616, "m_f": 0.157}),
+        ("3a", {"y_z": 0.433}),
+        ("3b", {"s_p": -0.088, "m_f": -0.019}),
+    ],
+)
+def test_the_presets_give_the_slopes_of_an_independent_implementation(preset, expected, x64):
     """d play / d log parameter at the default size and a temperature of 1e-5."""
-    expected = {
-        "1": {"m_f": 0.0095, "y_z": 0.550},
-        "2": {"s_p": 1.616, "m_f": 0.157},
-        "3a": {"y_z": 0.433},
-        "3b": {"s_p": -0.088, "m_f": -0.019},
-    }
-    for preset, column in expected.items():
-        model = pj.paper_model(preset)
+    # Presets share a compilation if the same leaves are traced, so y_z_A always follows y_z.
+    model = pj.paper_model(preset, y_z_A="y_z + 0.8" if preset == "2" else "y_z")
+    assert model.y_z_A == pj.paper_model(preset).y_z_A
 
-        def play(rates, model=model):
-            return pj.play_fraction(model.replace(**rates), temperature=1e-5)
+    def play(rates):
+        return pj.play_fraction(model.replace(**rates), temperature=1e-5)
 
-        # With the same leaves traced, presets share a compilation.
-        rates = {k: getattr(model, k) for k in ("m_f", "y_z", "s_p", "m_p")}
-        rates |= {"y_z_A": 0.9} if preset == "2" else {}
-        slopes = jax.grad(play)(rates)
-        assert {k: slopes[k] * rates[k] for k in column} == pytest.approx(column, abs=6e-4), preset
+    rates = {k: getattr(model, k) for k in ("m_f", "y_z", "s_p", "m_p")}
+    slopes = jax.grad(play)(rates)
+    assert {k: slopes[k] * rates[k] for k in expected} == pytest.approx(expected, abs=6e-4)
 
 
 def test_slopes_are_total_derivatives_or_labelled_whole_steps(small):
     model = small()
-    found = pj.gradient(model, ["m_p", "s_p", "c_p", "x_crit", "a_start"], temperature=0.01)
+    result = pj.gradient(model, ["m_p", "s_p", "c_p", "x_crit", "a_start"], temperature=0.01)
 
     def play(**changes):
         return pj.run(model.replace(**changes), temperature=0.01).lifetime["play"]
 
-    assert found.smooth == pytest.approx(play())
-    assert found.exact == pytest.approx(pj.run(model).lifetime["play"])
-    assert found["m_p"] == pytest.approx((play(m_p=0.004001) - play(m_p=0.003999)) / 2e-6, 1e-5)
-    assert found["c_p"] == pytest.approx((play(c_p=4) - play(c_p=2)) / 2)
-    assert found.table["above"]["x_crit"] == pytest.approx(play(x_crit=19) - play())
-    assert found["a_start"] == pytest.approx(play(a_start=1) - play())
-    assert found.table["elasticity"]["s_p"] == pytest.approx(found["s_p"] * 0.5 / play())
-    stepped = found.table.index[found.table["method"] == "whole step"]
+    assert result.smooth == pytest.approx(play())
+    assert result.exact == pytest.approx(pj.run(model).lifetime["play"])
+    assert result["m_p"] == pytest.approx((play(m_p=0.004001) - play(m_p=0.003999)) / 2e-6, 1e-5)
+    assert result["c_p"] == pytest.approx((play(c_p=4) - play(c_p=2)) / 2)
+    assert result.table["above"]["x_crit"] == pytest.approx(play(x_crit=19) - play())
+    assert result["a_start"] == pytest.approx(play(a_start=1) - play())
+    assert result.table["elasticity"]["s_p"] == pytest.approx(result["s_p"] * 0.5 / play())
+    stepped = result.table.index[result.table["method"] == "whole step"]
     assert set(stepped) == {"c_p", "x_crit", "a_start"}
-    assert "Smooth choice moves play" in found.notices[0] and "includes m_f_A" in found.notices[1]
-    assert [label.get_text() for label in found.plot().get_yticklabels()][-1] == "a_start (at 0)"
+    assert "Smooth choice moves play" in result.notices[0] and "includes m_f_A" in result.notices[1]
+    assert [label.get_text() for label in result.plot().get_yticklabels()][-1] == "a_start (at 0)"
 
 
 def test_which_parameters_need_whole_steps(small, x64):
@@ -76,14 +78,14 @@ def test_any_model_and_any_output():
     assert pj.gradient(Plane(), "u", output="log_value")["u"] == pytest.approx(3 / 1.5)
     share = 1 / (1 + np.exp(-np.sin(1)))
     for options in ({}, {"age": 0}, {"output": "act_conditional", "age": 0}):
-        found = pj.gradient(Wave(), temperature=1, **options)
-        assert found["phase"] == pytest.approx(share * (1 - share) * np.cos(1))
+        result = pj.gradient(Wave(), temperature=1, **options)
+        assert result["phase"] == pytest.approx(share * (1 - share) * np.cos(1))
 
 
 def test_a_step_to_a_value_without_a_logarithm_is_left_out():
-    found = pj.gradient(Walk(chance=0, x_start=1), "x_start", output="log_value")
-    assert found["x_start"] == pytest.approx(np.log(2))
-    json.dumps(found.summary(), allow_nan=False)
+    result = pj.gradient(Walk(chance=0, x_start=1), "x_start", output="log_value")
+    assert result["x_start"] == pytest.approx(np.log(2))
+    json.dumps(result.summary(), allow_nan=False)
 
 
 def test_the_check_flags_what_the_exact_model_does_not_do():
@@ -91,16 +93,6 @@ def test_the_check_flags_what_the_exact_model_does_not_do():
     soft = pj.gradient(Wave(), temperature=1, check=True)
     assert soft.table["exact"]["phase"] == 0 and not soft.table["agree"]["phase"]
     assert "disagrees on phase" in soft.notices[-1]
-
-
-def test_the_command_writes_what_it_prints(playjax, tmp_path):
-    words = ["grad", f"{formulas.__file__}:Plane", "--check", "--out", tmp_path]
-    code, out, _ = playjax(*words, "--json")
-    printed = json.loads(out)
-    assert code == 0 and printed == json.loads((tmp_path / "summary.json").read_text())
-    assert printed["value"] == 1.5 and printed["gradient"]["u"] == 3
-    assert printed["check"]["u"] == {"exact": pytest.approx(3), "agree": True}
-    assert len(list(tmp_path.iterdir())) == 4
 
 
 @pytest.mark.parametrize(

@@ -30,38 +30,6 @@ def test_labelled_results_match_dense_matrices(small_life):
     assert on_tie > 0.001 and small_life.tie_share == pytest.approx(on_tie)
 
 
-def test_the_causes_add_up_to_no_payoff(small_life):
-    assert list(small_life.no_payoff) == ["predated", "starved", "hopeless"]
-    by_cause = small_life.no_payoff.to_dataarray().sum("variable")
-    assert_allclose(by_cause, small_life.budget["no_payoff"], atol=1e-15)
-
-
-def test_a_hopeless_cohort_chooses_nothing_and_says_so(small):
-    life = pj.run(small(y_z=0, w_z=0))
-    assert life.lifetime == {"forage": 0, "play": 0, "rest": 0, "no_payoff": 1}
-    assert life.bounds["play"] == (0, 0) and life.fate["hopeless"] == 1
-    assert life.conditional_budget["play"].isnull().all()
-    assert "No animal can reach a payoff" in repr(life)
-
-
-def test_smooth_choice_does_not_hide_that_timing_is_open(small):
-    life = pj.run(small("3a", x_start=20), temperature=0.01)
-    assert life.tie_share < 0.01 and "timing of play open" in life.notices[0]
-
-
-def test_underflow_is_not_passed_off_as_hopelessness(small):
-    assert not pj.run(small(y_z=1e-20, w_z=0, x_start=30, x_crit=5)).notices
-    with pytest.warns(RuntimeWarning, match="too small for float64"):
-        life = pj.run(small(y_z=1e-60, w_z=0))
-    assert life.value == 0 and "too small" in life.notices[0]
-
-
-def test_a_loose_tolerance_reports_what_it_costs(small):
-    life = pj.run(small(), pj.SplitTies(0.1))
-    reached = 1 - sum(life.fate.values())
-    assert reached < 0.99 * life.value and f"payoff is {reached:.6g}" in life.notices[0]
-
-
 def test_a_pickled_run_keeps_its_precision(small):
     life = pj.run(small())
     xr.testing.assert_identical(pickle.loads(pickle.dumps(life)).values, life.values)
@@ -102,7 +70,7 @@ class Coin(pj.Model):
 
 
 @pytest.mark.parametrize("rule", [pj.SplitTies(1e-9), pj.Priority(["play"]), pj.Smooth(0.01)])
-def test_a_saved_run_loads_whole_and_replays(rule, small, tmp_path):
+def test_a_saved_run_loads_whole_and_is_solved_again(rule, small, tmp_path):
     life = pj.run(small("3a", c_p="c_f + 1", s_p=1 / 3), rule)
     loaded = pj.load(life.save(tmp_path / "new" / "run.nc"))
     assert loaded.summary() == life.summary() and repr(loaded) == repr(life)

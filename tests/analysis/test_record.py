@@ -10,7 +10,7 @@ import playjax as pj
 SAMPLE = Path(__file__).parents[1] / "samples" / "life-format-1.nc"
 
 
-def test_format_1_opens_whole_and_replays(small_life):
+def test_format_1_opens_whole_and_is_solved_again(small_life):
     life = pj.load(SAMPLE)
     assert life.model == small_life.model and life.choice == small_life.choice
     assert life.value == pytest.approx(small_life.value, rel=1e-12)

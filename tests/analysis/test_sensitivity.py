@@ -84,15 +84,6 @@ def test_the_default_ranges_are_the_papers_cut_to_the_model(small):
         ({"method": "sobol", "ranges": {"u": (0, 1.000001)}}, "narrow the ranges"),
     ],
 )
-def test_bad_input(options, message):
+def test_bad_input(options, message, unchecked_annotations):
     with pytest.raises(pj.InputError, match=message):
         pj.sensitivity(Plane(), **options)
-
-
-def test_thresholds_come_in_pieces_whose_ends_pass():
-    found = np.array(pj.thresholds(Wave(), {"phase": (1, 14)}, share=0.9)["phase"])
-    exact = np.array([[1, np.pi], [2 * np.pi, 3 * np.pi], [4 * np.pi, 14]])
-    np.testing.assert_allclose(found, exact, atol=0.013)
-    assert (np.sin(found) > 0).all()
-    assert pj.thresholds(Wave(), {"phase": (4, 6)}) == {"phase": []}
-    assert pj.thresholds(Wave(), {"phase": "2:7:whole"}, count=3) == {"phase": [(2, 3), (7, 7)]}

@@ -69,6 +69,6 @@ def test_the_key_decides_the_lives(small_life):
 @pytest.mark.parametrize(
     ("key", "count", "words"), [(0.5, 1, "PRNG key"), (0, 0, "count = 0"), (0, 10**12, "memory")]
 )
-def test_bad_requests_are_refused(key, count, words, small_life):
+def test_bad_requests_are_refused(key, count, words, small_life, unchecked_annotations):
     with pytest.raises(pj.InputError, match=words):
         small_life.sample(key, count)

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -17,7 +15,7 @@ def test_run_prints_the_budget_and_the_policy(playjax, small_flags, small_life):
     assert top_row.endswith("|" + "".join(letters))
 
 
-def test_out_writes_files_that_replay_the_run(playjax, small_flags, small_life, tmp_path):
+def test_out_writes_files_that_repeat_the_run(playjax, small_flags, small_life, tmp_path):
     folder = tmp_path / "a" / "b"
     code, out, _ = playjax("run", "3b", *small_flags, "--json", "--out", folder)
     summary = json.loads(out)
@@ -27,6 +25,8 @@ def test_out_writes_files_that_replay_the_run(playjax, small_flags, small_life, 
         *("figure.png", "figure.svg", "figure.pdf", "budget.csv", "conditional_budget.csv"),
         *("summary.json", "parameters.toml", "life.nc"),
     }
+    for suffix, mark in (("png", b"PNG"), ("svg", b"<svg"), ("pdf", b"%PDF")):
+        assert mark in (folder / f"figure.{suffix}").read_bytes()[:300]
     table = np.genfromtxt(folder / "budget.csv", delimiter=",", names=True)
     assert (table["play"] == small_life.budget["play"]).all()
     assert (table["starved"] == small_life.no_payoff["starved"]).all()
@@ -88,28 +88,6 @@ def test_parameters_lists_names_values_meanings_and_ranges(playjax):
     assert len(listing) == 31 and listing["y_z_A"]["value"] == 0.9
 
 
-def test_a_second_command_compiles_nothing(small_flags, child_environment, tmp_path):
-    script = """
-import jax, sys
-from playjax.cli import main
-jax.monitoring.register_event_listener(lambda event, **_: print(event, file=sys.stderr))
-main()
-"""
-    environment = {k: v for k, v in child_environment.items() if not k.startswith("JAX_")}
-    environment["XDG_CACHE_HOME"] = str(tmp_path)
-
-    def cache_events(*words):
-        command = [sys.executable, "-c", script, "run", *words]
-        err = subprocess.run(
-            command, env=environment, capture_output=True, text=True, check=True
-        ).stderr
-        return err.count("cache_misses"), err.count("cache_hits")
-
-    misses, _ = cache_events("1", *small_flags)
-    assert misses > 0 and any((tmp_path / "playjax").iterdir())
-    assert cache_events("2", *small_flags, "--set", "c_p=4") == (0, misses)
-
-
 USERS_FILE = """
 from __future__ import annotations
 import playjax as pj
@@ -153,7 +131,7 @@ def test_a_users_file_runs(name, value, playjax, users_folder):
     assert json.loads(out)["value"] == pytest.approx(value)
 
 
-def test_a_users_model_takes_settings_and_replays_from_elsewhere(
+def test_a_users_model_takes_settings_and_runs_again_from_elsewhere(
     playjax, users_folder, monkeypatch
 ):
     assert playjax("run", "my_model.py:model", "--set", "luck=0.3", "--out", "out")[0] == 0

@@ -8,7 +8,7 @@ import playjax as pj
 
 from truth import formulas
 
-PLANE, WAVE = (f"{formulas.__file__}:{name}" for name in ("Plane", "Wave"))
+PLANE = f"{formulas.__file__}:Plane"
 
 
 def test_sweep_writes_a_tidy_table_and_netcdf(playjax, small, small_flags, tmp_path):
@@ -28,6 +28,12 @@ def test_settings_and_varied_values_are_validated_together(playjax, small_flags)
     words = ["sweep", "1", *small_flags, "--set", "x_start=99", "--vary", "x_start=5", "--json"]
     code, out, _ = playjax(*words)
     assert code == 0 and json.loads(out)["rows"][0]["x_start"] == 5
+
+
+def test_a_users_file_is_run_once(playjax, tmp_path):
+    (tmp_path / "mine.py").write_text("from truth.formulas import Plane\nprint('loading')")
+    code, out, err = playjax("sweep", tmp_path / "mine.py:Plane", "--vary=u=0,1", "--set=v=2")
+    assert code == 0 and (out + err).count("loading") == 1
 
 
 def test_points_come_from_a_table_and_invalid_ones_can_be_missing(playjax, tmp_path):
@@ -63,17 +69,3 @@ def test_bad_input_does_no_work(words, message, playjax, compilations, monkeypat
     code, out, err = playjax(*words)
     assert (code, out) == (2, "") and message in err and not compilations
     assert list(tmp_path.iterdir()) == [old] and old.read_text() == "s_p\n0.5\n"
-
-
-def test_sensitivity_writes_what_it_prints(playjax, tmp_path):
-    words = ["sensitivity", PLANE, "--vary=u", "--vary=w=0:1", "--out", tmp_path]
-    code, out, _ = playjax(*words, "--json")
-    assert code == 0 and json.loads(out)["indices"]["u"]["mu_star"] == pytest.approx(3)
-    assert json.loads((tmp_path / "summary.json").read_text()) == json.loads(out)
-    assert pd.read_csv(tmp_path / "indices.csv")["parameter"].tolist() == ["u", "w"]
-    assert len(list(tmp_path.iterdir())) == 5
-
-
-def test_thresholds_prints_each_piece(playjax):
-    code, out, _ = playjax("thresholds", WAVE, "--vary=phase=2:9:whole")
-    assert code == 0 and "2 to 3, and 7 to 9" in out

@@ -40,7 +40,7 @@ def test_74_ranges_hold_with_the_presets_and_80_with_omega_from_0_to_1(summary):
     assert left[1]["missed_probes"] == [[280, pytest.approx(0.046, abs=5e-4)]]
 
 
-def test_model_2s_s_f_has_two_pieces(summary):
+def test_model_2s_s_f_has_two_intervals(summary):
     [row] = (r for r in summary["table_1"] if (r["model"], r["parameter"]) == ("2", "s_f"))
     assert len(row["ours"]) == 2
 
@@ -55,9 +55,9 @@ def test_the_report_has_every_row_and_figure(folder, summary):
 
 
 @pytest.mark.parametrize(
-    ("found", "verdict"),
+    ("measures", "verdict"),
     [([1, 0.995], "holds"), ([1, 0.5], "depends on ties"), ([0.5, float("nan")], "differs")],
 )
-def test_a_verdict_follows_from_the_measures(found, verdict):
+def test_a_verdict_follows_from_the_measures(measures, verdict):
     claim = CLAIMS["1"][0]._replace(low=0.99, high=1)
-    assert ClaimResult("1", claim, dict(enumerate(found)), None).verdict == verdict
+    assert ClaimResult("1", claim, dict(enumerate(measures)), None).verdict == verdict

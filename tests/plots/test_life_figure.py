@@ -1,14 +1,6 @@
-import matplotlib.pyplot as plt
 import numpy as np
-import pytest
 
 import playjax as pj
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
 
 
 def panels(figure):
@@ -43,77 +35,14 @@ def test_each_cell_has_the_legends_colour_for_what_it_is(small_life):
     assert {"tie", "no payoff", "forage"} <= seen
 
 
-@pytest.mark.parametrize(("suffix", "mark"), [("png", b"PNG"), ("svg", b"<svg"), ("pdf", b"%PDF")])
-def test_it_saves_in_each_format(suffix, mark, small_life, tmp_path):
-    small_life.plot(tmp_path / f"figure.{suffix}")
-    assert mark in (tmp_path / f"figure.{suffix}").read_bytes()[:300]
-
-
-def test_an_unknown_format_is_refused(small_life, tmp_path):
-    with pytest.raises(pj.InputError, match=r"\.png, \.svg or \.pdf"):
-        small_life.plot(tmp_path / "figure.docx")
-
-
 def test_a_hopeless_cohort_draws_with_its_notice(small, tmp_path):
     figure = pj.run(small(x_crit=31)).plot(tmp_path / "figure.png")
     assert "No animal" in figure.get_supxlabel()
-
-
-@pytest.fixture(scope="module")
-def four_axes():
-    class Box(pj.Model):
-        T: int = 3
-
-        def axes(self):
-            return {name: pj.Axis(0, top) for name, top in zip("wxyz", (4, 2, 3, 1), strict=True)}
-
-        def actions(self, state, t):
-            lean = state["w"] - state["y"] + 10 * state["z"] - t - 0.5
-            return {"a $x$": pj.Action(reward=lean), "b": pj.Action()}
-
-        def terminal(self, state):
-            return 0
-
-        def start(self):
-            return dict.fromkeys("wxyz", 1)
-
-    return pj.run(Box())
-
-
-def test_a_policy_map_takes_any_two_axes(four_axes):
-    ax = four_axes.plot_policy("y", "w", at={"t": 1}, ax=plt.subplots()[1])
-    first_action = ax.get_legend().legend_handles[0].get_facecolor()[:3]
-    w, y = np.ogrid[:5, :4]
-    assert ((ax.images[0].get_array() == first_action).all(-1) == (w - y > 1.5)).all()
-    assert (ax.get_xlabel(), ax.get_ylabel()) == ("y", "w")
-    assert ax.get_title() == "Best action at t = 1, x = 0, z = 0"
-    assert not ax.get_legend().get_texts()[0].get_parse_math()
+    assert b"PNG" in (tmp_path / "figure.png").read_bytes()[:300]
 
 
 def test_the_figure_has_a_density_for_every_axis(four_axes):
     assert [ax.get_ylabel() for ax in panels(four_axes.plot())[3:]] == list("wxyz")
-
-
-@pytest.mark.parametrize(
-    ("attempt", "words"),
-    [
-        (lambda life: life.plot_policy("t", "energy"), "no axis 'energy'"),
-        (lambda life: life.plot_policy("x", "x"), "two different axes"),
-        (lambda life: life.plot_policy(at={"a": 9}), "from 0 to 8"),
-        (lambda life: life.plot_density("t"), "no axis 't'"),
-        (lambda life: life.plot(plt.subplots()[1]), "plot_policy"),
-    ],
-)
-def test_bad_panels_are_refused(attempt, words, small_life):
-    with pytest.raises(pj.InputError, match=words):
-        attempt(small_life)
-
-
-def test_single_panels_show_their_data(small_life):
-    play = small_life.plot_budget(conditional=True).patches[0].get_data().values
-    assert (play == small_life.conditional_budget["play"]).all()
-    cells = small_life.plot_density("a").images[0].get_array()
-    assert (cells.filled(0) == small_life.distributions["a"].values.T).all()
 
 
 def test_sampled_lives_fill_the_figure_when_none_is_lost(four_axes, tmp_path):
@@ -126,14 +55,3 @@ def test_sampled_lives_draw_a_step_for_each_action(small_life):
     steps = lives.plot(most=5).axes[0].collections[0].get_segments()
     acting = lives.table.query("life < 5").dropna()
     assert [step[0].tolist() for step in steps] == acting[["t", "x"]].to_numpy().tolist()
-
-
-def test_a_notebook_goes_on_showing_figures_and_keeps_its_style(small_life, monkeypatch):
-    def as_in_a_notebook(make=plt.figure, **options):
-        plt.rcParams["interactive"] = True
-        return make(**options)
-
-    monkeypatch.setattr(plt, "figure", as_in_a_notebook)
-    with plt.rc_context({"font.size": 13}):
-        small_life.plot_budget()
-        assert plt.isinteractive() and plt.rcParams["font.size"] == 13

@@ -7,12 +7,6 @@ import playjax as pj
 from truth.formulas import Plane, Wave
 
 
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
-
-
 class Slope(Wave):
     """Under smooth choice at temperature 1, acts with the chance 1 / (1 + exp(cost − phase))."""
 
