@@ -82,8 +82,8 @@ def curves_by_parameter(result: xr.Dataset, output: str) -> Curves:
     curves = {}
     for name in dict.fromkeys(varied):
         rows = varied == name
-        values = result[name].values[rows].tolist()
-        curves[name] = dict(zip(values, result[output].values[rows], strict=True))
+        values, shares = (result[column].values[rows].tolist() for column in (name, output))
+        curves[name] = dict(zip(values, shares, strict=True))
     return curves
 
 

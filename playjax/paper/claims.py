@@ -41,7 +41,7 @@ class Claim(NamedTuple):
     high: float
 
     def holds(self, number: float) -> bool:
-        return self.low <= number <= self.high
+        return bool(self.low <= number <= self.high)
 
     def show(self, number: float) -> str:
         if math.isnan(number):
