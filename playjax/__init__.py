@@ -33,7 +33,7 @@ _NAMES_BY_MODULE = {
     "learner.play_frame": ["Protocol"],
     "experiments.spec": ["Contrast", "Experiment"],
     "experiments.finding": ["Finding"],
-    "experiments.runner": ["experiment", "grow"],
+    "experiments.run_experiment": ["experiment", "grow"],
     "experiments.experiment_folder": ["load_finding"],
     "bridging.bridge_result": ["Bridge"],
     "bridging.run_bridge": ["bridge"],
@@ -79,8 +79,8 @@ if TYPE_CHECKING:
     from playjax.experiments.curriculum import Phase as Phase
     from playjax.experiments.experiment_folder import load_finding as load_finding
     from playjax.experiments.finding import Finding as Finding
-    from playjax.experiments.runner import experiment as experiment
-    from playjax.experiments.runner import grow as grow
+    from playjax.experiments.run_experiment import experiment as experiment
+    from playjax.experiments.run_experiment import grow as grow
     from playjax.experiments.spec import Contrast as Contrast
     from playjax.experiments.spec import Experiment as Experiment
     from playjax.io.sweep_file import load_sweep as load_sweep

@@ -14,6 +14,9 @@ import playjax as pj
 install_import_hook(
     [
         "playjax.dp",
+        *("playjax.experiments", "playjax.bridging"),
+        *("playjax.plots.findings", "playjax.plots.bridge", "playjax.cli.bridge"),
+        "playjax.cli.experiment",
         *("playjax.io", "playjax.analysis.observations", "playjax.analysis.fitting"),
         *(f"playjax.analysis.{name}" for name in ("life", "record", "labels", "trajectories")),
         *(f"playjax.analysis.{name}" for name in ("gradient", "sensitivity", "thresholds")),

@@ -1,6 +1,6 @@
-"""A crossing's folder: its settings as JSON, and each finished life's stretches as tidy rows."""
+"""The bridge's folder: its settings as JSON, and each finished life's stretches as tidy rows."""
 
-import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,86 +8,94 @@ import numpy as np
 import pandas as pd
 
 from playjax.bridging.bridge_result import Bridge
-from playjax.bridging.ecology import ACTIVITIES, has_starved
-from playjax.bridging.lives import COLUMNS, MEASURING
-from playjax.bridging.planning import SCHEDULES
-from playjax.bridging.settings import FIELDS, ecology_of, own_settings
+from playjax.bridging.ecology import ACTIVITIES, SETTINGS, Ecology, check_settings, has_starved
+from playjax.bridging.schedule_model import ScheduleSolver
+from playjax.bridging.stretches import COLUMNS, MEASURING, SCHEDULES
 from playjax.errors import InputError
-from playjax.io.files import PathLike, read_versioned_json, staged_file
+from playjax.experiments.experiment_folder import SUMMARY_FILE, design_differences
+from playjax.io.files import PathLike
+from playjax.io.formats import BRIDGE_FOLDER, Header
+from playjax.io.resumable import ResultsFolder
 from playjax.io.table_reader import read_records
-from playjax.io.table_writer import write_csv
-
-FORMAT = 1
-SETTINGS, STRETCHES = "bridge.json", "stretches.csv"
-
-_MOST_BYTES = 500_000_000
-_REMEDY = "Restore it from a copy, or name another folder to start again."
 
 
-def lives_of(design: dict[str, Any]) -> list[tuple[str, int]]:
+class BridgeFolder(ResultsFolder):
+    """Each row is a tuple of one stretch's columns, which begin with schedule, seed and age."""
+
+    format = BRIDGE_FOLDER
+    header_file, table_file = "bridge.json", "stretches.csv"
+    companions = (table_file, SUMMARY_FILE)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.header["design"]["settings"]
+
+    def read_header(self) -> Header:
+        header = super().read_header()
+        if "playjax_version" not in header:
+            raise self.format.damaged(self.path)
+        try:
+            design = header["design"]
+            design["quick"] = bool(design["quick"])
+            design["settings"] = check_settings({key: design["settings"][key] for key in SETTINGS})
+        except InputError as error:
+            raise InputError(f"In {self.path}, {error} {self.format.remedy}") from error
+        except (LookupError, TypeError) as error:
+            raise self.format.damaged(self.path) from error
+        return header
+
+    def differences(self, stored: Header, header: Header) -> Iterator[str]:
+        return design_differences(stored["design"], header["design"])
+
+    def read_rows(self, path: Path) -> list[Any]:
+        ecology, remedy = Ecology.from_settings(self.settings), self.format.remedy
+        words = {"schedule": [MEASURING, *SCHEDULES], "activity": ACTIVITIES}
+        table = read_records(path, COLUMNS, words, ["seed", "age"], remedy).dropna()
+        rows: list[Any] = []
+        known = set(list_lives(self.settings))
+        for (name, seed), life in table.sort_values("age").groupby(["schedule", "seed"]):
+            subject = f"seed {seed} under the schedule {name!r}"
+            if (name, seed) not in known:
+                raise InputError(
+                    f"{path} has {subject}, which is not in {self.header_file}. {remedy}"
+                )
+            if not np.array_equal(life["age"], np.arange(len(life))):
+                raise InputError(f"{path} skips or repeats an age of {subject}. {remedy}")
+            if (life["harm"] < 0).any():
+                raise InputError(f"{path} has a negative harm for {subject}. {remedy}")
+            if not np.allclose(np.diff(life["competence"]), life["gain"][:-1], 1e-5, 1e-5):
+                raise InputError(f"The numbers in {path} have been rounded or changed. {remedy}")
+            if len(life) == ecology.lifespan or (name != MEASURING and has_starved(ecology, life)):
+                rows += life.itertuples(index=False, name=None)
+        return rows
+
+    def table(self) -> pd.DataFrame:
+        order = {life: index for index, life in enumerate(list_lives(self.settings))}
+        rows = sorted(self.rows, key=lambda row: (order[row[:2]], row[2]))
+        return pd.DataFrame(rows, columns=COLUMNS)
+
+    def unfinished_lives(self) -> list[tuple[str, int]]:
+        done = {row[:2] for row in self.rows}
+        return [life for life in list_lives(self.settings) if life not in done]
+
+
+def list_lives(settings: dict[str, Any]) -> list[tuple[str, int]]:
     """Every life's schedule and seed, in order. The seeds that measure are not used again."""
-    first, measured, fresh = (design["settings"][name] for name in ("seed", "measured", "seeds"))
-    seeds = range(first, first + measured + fresh)
-    return [(MEASURING, seed) for seed in seeds[:measured]] + [
-        (name, seed) for name in SCHEDULES for seed in seeds[measured:]
+    first, measured = settings["seed"], settings["measured"]
+    seeds = range(first, first + measured + settings["seeds"])
+    return [
+        *((MEASURING, seed) for seed in seeds[:measured]),
+        *((name, seed) for name in SCHEDULES for seed in seeds[measured:]),
     ]
 
 
-def table_of(rows: list[tuple], design: dict[str, Any]) -> pd.DataFrame:
-    places = {life: at for at, life in enumerate(lives_of(design))}
-    ordered = sorted(rows, key=lambda row: (places[row[:2]], row[2]))
-    return pd.DataFrame(ordered, columns=COLUMNS)
-
-
-def save(folder: Path, header: dict[str, Any], rows: list[tuple]) -> None:
-    with staged_file(folder / SETTINGS) as scratch:
-        scratch.write_text(json.dumps(header, indent=1) + "\n", "utf-8")
-    with staged_file(folder / STRETCHES) as scratch:
-        write_csv(table_of(rows, header["design"]), scratch)
-
-
-def read_header(folder: Path) -> dict[str, Any]:
-    path = folder / SETTINGS
-    damaged = InputError(f"{path} is damaged, or is not the bridge's. {_REMEDY}")
-    header = read_versioned_json(path, _MOST_BYTES, FORMAT, damaged)
-    if "playjax_version" not in header:
-        raise damaged
-    try:
-        design = header["design"]
-        design["quick"] = bool(design["quick"])
-        design["settings"] = own_settings({name: design["settings"][name] for name in FIELDS})
-    except InputError as error:
-        raise InputError(f"In {path}, {error} {_REMEDY}") from error
-    except (LookupError, TypeError) as error:
-        raise damaged from error
-    return header
-
-
-def read_rows(folder: Path, design: dict[str, Any]) -> list[tuple]:
-    """Those of whole lives. Any other will be led again."""
-    path, ecology = folder / STRETCHES, ecology_of(design)
-    if not path.exists():
-        return []
-    words = {"schedule": [MEASURING, *SCHEDULES], "activity": ACTIVITIES}
-    table = read_records(path, COLUMNS, words, ["seed", "age"], _REMEDY).dropna()
-    rows: list[tuple] = []
-    known = set(lives_of(design))
-    for (name, seed), life in table.sort_values("age").groupby(["schedule", "seed"]):
-        is_in_order = np.array_equal(life["age"], np.arange(len(life)))
-        if (name, seed) not in known or not is_in_order or (life["harm"] < 0).any():
-            raise InputError(f"{path} has a life that its settings could not give. {_REMEDY}")
-        if not np.allclose(np.diff(life["competence"]), life["gain"][:-1], 1e-5, 1e-5):
-            raise InputError(f"The numbers in {path} have been rounded or changed. {_REMEDY}")
-        if len(life) == ecology.lifespan or (name != MEASURING and has_starved(ecology, life)):
-            rows += life.itertuples(index=False, name=None)
-    return rows
-
-
 def load_bridge(folder: PathLike) -> Bridge:
-    """The finished crossing that was saved in a folder."""
+    """The finished run of the bridge that was saved in a folder."""
     path = Path(folder).expanduser()
-    header = read_header(path)
-    rows = read_rows(path, header["design"])
-    if {row[:2] for row in rows} != set(lives_of(header["design"])):
-        raise InputError(f"The crossing in {path} is unfinished. Run it again to resume it.")
-    return Bridge(table_of(rows, header["design"]), header)
+    saved = BridgeFolder(path)
+    saved.load()
+    if saved.unfinished_lives():
+        raise InputError(f"The bridge in {path} is unfinished. Run it again to resume it.")
+    stretches = saved.table()
+    solver = ScheduleSolver(Ecology.from_settings(saved.settings), stretches)
+    return Bridge(stretches, saved.header, solver)

@@ -1,4 +1,4 @@
-"""What crossing the bridge found. All of it is computed from the saved stretches."""
+"""What the bridge found. All of it is computed from the saved stretches."""
 
 import dataclasses
 import functools
@@ -8,23 +8,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.interpolate import RegularGridInterpolator
 
-from playjax.bridging.diagnosis import surprises
-from playjax.bridging.ecology import ACTIVITIES, Ecology, has_starved, payoff_of
-from playjax.bridging.lives import MEASURING, shuffled
-from playjax.bridging.model import model_of
-from playjax.bridging.planning import SCHEDULES, Planning
-from playjax.bridging.rates import MEASURES, rates_of, too_noisy
-from playjax.bridging.settings import ecology_of
+from playjax.bridging.bridge_report import describe_bridge
+from playjax.bridging.ecology import (
+    ACTIVITIES,
+    energy_after,
+    energy_history,
+    has_starved,
+    lifetime_payoff,
+    survival,
+)
+from playjax.bridging.rates import MEASURES, describe_noisy_rates
+from playjax.bridging.schedule_model import ScheduleSolver
+from playjax.bridging.stretches import SCHEDULES, mixed_script
 from playjax.dp import Model
-from playjax.experiments.verdict import difference
+from playjax.experiments.statistics import estimate_average
 from playjax.io.files import PathLike
-from playjax.io.formats import nan_to_none
+from playjax.io.formats import BRIDGE_FOLDER, Header, nan_to_none
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_TAILS = (0.025, 0.025)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -36,129 +40,161 @@ class Bridge:
     """
 
     stretches: pd.DataFrame
-    _header: dict[str, Any]
+    _header: Header
+    _solver: ScheduleSolver
 
-    @functools.cached_property
+    @property
     def rates(self) -> pd.DataFrame:
         """Each activity's gain, intake and harm by level of competence, with 95% intervals."""
-        return rates_of(self._lives(MEASURING))
+        return self._solver.rates
 
     @property
     def model(self) -> Model:
         """The dynamic programme, which any of the engine's tools can take."""
-        return self._planning.model
+        return self._solver.model
 
     @property
     def schedule(self) -> xr.DataArray:
         """The best activity, by age, energy and competence; `"none"` where all is lost."""
-        return self._planning.table
+        return self._solver.policy
 
     @functools.cached_property
     def payoffs(self) -> pd.DataFrame:
         """Those realised, with a row for each fresh seed and a column for each schedule."""
-        lives = {name: self._lives(name).groupby("seed") for name in SCHEDULES}
-        return pd.DataFrame(
-            {
-                name: {seed: payoff_of(self._ecology, life) for seed, life in each}
-                for name, each in lives.items()
-            }
-        ).rename_axis("seed")
+        ecology = self._solver.ecology
+        payoffs = {
+            name: {seed: lifetime_payoff(ecology, life) for seed, life in self._lives(name).items()}
+            for name in SCHEDULES
+        }
+        return pd.DataFrame(payoffs).rename_axis("seed")
 
     @functools.cached_property
     def map(self) -> xr.DataArray:
         """By danger and lifespan, the share that the freedom to play adds to the model's payoff."""
-        return self._planning.where_play_pays()
+        return self._solver.gain_from_play()
 
     @property
     def notices(self) -> list[str]:
-        noisy = too_noisy(self.rates)
+        noisy = describe_noisy_rates(self.rates)
         return [
-            *["A quick run is too small to learn anything from."] * self._design["quick"],
+            *["A quick run is too small to learn anything from."] * self._header["design"]["quick"],
             *[f"Too noisy to support the model: {'; '.join(noisy)}."] * bool(noisy),
         ]
 
     def summary(self) -> dict[str, Any]:
         """The results, as `playjax bridge --json` prints them."""
-        schedules = {name: self._summary_of(name) for name in SCHEDULES}
+        schedules = {name: self._summarise_schedule(name) for name in SCHEDULES}
         summary = {
             "predicted": self._predictions["solved"],
             "schedules": schedules,
             "wins": all(schedules[name]["lead"]["low"] > 0 for name in SCHEDULES[1:]),
-            "switch_age": self._planning.switch_age,
-            "surprises": self._surprises,
-            "too_noisy": too_noisy(self.rates),
+            "switch_age": self._solver.switch_age,
+            "surprises": self._prediction_errors,
+            "too_noisy": describe_noisy_rates(self.rates),
             "notices": self.notices,
-            "settings": self._design["settings"],
-            "quick": self._design["quick"],
+            "settings": self._header["design"]["settings"],
+            "quick": self._header["design"]["quick"],
         }
-        versions = {name: self._header[name] for name in ("playjax_version", "format")}
-        return nan_to_none(summary | versions)
+        return nan_to_none(summary | BRIDGE_FOLDER.footer(self._header["playjax_version"]))
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """The rates, the schedule, the payoffs and the map. Given a path, it saves them."""
-        from playjax.plots.bridge import plot_bridge
+        from playjax.plots.bridge import BridgeFigureData, plot_bridge
 
-        return plot_bridge(self, path)
+        lives = list(self._lives("solved").values())
+        energies = pd.DataFrame([energy_history(self._solver.ecology, life)[:-1] for life in lives])
+        data = BridgeFigureData(
+            activities=ACTIVITIES,
+            rates=self.rates,
+            schedule=self.schedule,
+            typical_energies=energies.median().tolist(),
+            solved_lives=lives,
+            payoffs=self.payoffs,
+            payoff_summaries=self.summary()["schedules"],
+            gain_from_play=self.map,
+            notices=self.notices,
+        )
+        return plot_bridge(data, path)
 
     def __repr__(self) -> str:
-        from playjax.bridging.report import describe
-
-        return describe(self.summary())
-
-    @property
-    def _design(self) -> dict[str, Any]:
-        return self._header["design"]
-
-    @property
-    def _ecology(self) -> Ecology:
-        return ecology_of(self._design)
-
-    @functools.cached_property
-    def _planning(self) -> Planning:
-        births = self._lives(MEASURING).query("age == 0")
-        return Planning(model_of(self._ecology, self.rates, float(births["competence"].mean())))
+        return describe_bridge(self.summary())
 
     @functools.cached_property
     def _predictions(self) -> dict[str, float]:
-        planning = self._planning
-        mixed = [planning.value_of(self._mixed_script(seed)) for seed in self.payoffs.index]
-        fixed = {name: planning.value_of(each) for name, each in planning.fixed_scripts().items()}
-        return {"solved": planning.value_of(), "mixed": float(np.mean(mixed))} | fixed
-
-    def _mixed_script(self, seed: int) -> list[str]:
-        solved = self._lives("solved")
-        lived = solved[solved["seed"] == seed]["activity"].tolist()
-        return shuffled(seed, lived, self._ecology.lifespan)
+        """The model's payoff for each schedule."""
+        solver = self._solver
+        mixed = [
+            solver.predict_payoff(mixed_script(self.stretches, seed, solver.ecology.lifespan))
+            for seed in self.payoffs.index
+        ]
+        fixed = {name: solver.predict_payoff(each) for name, each in solver.fixed_scripts().items()}
+        return {"solved": solver.predict_payoff(), "mixed": float(np.mean(mixed))} | fixed
 
     @functools.cached_property
-    def _surprises(self) -> list[dict[str, Any]]:
-        """Under the solved schedule, the largest first."""
-        values, lives = self._planning.values, self._lives("solved").groupby("seed")
-        parts = pd.DataFrame([surprises(self._ecology, self.rates, values, x) for _, x in lives])
-        found: list[dict[str, Any]] = [
-            {
-                "measure": measure,
-                "activity": activity,
-                **_interval("effect", parts[measure, activity]),
-            }
+    def _prediction_errors(self) -> list[dict[str, Any]]:
+        """Each rate's part in the solved schedule's gap from its prediction, the largest first."""
+        lives = self._lives("solved").values()
+        parts = pd.DataFrame([_split_prediction_error(self._solver, life) for life in lives])
+        errors: list[dict[str, Any]] = [
+            {"measure": measure, "activity": activity}
+            | _mean_with_interval("effect", parts[measure, activity])
             for measure, activity in itertools.product(MEASURES, ACTIVITIES)
         ]
-        return sorted(found, key=lambda each: -abs(each["effect"]))
+        return sorted(errors, key=lambda each: -abs(each["effect"]))
 
-    def _lives(self, schedule: str) -> pd.DataFrame:
-        return self.stretches[self.stretches["schedule"] == schedule]
+    def _lives(self, schedule: str) -> dict[Any, pd.DataFrame]:
+        """The stretches under a schedule, by seed."""
+        return dict(iter(self.stretches[self.stretches["schedule"] == schedule].groupby("seed")))
 
-    def _summary_of(self, name: str) -> dict[str, Any]:
-        lives = self._lives(name)
-        return _interval("payoff", self.payoffs[name]) | {
+    def _summarise_schedule(self, name: str) -> dict[str, Any]:
+        lives = self._lives(name).values()
+        return _mean_with_interval("payoff", self.payoffs[name]) | {
             "predicted": self._predictions[name],
-            "lead": _interval("effect", self.payoffs["solved"] - self.payoffs[name]),
-            "play": float((lives["activity"] == "play").mean()),
-            "starved": sum(has_starved(self._ecology, life) for _, life in lives.groupby("seed")),
+            "lead": _mean_with_interval("effect", self.payoffs["solved"] - self.payoffs[name]),
+            "play": float((pd.concat(lives)["activity"] == "play").mean()),
+            "starved": sum(has_starved(self._solver.ecology, life) for life in lives),
         }
 
 
-def _interval(name: str, by_seed: pd.Series) -> dict[str, float]:
-    values = by_seed.to_numpy(float)
-    estimate = difference(values, np.zeros_like(values), trims=False, tails=_TAILS)
+def _mean_with_interval(name: str, by_seed: pd.Series) -> dict[str, Any]:
+    estimate = estimate_average(by_seed.to_numpy(float), trim=False)
     return dict(zip((name, "low", "high"), estimate, strict=True))
+
+
+def _split_prediction_error(solver: ScheduleSolver, life: pd.DataFrame) -> pd.Series:
+    """A life's realised payoff less the predicted one, shared out by measure and activity.
+
+    The gap is the sum, over ages, of the change in survival so far × the model's value. Each
+    change is split by putting in what really happened: first the gain, then the intake, and then
+    the harm. The grid's own error falls to the gain.
+    """
+    ecology, values = solver.ecology, solver.values
+    grid = values["energy"].to_numpy(), values["competence"].to_numpy()
+    lines = dict(iter(solver.rates.groupby(["measure", "activity"])))
+
+    def value(age: int, energy: float, competence: float) -> float:
+        point = energy, np.clip(competence, grid[1][0], grid[1][-1])
+        return float(RegularGridInterpolator(grid, values[age].to_numpy())(point))
+
+    parts = pd.Series(0.0, pd.MultiIndex.from_product([MEASURES, ACTIVITIES]))
+    energies, alive = energy_history(ecology, life), 1.0
+    expected_payoff = value(0, energies[0], life["competence"].iloc[0])
+    for age, (_, row) in enumerate(life.iterrows()):
+        activity, competence = row["activity"], row["competence"] + row["gain"]
+        fitted_intake, fitted_harm = (
+            np.interp(row["competence"], line["competence"], line["estimate"])
+            for line in (lines["intake", activity], lines["harm", activity])
+        )
+        fitted_energy = energy_after(ecology, energies[age], activity, fitted_intake)
+        true_value = value(age + 1, energies[age + 1], competence)
+        payoffs = [
+            expected_payoff,
+            alive * survival(ecology, fitted_harm) * value(age + 1, fitted_energy, competence),
+            alive * survival(ecology, fitted_harm) * true_value,
+            alive * survival(ecology, row["harm"]) * true_value,
+        ]
+        for measure, change in zip(MEASURES, np.diff(payoffs), strict=True):
+            parts[measure, activity] += change
+        alive, expected_payoff = alive * survival(ecology, row["harm"]), payoffs[-1]
+    parts["gain", life["activity"].iloc[-1]] += lifetime_payoff(ecology, life) - expected_payoff
+    return parts

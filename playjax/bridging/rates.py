@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Float, Real
 from scipy import stats
 
 from playjax.bridging.ecology import ACTIVITIES
@@ -13,15 +13,15 @@ from playjax.errors import InputError
 MEASURES = ("gain", "intake", "harm")
 
 _LEVELS = 9  # more predict a left-out life of the default run no better
-_LEAST_RANGE = 0.1
-_STIFFNESS = 0.1  # in stretches, so that only a level with hardly any leans on its neighbours
-_RESAMPLES = 400
-_FEWEST_LIVES = 3
-_WIDEST = 0.5  # an interval, as a share of the largest estimate of its measure
+_MIN_RANGE = 0.1
+_SMOOTHING = 0.1  # in stretches, so that only a level with hardly any leans on its neighbours
+_BOOTSTRAP_SAMPLES = 400
+_MIN_LIVES = 3
+_MAX_WIDTH = 0.5  # of an interval, as a share of the largest estimate of its measure
 
 
-def rates_of(stretches: pd.DataFrame) -> pd.DataFrame:
-    """Lines through evenly spaced levels, by least squares, with 95% intervals.
+def fit_rates(stretches: pd.DataFrame) -> pd.DataFrame:
+    """Piecewise-linear fits through evenly spaced levels, by least squares, with 95% intervals.
 
     Whole lives are resampled, since the stretches of one are not independent. `spread` is the
     standard deviation of a single stretch about the line, and `lives` counts those with a stretch
@@ -29,48 +29,52 @@ def rates_of(stretches: pd.DataFrame) -> pd.DataFrame:
     """
     require_every_activity(stretches["activity"])
     low, high = stretches["competence"].agg(["min", "max"])
-    levels = np.linspace(low, max(high, low + _LEAST_RANGE), _LEVELS)
-    life, seeds = pd.factorize(stretches["seed"])
+    levels = np.linspace(low, max(high, low + _MIN_RANGE), _LEVELS)
+    life_index, seeds = pd.factorize(stretches["seed"])
     count = len(seeds)
-    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
-    widening = stats.t.isf(0.025, count - 1) * np.sqrt(count / (count - 1))
+    draws = np.random.default_rng(0).multinomial(
+        count, np.full(count, 1 / count), _BOOTSTRAP_SAMPLES
+    )
+    t_factor = stats.t.isf(0.025, count - 1) * np.sqrt(count / (count - 1))
 
     tables = []
     for activity in ACTIVITIES:
-        is_own = (stretches["activity"] == activity).to_numpy()
-        competence, own_life = stretches["competence"].to_numpy()[is_own], life[is_own]
+        is_activity = (stretches["activity"] == activity).to_numpy()
+        competence, life = stretches["competence"].to_numpy()[is_activity], life_index[is_activity]
         basis = np.stack([np.interp(competence, levels, hat) for hat in np.eye(_LEVELS)], axis=1)
-        measured = stretches[list(MEASURES)].to_numpy()[is_own]
-        estimates = _fitted(basis, measured, np.ones(len(basis)))
-        errors = np.std([_fitted(basis, measured, draw[own_life]) for draw in draws], axis=0)
-        spreads = _spreads(basis, measured - basis @ estimates)
-        for at, measure in enumerate(MEASURES):
-            can_be_negative = measure == "gain" or (measured[:, at] < 0).any()
-            estimate = estimates[:, at] if can_be_negative else estimates[:, at].clip(0)
+        measured = stretches[list(MEASURES)].to_numpy()[is_activity]
+        estimates = _fit_lines(basis, measured, np.ones(len(basis)))
+        errors = np.std([_fit_lines(basis, measured, draw[life]) for draw in draws], axis=0)
+        spreads = _residual_spreads(basis, measured - basis @ estimates)
+        for column, measure in enumerate(MEASURES):
+            can_be_negative = measure == "gain" or (measured[:, column] < 0).any()
+            estimate = estimates[:, column] if can_be_negative else estimates[:, column].clip(0)
             columns = dict(
                 activity=activity,
                 measure=measure,
                 competence=levels,
                 estimate=estimate,
-                low=estimate - widening * errors[:, at],
-                high=estimate + widening * errors[:, at],
-                spread=spreads[:, at],
-                lives=[len(set(own_life[near >= 0.5])) for near in basis.T],
+                low=estimate - t_factor * errors[:, column],
+                high=estimate + t_factor * errors[:, column],
+                spread=spreads[:, column],
+                lives=[len(set(life[near >= 0.5])) for near in basis.T],
             )
             tables.append(pd.DataFrame(columns))
     rates = pd.concat(tables, ignore_index=True)
     largest = rates["estimate"].abs().groupby(rates["measure"]).transform("max")
-    is_wide = rates["high"] - rates["low"] > _WIDEST * largest
-    is_ever_met = rates.groupby(["activity", "measure"])["estimate"].transform("any")
-    return rates.assign(is_noisy=is_ever_met & (is_wide | (rates["lives"] < _FEWEST_LIVES)))
+    is_wide = rates["high"] - rates["low"] > _MAX_WIDTH * largest
+    is_nonzero = rates.groupby(["activity", "measure"])["estimate"].transform("any")
+    return rates.assign(is_noisy=is_nonzero & (is_wide | (rates["lives"] < _MIN_LIVES)))
 
 
-def require_every_activity(measured: Iterable[str]) -> None:
-    if missing := sorted({*ACTIVITIES} - {*measured}):
-        raise InputError(f"No stretch of {missing[0]} is measured. Raise measured or lifespan.")
+def require_every_activity(activities: Iterable[str]) -> None:
+    if missing := sorted({*ACTIVITIES} - {*activities}):
+        raise InputError(
+            f"No {missing[0]} was observed. Increase the setting `measured` or `lifespan`."
+        )
 
 
-def too_noisy(rates: pd.DataFrame) -> list[str]:
+def describe_noisy_rates(rates: pd.DataFrame) -> list[str]:
     noisy = rates[rates["is_noisy"]].groupby(["measure", "activity"], sort=False)["competence"]
     return [
         f"{measure} in {activity} at competence {', '.join(f'{level:.2f}' for level in levels)}"
@@ -78,7 +82,7 @@ def too_noisy(rates: pd.DataFrame) -> list[str]:
     ]
 
 
-def _spreads(
+def _residual_spreads(
     basis: Float[np.ndarray, "stretches levels"],
     residuals: Float[np.ndarray, "stretches measures"],
 ) -> Float[np.ndarray, "levels measures"]:
@@ -90,11 +94,13 @@ def _spreads(
     return np.sqrt((basis.T @ squares + squares.mean(axis=0)) / (basis.sum(axis=0)[:, None] + 1))
 
 
-def _fitted(
+def _fit_lines(
     basis: Float[np.ndarray, "stretches levels"],
     measured: Float[np.ndarray, "stretches measures"],
-    weights: Float[np.ndarray, " stretches"],
+    weights: Real[np.ndarray, " stretches"],
 ) -> Float[np.ndarray, "levels measures"]:
-    steps = np.diff(np.eye(_LEVELS), axis=0)
+    """Weighted least squares, with a penalty on the differences between neighbouring levels."""
+    differences = np.diff(np.eye(_LEVELS), axis=0)
+    penalty = _SMOOTHING * differences.T @ differences
     weighted = basis.T * weights
-    return np.linalg.lstsq(weighted @ basis + _STIFFNESS * steps.T @ steps, weighted @ measured)[0]
+    return np.linalg.lstsq(weighted @ basis + penalty, weighted @ measured)[0]

@@ -9,14 +9,13 @@ import typer
 
 from playjax.cli import cache, options
 from playjax.errors import InputError
-from playjax.io.files import staged, staged_file
+from playjax.io.files import output_folder, staged, staged_file, write_json
 
 if TYPE_CHECKING:
     from playjax.experiments.finding import Finding
     from playjax.experiments.spec import Experiment
 
-_SUMMARY, _PAGE = "summary.json", "findings.md"
-_PAGE_BEGINS = "# Findings\n\n`playjax findings` writes"
+_PAGE_FILE = "findings.md"
 
 Quick = Annotated[
     bool, typer.Option("--quick", help="Make every phase 40 times shorter, and give no verdict.")
@@ -45,7 +44,7 @@ def experiment(
     as_json: options.AsJson = False,
 ) -> None:
     """Test a claim about play on the learner, against its rivals, and compute the verdict."""
-    changes, folder = options.parse_pairs("--set", settings, "seed=100"), options.folder_from(out)
+    changes, folder = options.parse_pairs("--set", settings, "seed=100"), output_folder(out)
     if name is None and not lists:
         raise InputError("Name an experiment, or all. `playjax experiment --list` shows them.")
 
@@ -57,7 +56,7 @@ def experiment(
         print(json.dumps(listed, indent=2) if as_json else "\n".join(lines))
     elif str(name).strip().lower() == "all":
         runs = [(each, folder and folder / key) for key, each in SHIPPED.items()]
-        found = _carry_out(runs, seeds, quick, changes)
+        found = _run_all(runs, seeds, quick, changes)
         if as_json:
             print(json.dumps({each.name: each.summary() for each in found}, indent=2))
         else:
@@ -65,7 +64,8 @@ def experiment(
         if folder:
             _write_page(folder)
     else:
-        _show(_carry_out([(find_experiment(name), folder)], seeds, quick, changes)[0], as_json, out)
+        (finding,) = _run_all([(find_experiment(name), folder)], seeds, quick, changes)
+        _show(finding, as_json, out)
 
 
 def grow(
@@ -84,13 +84,14 @@ def grow(
     as_json: options.AsJson = False,
 ) -> None:
     """Raise learners through stages of play, and score every stage's task after each."""
-    changes, folder = options.parse_pairs("--set", settings, "seed=100"), options.folder_from(out)
+    changes, folder = options.parse_pairs("--set", settings, "seed=100"), output_folder(out)
 
-    from playjax.experiments.curriculum import FULL_PLAY_CURRICULUM, read_curriculum
-    from playjax.experiments.runner import upbringing
+    from playjax.experiments.curriculum import FULL_PLAY_CURRICULUM, parse_curriculum
+    from playjax.experiments.run_experiment import curriculum_experiment
 
-    life = read_curriculum(stages) if stages else FULL_PLAY_CURRICULUM
-    _show(_carry_out([(upbringing(life), folder)], seeds, quick, changes)[0], as_json, out)
+    life = parse_curriculum(stages) if stages else FULL_PLAY_CURRICULUM
+    (finding,) = _run_all([(curriculum_experiment(life), folder)], seeds, quick, changes)
+    _show(finding, as_json, out)
 
 
 def findings(
@@ -102,54 +103,60 @@ def findings(
     _write_page(Path(folder).expanduser())
 
 
-def _carry_out(
-    runs: list[tuple["Experiment", Path | None]], seeds: Any, quick: bool, changes: dict[str, Any]
+def _run_all(
+    runs: list[tuple["Experiment", Path | None]],
+    seeds: str | None,
+    quick: bool,
+    changes: dict[str, Any],
 ) -> list["Finding"]:
-    """Every run is checked before the first one starts."""
+    """Every run and its folder are checked before the first one starts."""
     import jax
 
-    from playjax.experiments.plan import plan_of
-    from playjax.experiments.runner import carry_out, stored_in
+    from playjax.experiments.experiment_plan import plan_experiment
+    from playjax.experiments.run_experiment import open_folder, run_plan
 
     cache.use_compilation_cache()
     found = []
     with jax.enable_x64(False):
-        plans = [(plan_of(each, seeds, quick, changes), folder) for each, folder in runs]
+        plans = [(plan_experiment(each, seeds, quick, changes), folder) for each, folder in runs]
         for plan, folder in plans:
-            stored_in(folder, plan)
+            open_folder(plan, folder)
         for plan, folder in plans:
-            found.append(carry_out(plan, folder, shows_progress=True))
+            found.append(run_plan(plan, folder, progress=True))
             if folder:
-                _write_files(found[-1], folder)
+                _write_summary_and_figure(found[-1], folder)
     return found
 
 
 def _show(finding: "Finding", as_json: bool, out: str | None) -> None:
-    from playjax.experiments.experiment_folder import SETTINGS, TESTS
-    from playjax.experiments.report import FIGURE
+    from playjax.experiments.experiment_folder import ExperimentFolder
+    from playjax.experiments.finding_report import FIGURE_FILE
 
-    options.print_result(finding, as_json, out, [SETTINGS, TESTS, _SUMMARY, FIGURE])
+    files = [ExperimentFolder.header_file, *ExperimentFolder.companions, FIGURE_FILE]
+    options.print_result(finding, as_json, out, files)
 
 
-def _write_files(finding: "Finding", folder: Path) -> None:
-    from playjax.experiments.report import FIGURE
+def _write_summary_and_figure(finding: "Finding", folder: Path) -> None:
+    from playjax.experiments.experiment_folder import SUMMARY_FILE
+    from playjax.experiments.finding_report import FIGURE_FILE
 
-    with staged(folder, [_SUMMARY, FIGURE]) as scratch:
-        (scratch / _SUMMARY).write_text(json.dumps(finding.summary(), indent=2) + "\n", "utf-8")
-        finding.plot(scratch / FIGURE)
+    with staged(folder, [SUMMARY_FILE, FIGURE_FILE]) as scratch:
+        write_json(finding.summary(), scratch / SUMMARY_FILE)
+        finding.plot(scratch / FIGURE_FILE)
 
 
 def _write_page(folder: Path) -> None:
     from playjax.experiments.claims import SHIPPED
-    from playjax.experiments.experiment_folder import findings_in
-    from playjax.experiments.report import findings_page
+    from playjax.experiments.experiment_folder import load_findings
+    from playjax.experiments.finding import findings_page
+    from playjax.experiments.finding_report import PAGE_OPENING
 
-    found = findings_in(folder, first=[*SHIPPED])
-    page = folder / _PAGE
-    if page.is_file() and not page.read_text("utf-8", "replace").startswith(_PAGE_BEGINS):
+    found = load_findings(folder, first=[*SHIPPED])
+    page = folder / _PAGE_FILE
+    if page.is_file() and not page.read_text("utf-8", "replace").startswith(PAGE_OPENING):
         raise InputError(f"{page} was not written by playjax. Move it, so that it is not lost.")
     for name, finding in found.items():
-        _write_files(finding, folder / name)
+        _write_summary_and_figure(finding, folder / name)
     names = {finding.name for finding in found.values()}
     missing = [name for name in SHIPPED if name not in names] if names & set(SHIPPED) else []
     with staged_file(page) as scratch:

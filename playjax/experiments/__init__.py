@@ -1,1 +1,1 @@
-"""Experiments on the learner: their declarations, one runner, and computed verdicts."""
+"""Experiments on the learner: declaring them, running them, and computing their verdicts."""

@@ -14,7 +14,7 @@ from playjax.learner.worlds.yard_tasks import Task
 PLAYING, LIVING = "play+play+play+replay", "normal+normal+normal+replay"
 ROUND = 1024  # steps, at the default streams and bout
 
-_TESTS_OF_COMPETENCE = 8
+_TESTS_WITH_A_TARGET = 8  # the default in a phase that has `until`
 
 
 class Stage(NamedTuple):
@@ -27,39 +27,44 @@ class Stage(NamedTuple):
     test: dict[str, float] | None = None
 
 
-def only(task: Task) -> dict[str, float]:
+def only_task(task: Task) -> dict[str, float]:
+    """The yard's settings under which every episode has this task."""
     return {str(each): float(each == task) for each in Task}
 
 
 def _stage_of_play(
-    rounds: int, caregiver: str, world: dict[str, float], worths: dict[str, float], **settings: Any
+    rounds: int,
+    caregiver: str,
+    world: dict[str, float],
+    real_stakes: dict[str, float],
+    **settings: Any,
 ) -> Stage:
     # A new task has to be stumbled on, and in play that costs little.
     settings = dict(world=world, pretence=0, exploration=0.15) | settings
-    return Stage(rounds, PLAYING, caregiver, settings, world | worths)
+    return Stage(rounds, PLAYING, caregiver, settings, world | real_stakes)
 
 
 STAGES = {
-    "infant": Stage(32, LIVING, "protector", dict(world=only(Task.REACHING))),
+    "infant": Stage(32, LIVING, "protector", dict(world=only_task(Task.REACHING))),
     "sensorimotor": _stage_of_play(
-        48, "frame-setter", only(Task.REACHING), {}, variety=0, stakes=dict(thorn=1.2)
+        48, "frame-setter", only_task(Task.REACHING), {}, variety=0, stakes=dict(thorn=1.2)
     ),
     "constructive": _stage_of_play(
-        224, "maintainer", only(Task.BUILDING), {}, stakes=dict(grasp=0.5, chest=1.5)
+        224, "maintainer", only_task(Task.BUILDING), {}, stakes=dict(grasp=0.5, chest=1.5)
     ),
     "pretend": _stage_of_play(
         96,
         "maintainer",
-        only(Task.CROSSING) | dict(logs=1.0),
+        only_task(Task.CROSSING) | dict(logs=1.0),
         dict(holds=1.5, tips=2.0),
         pretence=1,
         stakes=dict(fall=3),
     ),
-    "rules": _stage_of_play(96, "participant", only(Task.TURNS), dict(foul=0.5), variety=0.7),
+    "rules": _stage_of_play(96, "participant", only_task(Task.TURNS), dict(foul=0.5), variety=0.7),
     "cooperative": _stage_of_play(
         256,
         "withdrawing",
-        only(Task.LIFTING),
+        only_task(Task.LIFTING),
         {},
         care=1,
         exploration=0.05,
@@ -72,7 +77,7 @@ STAGES_OF_PLAY = tuple(name for name, stage in STAGES.items() if stage.test)
 
 @dataclasses.dataclass(frozen=True, init=False)
 class Phase:
-    """A part of a life, in which the modes, the task and the treatment stay the same.
+    """A part of a life, in which the modes, the task and the interventions stay the same.
 
     Args:
         steps: How long it lasts, or with `until` the longest that it may.
@@ -94,12 +99,12 @@ class Phase:
 
     def __init__(
         self,
-        steps: int,
+        steps: float | str,
         modes: str | None = None,
         *,
         stage: str | None = None,
         caregiver: str | None = None,
-        until: float | None = None,
+        until: float | str | None = None,
         tests: int | None = None,
         **settings: Any,
     ) -> None:
@@ -112,7 +117,7 @@ class Phase:
                 'Phase(50000, stage="pretend").'
             )
         if tests is None:
-            tests = 1 if until is None else _TESTS_OF_COMPETENCE
+            tests = 1 if until is None else _TESTS_WITH_A_TARGET
         values = dict(
             steps=parse_number("A phase's steps", steps, 1, MAX_STEPS, whole=True),
             modes=STAGES[stage].modes if modes is None and stage else modes,
@@ -135,11 +140,12 @@ class Phase:
 
 
 def usual_phase(stage: str, **changes: Any) -> Phase:
+    """A stage at its usual length, unless `changes` gives `steps`."""
     phase = Phase(ROUND, stage=stage)
     return phase.replace(**{"steps": STAGES[stage].rounds * ROUND} | changes)
 
 
-def read_curriculum(words: Sequence[str]) -> list[Phase]:
+def parse_curriculum(words: Sequence[str]) -> list[Phase]:
     """From text such as `sensorimotor constructive:200000 rules:300000:0.6`."""
     phases = []
     for text in re.split(r"[\s,;]+", re.sub(r"(?<=\d),(?=\d{3}\b)", "", " ".join(words))):
@@ -153,19 +159,19 @@ def read_curriculum(words: Sequence[str]) -> list[Phase]:
     return phases
 
 
-def without(stage: str, life: Sequence[Phase]) -> list[Phase]:
+def without_stage(stage: str, life: Sequence[Phase]) -> list[Phase]:
     """The steps of the stage that is left out go to the one before it, or else the one after."""
-    at = [phase.stage for phase in life].index(stage)
-    filler = life[at - 1 if at else 1].replace(steps=life[at].steps)
-    return [*life[:at], filler, *life[at + 1 :]]
+    index = [phase.stage for phase in life].index(stage)
+    filler = life[index - 1 if index else 1].replace(steps=life[index].steps)
+    return [*life[:index], filler, *life[index + 1 :]]
 
 
-def interleaved(phases: Sequence[Phase], steps: int) -> list[Phase]:
+def interleave(phases: Sequence[Phase], steps: int) -> list[Phase]:
     """Each phase cut into turns of `steps`, and spread evenly over the whole. None has a test."""
     counts = [phase.steps // steps for phase in phases]
-    order = sorted(((turn + 0.5) / n, at) for at, n in enumerate(counts) for turn in range(n))
-    return [phases[at].replace(steps=steps, tests=0) for _, at in order]
+    order = sorted(((turn + 0.5) / n, i) for i, n in enumerate(counts) for turn in range(n))
+    return [phases[i].replace(steps=steps, tests=0) for _, i in order]
 
 
 FULL_PLAY_CURRICULUM = tuple(usual_phase(stage) for stage in (*STAGES_OF_PLAY, "adult"))
-SKIP_PRETEND = tuple(without("pretend", FULL_PLAY_CURRICULUM))
+SKIP_PRETEND = tuple(without_stage("pretend", FULL_PLAY_CURRICULUM))

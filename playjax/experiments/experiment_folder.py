@@ -1,8 +1,7 @@
 """An experiment's folder: its settings as JSON, and each finished life's tests as tidy rows."""
 
 import json
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,130 +10,137 @@ import pandas as pd
 
 from playjax.errors import InputError
 from playjax.experiments.curriculum import STAGES
-from playjax.experiments.finding import LABELS, Finding
-from playjax.io.files import PathLike, read_versioned_json, staged_file
+from playjax.experiments.finding import LABEL_COLUMNS, Finding
+from playjax.io.files import PathLike
+from playjax.io.formats import EXPERIMENT_FOLDER, Header
+from playjax.io.resumable import ResultsFolder, ResumeError, differences, same_numbers
 from playjax.io.table_reader import read_records
-from playjax.io.table_writer import write_csv
 
-FORMAT = 1
-SETTINGS, TESTS = "settings.json", "tests.csv"
+SUMMARY_FILE = "summary.json"
 
-_PARTS = {"playjax_version", "design", "report", "baselines", "columns"}
-_PARTS_OF_DESIGN = {"name", "quick", "seeds", "phases", "arms", "competence", "contrast", "also"}
-_MOST_BYTES = 500_000_000
-_REMEDY = "Restore it from a copy, or name another folder to start again."
+_HEADER_KEYS = {"playjax_version", "design", "report", "baselines", "columns"}
+_DESIGN_KEYS = {"name", "quick", "seeds", "phases", "arms", "competence", "contrast", "also"}
+_INDENTED_LEVELS = 3
 
 
-def save_header(folder: Path, header: dict[str, Any]) -> None:
-    """A line for each part of a part, which keeps long lists of numbers short."""
+class ExperimentFolder(ResultsFolder):
+    """Each row is a dictionary of one test's columns."""
 
-    def written(value: Any, depth: int) -> str:
-        is_table = isinstance(value, dict)
-        is_nested = isinstance(value, list) and value and isinstance(value[0], dict)
-        if depth == 3 or not value or not (is_table or is_nested):
-            return json.dumps(value, ensure_ascii=False)
-        keys = [f"{json.dumps(key)}: " for key in value] if is_table else [""] * len(value)
-        parts = zip(keys, value.values() if is_table else value, strict=True)
-        lines = ",\n".join(f"{' ' * (depth + 1)}{k}{written(v, depth + 1)}" for k, v in parts)
-        opening, closing = "{}" if is_table else "[]"
-        return f"{opening}\n{lines}\n{' ' * depth}{closing}"
+    format = EXPERIMENT_FOLDER
+    header_file, table_file = "settings.json", "tests.csv"
+    companions = (table_file, SUMMARY_FILE)
 
-    with staged_file(folder / SETTINGS) as scratch:
-        scratch.write_text(written(header, 0) + "\n", "utf-8")
+    def read_header(self) -> Header:
+        header = super().read_header()
+        if not (set(header) >= _HEADER_KEYS and set(header["design"] or ()) >= _DESIGN_KEYS):
+            raise self.format.damaged(self.path)
+        return header
 
+    def header_text(self) -> str:
+        return _compact_json(self.header)
 
-def save_tests(folder: Path, tests: pd.DataFrame) -> None:
-    with staged_file(folder / TESTS) as scratch:
-        write_csv(tests, scratch)
+    def differences(self, stored: Header, header: Header) -> Iterator[str]:
+        return design_differences(stored["design"], header["design"])
 
+    def read_rows(self, path: Path) -> list[Any]:
+        design, remedy = self.header["design"], self.format.remedy
+        words = {"arm": design["arms"], "stage": ["", *STAGES]}
+        integers = [name for name in (*LABEL_COLUMNS, "steps") if name not in words]
+        tests = read_records(path, self.header["columns"], words, integers, remedy)
+        if unknown := sorted(set(tests["seed"]) - set(design["seeds"])):
+            raise InputError(
+                f"{path} has seed {unknown[0]}, which is not in {self.header_file}. {remedy}"
+            )
+        last_rows = tests.groupby(["seed", "arm"])["is_last"].transform("sum")
+        if (last_rows > 1).any():
+            seed, arm = tests[last_rows > 1].iloc[0][["seed", "arm"]]
+            raise InputError(f"{path} has seed {seed} of the arm {arm!r} twice. {remedy}")
+        return tests[last_rows == 1].to_dict("records")
 
-def read_header(folder: Path) -> dict[str, Any]:
-    path = folder / SETTINGS
-    damaged = InputError(f"{path} is damaged, or is not an experiment's. {_REMEDY}")
-    header = read_versioned_json(path, _MOST_BYTES, FORMAT, damaged)
-    if not (set(header) >= _PARTS and set(header["design"] or ()) >= _PARTS_OF_DESIGN):
-        raise damaged
-    return header
+    def table(self) -> pd.DataFrame:
+        arm_order = {arm: index for index, arm in enumerate(self.header["design"]["arms"])}
+        rows = sorted(self.rows, key=lambda row: (arm_order[row["arm"]], row["seed"], row["steps"]))
+        return pd.DataFrame(rows, columns=self.header["columns"])
 
+    def unfinished_arms(self) -> dict[int, list[str]]:
+        """By seed, for the seeds that have any."""
+        design, done = self.header["design"], {(row["seed"], row["arm"]) for row in self.rows}
+        arms = {
+            seed: [arm for arm in design["arms"] if (seed, arm) not in done]
+            for seed in design["seeds"]
+        }
+        return {seed: names for seed, names in arms.items() if names}
 
-def read_tests(folder: Path, header: dict[str, Any]) -> pd.DataFrame:
-    """The rows of whole lives. A life whose last row is missing will be led again."""
-    path, design = folder / TESTS, header["design"]
-    if not path.exists():
-        return pd.DataFrame()
-    words = {"arm": design["arms"], "stage": ["", *STAGES]}
-    wholes = [name for name in (*LABELS, "steps") if name not in words]
-    tests = read_records(path, header["columns"], words, wholes, _REMEDY)
-    endings = tests.groupby(["seed", "arm"])["is_last"].transform("sum")
-    if not tests["seed"].isin(design["seeds"]).all() or (endings > 1).any():
-        raise InputError(f"{path} has lives that its settings do not, or has one twice. {_REMEDY}")
-    return tests[endings == 1]
-
-
-def in_order(tests: pd.DataFrame, design: dict[str, Any]) -> pd.DataFrame:
-    places = tests["arm"].map({arm: at for at, arm in enumerate(design["arms"])})
-    order = tests.assign(place=places).sort_values(["place", "seed", "steps"]).index
-    return tests.loc[order].reset_index(drop=True)
-
-
-def require_same(folder: Path, stored: dict[str, Any], design: dict[str, Any]) -> None:
-    if difference := next(_differences(stored, design, ""), None):
-        raise InputError(
-            f"The results in {folder} are from other settings: {difference}. Restore that to "
-            "resume, or name another folder to start again."
-        )
-
-
-def require_same_worlds(folder: Path | None, stored: Any, baselines: Any) -> None:
-    """Lives from before and after a change to a world must not be mixed. Rounding may differ."""
-    before, now = pd.DataFrame(stored), pd.DataFrame(baselines)
-    if before.shape != now.shape or not np.allclose(before, now, 1e-2, 1e-2, equal_nan=True):
-        raise InputError(
-            f"The world has changed since the results in {folder} were begun: its baselines' "
-            "returns differ. Name another folder to start again."
-        )
-
-
-def is_finished(tests: pd.DataFrame, design: dict[str, Any]) -> bool:
-    return len(tests) > 0 and tests["is_last"].sum() == len(design["arms"]) * len(design["seeds"])
+    def require_comparable(self, header: Header) -> None:
+        """Refuse to add to rows that had other measures, or a world that has since changed."""
+        if not self.rows:
+            return
+        if self.header["columns"] != header["columns"]:
+            raise ResumeError(
+                f"The results in {self.folder} have other measures. Name another folder."
+            )
+        before, now = pd.DataFrame(self.header["baselines"]), pd.DataFrame(header["baselines"])
+        # The tolerance allows for another machine's rounding.
+        if before.shape != now.shape or not np.allclose(before, now, 1e-2, 1e-2, equal_nan=True):
+            raise ResumeError(
+                f"The world has changed since the results in {self.folder} were begun: its "
+                "baselines' returns differ. Name another folder to start again."
+            )
 
 
 def load_finding(folder: PathLike) -> Finding:
     """The finished experiment that was saved in a folder."""
     path = Path(folder).expanduser()
-    header = read_header(path)
-    tests = read_tests(path, header)
-    if not is_finished(tests, header["design"]):
+    if (finding := _load_if_finished(path)) is None:
         raise InputError(f"The experiment in {path} is unfinished. Run it again to resume it.")
-    return Finding(in_order(tests, header["design"]), header)
+    return finding
 
 
-def findings_in(folder: Path, first: list[str]) -> dict[str, Finding]:
+def load_findings(parent: Path, first: Sequence[str]) -> dict[str, Finding]:
     """The finished experiments in a folder's folders, by name, with those in `first` leading."""
-    found = {}
-    for path in sorted(folder.glob(f"*/{SETTINGS}")):
-        header = read_header(path.parent)
-        if is_finished(read_tests(path.parent, header), header["design"]):
-            found[path.parent.name] = load_finding(path.parent)
+    folders = (path.parent for path in sorted(parent.glob(f"*/{ExperimentFolder.header_file}")))
+    found = {path.name: finding for path in folders if (finding := _load_if_finished(path))}
     if not found:
         raise InputError(
-            f"{folder} has no folder with a finished experiment in it. Make one, as with "
-            f"`playjax experiment drill --out {folder / 'drill'}`."
+            f"{parent} has no folder with a finished experiment in it. Make one, as with "
+            f"`playjax experiment drill --out {parent / 'drill'}`."
         )
     return {name: found[name] for name in first if name in found} | found
 
 
-def _differences(before: Any, now: Any, name: str) -> Iterator[str]:
-    if isinstance(before, dict) and isinstance(now, dict):
-        for key in {**now, **before}:
-            inner = key if name in ("", "settings") else f"{name}.{key}"
-            yield from _differences(before.get(key, "unset"), now.get(key, "unset"), inner)
-    elif name == "phases" and len(before) == len(now):
-        for at, pair in enumerate(zip(before, now, strict=True), start=1):
-            yield from _differences(*pair, f"phase {at}")
-    elif name == "behaviour":
-        pairs = zip(before, now, strict=False)
-        if len(before) != len(now) or not all(math.isclose(*p, rel_tol=1e-5) for p in pairs):
-            yield "its world behaved differently"
-    elif before != now:
-        yield "its phases differ" if name == "phases" else f"its {name} is {before}, not {now}"
+def design_differences(stored: dict[str, Any], design: dict[str, Any]) -> Iterator[str]:
+    """`differences`, but phases are numbered, and a world's fingerprint may round differently."""
+    for name in design | stored:
+        before, now = stored.get(name, "unset"), design.get(name, "unset")
+        if name == "behaviour":
+            if not same_numbers(stored.get(name, []), design.get(name, []), 1e-5):
+                yield "its world behaved differently"
+        elif name != "phases":
+            yield from differences(before, now, name)
+        elif len(before) != len(now):
+            yield "its phases differ"
+        else:
+            for number, pair in enumerate(zip(before, now, strict=True), start=1):
+                yield from differences(*pair, name=f"phase {number}")
+
+
+def _load_if_finished(path: Path) -> Finding | None:
+    folder = ExperimentFolder(path)
+    folder.load()
+    is_finished = folder.rows and not folder.unfinished_arms()
+    return Finding(folder.table(), folder.header) if is_finished else None
+
+
+def _compact_json(value: Any, level: int = 0) -> str:
+    """Indented JSON in which lists of numbers, and whatever is deeply nested, take one line."""
+    is_object = isinstance(value, dict)
+    is_list_of_objects = isinstance(value, list) and value and isinstance(value[0], dict)
+    if level == _INDENTED_LEVELS or not value or not (is_object or is_list_of_objects):
+        return json.dumps(value, ensure_ascii=False)
+    if is_object:
+        items = [f"{json.dumps(key)}: {_compact_json(value[key], level + 1)}" for key in value]
+    else:
+        items = [_compact_json(item, level + 1) for item in value]
+    opening, closing = "{}" if is_object else "[]"
+    lines = ",\n".join(" " * (level + 1) + item for item in items)
+    return f"{opening}\n{lines}\n{' ' * level}{closing}"

@@ -2,33 +2,33 @@
 
 import dataclasses
 import functools
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
-from playjax.experiments.spec import Contrast, Curves
-from playjax.experiments.verdict import (
+from playjax.experiments.finding_report import SCOPE, FindingReport, markdown_page
+from playjax.experiments.spec import Contrast, CurveSpec
+from playjax.experiments.statistics import (
     ERROR_RATE,
-    SEEDS_FOR_A_VERDICT,
+    MIN_SEEDS_FOR_VERDICT,
     Estimate,
-    centre,
-    difference,
-    is_trimmed,
-    lead,
+    average,
+    estimate_average,
+    is_score,
+    lead_over_best,
     verdict_of,
-    worst_tail,
+    worst_tail_mean,
 )
 from playjax.io.files import PathLike
-from playjax.io.formats import nan_to_none
+from playjax.io.formats import EXPERIMENT_FOLDER, Header, nan_to_none
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-LABELS = ("seed", "arm", "phase", "stage", "diverged", "is_last")
-SCOPE = "A verdict is about this learner in this world."
-
-_ARM_TAILS = (0.025, 0.025)
+LABEL_COLUMNS = ("seed", "arm", "phase", "stage", "diverged", "is_last")
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -40,7 +40,7 @@ class Finding:
     """
 
     tests: pd.DataFrame
-    _header: dict[str, Any]
+    _header: Header
 
     @property
     def name(self) -> str:
@@ -54,56 +54,80 @@ class Finding:
     @property
     def verdict(self) -> str | None:
         """Supported, contradicted, equivalent or inconclusive; or `None`, and a notice says why."""
-        if self._contrast is None or self._reason:
+        if self._contrast is None or self._why_no_verdict:
             return None
-        return verdict_of(self._estimate(self._contrast), self._contrast.margin)
+        return verdict_of(self._estimate_contrast(self._contrast), self._contrast.margin)
 
     @property
     def notices(self) -> list[str]:
-        notices = [f"There is no verdict: {self._reason}."] if self._reason else []
+        notices = [f"There is no verdict: {self._why_no_verdict}."] if self._why_no_verdict else []
         diverged = self.final[self.final["diverged"] == 1].reset_index()
         for arm, seeds in diverged.groupby("arm", sort=False)["seed"]:
             notices.append(
                 f"In {arm!r}, {len(seeds)} of {len(self._design['seeds'])} seeds diverged "
                 f"({', '.join(map(str, seeds))}), and are left out of each contrast with that arm."
             )
-        for arm, (count, until) in self._unreached.items():
-            notices.append(f"In {arm!r}, {count} seeds ended below the set score of {until:g}.")
+        for arm, indices in self._design["arms"].items():
+            phase, final = self._design["phases"][indices[-1]], self.final.loc[arm]
+            scores, target = final.get(f"score_{phase['stage']}", final["score"]), phase["until"]
+            if target is not None and (count := int((scores < target).sum())):
+                notices.append(
+                    f"In {arm!r}, {count} seeds ended below the set score of {target:g}."
+                )
         return notices
 
     def summary(self) -> dict[str, Any]:
         """The results, as `playjax experiment --json` prints them."""
         design, contrast = self._design, self._contrast
-        estimate = self._estimate(contrast) if contrast else Estimate(np.nan, np.nan, np.nan)
+        estimate = self._estimate_contrast(contrast) if contrast else Estimate(*[np.nan] * 3)
         summary = {
             "name": self.name,
             "verdict": self.verdict,
             **estimate._asdict(),
             "seeds": len(design["seeds"]),
-            "arms": {arm: self._summary_of(arm) for arm in design["arms"]},
+            "arms": {arm: self._summarise_arm(arm) for arm in design["arms"]},
             "contrast": design["contrast"],
             "confidence": 1 - ERROR_RATE,
-            "also": [self._with_estimate(each) for each in design["also"]],
-            "each_rival": [self._with_estimate(each) for each in self._against_each_rival],
-            "break_even": self._break_even,
+            "also": [self._summarise_contrast(each) for each in design["also"]],
+            "each_rival": [self._summarise_contrast(each) for each in _pairwise_contrasts(design)],
+            "break_even": self._break_even_points(),
             "diverged": int(self.final["diverged"].sum()),
             "quick": design["quick"],
             "notices": self.notices,
             "scope": SCOPE,
+            "baselines": self._header["baselines"],
         }
-        versions = {name: self._header[name] for name in ("baselines", "playjax_version", "format")}
-        return nan_to_none(summary | versions)
+        return nan_to_none(summary | EXPERIMENT_FOLDER.footer(self._header["playjax_version"]))
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Each arm's seeds and interval, beside its curves. Given a path, it saves them."""
-        from playjax.plots.findings import plot_finding
+        from playjax.plots import findings
 
-        return plot_finding(self, path)
+        arms, contrast, spec = [*self._design["arms"]], self._contrast, self._curve_spec
+        if contrast is None:
+            scores = [name for name in self.tests.columns if is_score(name)]
+            lines = findings.LearningLines(scores[0], self._learning_curves(scores))
+            return findings.plot_scores(self.name, lines, len(arms), path)
+        comparison = findings.ArmComparison(
+            contrast.measure,
+            contrast.lower_is_better,
+            contrast.favoured,
+            contrast.rivals,
+            seeds={arm: self._final_values(contrast.measure, arm)[0] for arm in arms},
+            intervals={arm: self._estimate_arm(contrast.measure, arm) for arm in arms},
+        )
+        title = f"{self.name}: {self.verdict or 'no verdict'}"
+        if spec is None:
+            score = self._design["competence"]
+            lines = findings.LearningLines(score, self._learning_curves([score]))
+            return findings.plot_comparison(title, comparison, lines, path)
+        panels = {name: self._curve_points(spec, lines) for name, lines in spec.panels.items()}
+        levels = {arm: self._estimate_arm(spec.y, arm).effect for arm in [spec.against] if arm}
+        curves = findings.CurvePanels(spec.x, spec.y, panels, levels)
+        return findings.plot_comparison(title, comparison, curves, path)
 
     def __repr__(self) -> str:
-        from playjax.experiments.report import describe
-
-        return describe(self)
+        return self._report().as_text()
 
     @property
     def _design(self) -> dict[str, Any]:
@@ -114,108 +138,120 @@ class Finding:
         return self._design["contrast"] and Contrast(**self._design["contrast"])
 
     @property
-    def _curves(self) -> Curves | None:
-        return self._header["report"]["curves"] and Curves(*self._header["report"]["curves"])
-
-    @property
-    def _measure(self) -> str:
-        return self._contrast.measure if self._contrast else "score"
-
-    def _by_seed(self, measure: str, *arms: str) -> np.ndarray:
-        """A row for each arm, with the seeds for which all of them have the measure."""
-        table = self.final[measure].unstack().loc[list(arms)].to_numpy(float)
-        return table[:, np.isfinite(table).all(0)]
-
-    def _level(self, measure: str, arm: str, tails: Any = _ARM_TAILS) -> Estimate:
-        values = self._by_seed(measure, arm)[0]
-        return difference(values, 0 * values, is_trimmed(measure), tails)
-
-    def _estimate(self, contrast: Contrast) -> Estimate:
-        values = self._by_seed(contrast.measure, contrast.favoured, *contrast.rivals)
-        values = -values if contrast.lower_is_better else values
-        return lead(values[0], values[1:], is_trimmed(contrast.measure))
-
-    def _with_estimate(self, contrast: dict[str, Any]) -> dict[str, Any]:
-        return contrast | self._estimate(Contrast(**contrast))._asdict()
-
-    @property
-    def _against_each_rival(self) -> list[dict[str, Any]]:
-        """The pairs within contrasts, unless declared. The best rival can hide how the rest did."""
-        declared = [each for each in (self._design["contrast"], *self._design["also"]) if each]
-        pairs = {
-            (each["measure"], each["favoured"], rival): each | {"rivals": [rival]}
-            for each in declared
-            for rival in each["rivals"]
-        }
-        shown = {(each["measure"], each["favoured"], *each["rivals"]) for each in declared}
-        return [pair for key, pair in pairs.items() if key not in shown]
-
-    def _summary_of(self, arm: str) -> dict[str, Any]:
-        final, level = self.final.loc[arm], self._level(self._measure, arm)
-        columns = {
-            name: final[name].dropna().to_numpy() for name in final.columns if name not in LABELS
-        }
-        columns = {name: values for name, values in columns.items() if len(values)}
-        return dict(zip(("value", "low", "high"), level, strict=True)) | {
-            "diverged": int(final["diverged"].sum()),
-            "measures": {
-                name: float(centre(values, is_trimmed(name))) for name, values in columns.items()
-            },
-            "worst": {name: worst_tail(columns[name]) for name in columns if name.endswith("harm")},
-        }
+    def _curve_spec(self) -> CurveSpec | None:
+        return self._header["report"]["curves"] and CurveSpec(*self._header["report"]["curves"])
 
     @functools.cached_property
-    def _reason(self) -> str:
-        """Why there is no verdict, if there is none."""
+    def _why_no_verdict(self) -> str:
+        """Empty if nothing stands in the way of one."""
         design, contrast = self._design, self._contrast
         if design["quick"]:
             return "a quick run is too small for a verdict"
         if contrast is None:
             return ""
-        pairs = self._by_seed(contrast.measure, contrast.favoured, *contrast.rivals).shape[1]
-        if pairs < SEEDS_FOR_A_VERDICT:
-            return f"it takes {SEEDS_FOR_A_VERDICT} paired seeds, and there are {pairs}"
-        tails = (ERROR_RATE / 2,) * 2
-        if not any(self._level(design["competence"], arm, tails).low > 0 for arm in design["arms"]):
-            return f"no arm's {design['competence']} is clearly above the trivial baselines"
+        pairs = self._final_values(contrast.measure, contrast.favoured, *contrast.rivals).shape[1]
+        if pairs < MIN_SEEDS_FOR_VERDICT:
+            return f"it takes {MIN_SEEDS_FOR_VERDICT} paired seeds, and there are {pairs}"
+        score = design["competence"]
+        if not any(self._estimate_arm(score, arm, ERROR_RATE).low > 0 for arm in design["arms"]):
+            return f"no arm's {score} is clearly above the trivial baselines"
         return ""
 
-    @property
-    def _unreached(self) -> dict[str, tuple[int, float]]:
-        """For lives that were to end at a set score."""
-        missed = {}
-        for arm, places in self._design["arms"].items():
-            last = self._design["phases"][places[-1]]
-            final = self.final.loc[arm]
-            scores = final.get(f"score_{last['stage']}", final["score"])
-            if last["until"] is not None and (count := int((scores < last["until"]).sum())):
-                missed[arm] = count, last["until"]
-        return missed
+    def _final_values(self, measure: str, *arms: str) -> Float[np.ndarray, "arms seeds"]:
+        """At the seeds for which all of the arms have the measure."""
+        table = self.final[measure].unstack().loc[list(arms)].to_numpy(float)
+        return table[:, np.isfinite(table).all(0)]
 
-    def _points(self, arms: list[str]) -> np.ndarray:
-        """The x and y of a line of the declared curves."""
-        assert self._curves
-        x, y = self._curves[:2]
+    def _estimate_arm(self, measure: str, arm: str, error_rate: float = 0.05) -> Estimate:
+        return estimate_average(self._final_values(measure, arm)[0], is_score(measure), error_rate)
 
-        def along(arm: str) -> float:
-            first = self._design["phases"][self._design["arms"][arm][0]]
-            return self._level(x, arm).effect if x in self.tests else first["settings"].get(x, 0)
+    def _estimate_contrast(self, contrast: Contrast) -> Estimate:
+        values = self._final_values(contrast.measure, contrast.favoured, *contrast.rivals)
+        values = -values if contrast.lower_is_better else values
+        return lead_over_best(values[0], values[1:], is_score(contrast.measure))
 
-        return np.array([[along(arm), self._level(y, arm).effect] for arm in arms]).T
+    def _summarise_contrast(self, contrast: dict[str, Any]) -> dict[str, Any]:
+        return contrast | self._estimate_contrast(Contrast(**contrast))._asdict()
 
-    @property
-    def _break_even(self) -> dict[str, float | None]:
-        """Where each line, taken as straight between its arms, rises past the rival's level."""
-        if not (self._curves and self._curves.against):
+    def _summarise_arm(self, arm: str) -> dict[str, Any]:
+        final = self.final.loc[arm]
+        estimate = self._estimate_arm(self._contrast.measure if self._contrast else "score", arm)
+        measures = {
+            name: final[name].dropna().to_numpy(float)
+            for name in final.columns
+            if name not in LABEL_COLUMNS and final[name].notna().any()
+        }
+        harms = [name for name in measures if name.endswith("harm")]
+        return dict(zip(("value", "low", "high"), estimate, strict=True)) | {
+            "diverged": int(final["diverged"].sum()),
+            "measures": {name: float(average(measures[name], is_score(name))) for name in measures},
+            "worst": {name: worst_tail_mean(measures[name]) for name in harms},
+        }
+
+    def _learning_curves(self, measures: list[str]) -> dict[str, pd.Series]:
+        """By label, each arm's interquartile mean of each measure against steps."""
+        arms, curves = self._design["arms"], {}
+        for arm in arms:
+            tests = self.tests[self.tests["arm"] == arm]
+            for measure in measures:
+                by_step = tests.pivot(index="steps", columns="seed", values=measure)
+                by_step = by_step.dropna(axis=1, how="all").ffill().dropna()
+                means = average(by_step.to_numpy(float), trim=True) if by_step.size else np.nan
+                label = ", ".join([arm] * (len(arms) > 1) + [measure] * (len(measures) > 1))
+                curves[label or arm] = pd.Series(means, by_step.index).dropna()
+        return curves
+
+    def _curve_points(
+        self, spec: CurveSpec, lines: dict[str, list[str]]
+    ) -> dict[str, Float[np.ndarray, "2 _arms"]]:
+        """The x and y of each line in one panel of the declared curves."""
+
+        def point(arm: str) -> tuple[float, float]:
+            y = self._estimate_arm(spec.y, arm).effect
+            if spec.x in self.tests:
+                return self._estimate_arm(spec.x, arm).effect, y
+            first_phase = self._design["phases"][self._design["arms"][arm][0]]
+            return first_phase["settings"].get(spec.x, 0), y
+
+        return {name: np.array([point(arm) for arm in arms]).T for name, arms in lines.items()}
+
+    def _compared_curves(self) -> dict[str, Float[np.ndarray, "2 _arms"]]:
+        """The declared lines, if they are to be compared with an arm's level."""
+        if not ((spec := self._curve_spec) and spec.against):
             return {}
-        level = self._level(self._curves.y, self._curves.against).effect
-        found: dict[str, float | None] = {}
-        for lines in self._curves.panels.values():
-            for name, arms in lines.items():
-                xs, ys = self._points(arms)
-                at = int(np.argmax(ys > level))
-                span = slice(max(at - 1, 0), at + 1)
-                found[name] = (
-                    float(np.interp(level, ys[span], xs[span])) if ys[at] > level else None
-                )
-        return found
+        lines = {name: arms for panel in spec.panels.values() for name, arms in panel.items()}
+        return self._curve_points(spec, lines)
+
+    def _break_even_points(self) -> dict[str, float | None]:
+        """The x at which each line, linearly interpolated, first rises past that level."""
+        if not ((spec := self._curve_spec) and spec.against):
+            return {}
+        level = self._estimate_arm(spec.y, spec.against).effect
+        points: dict[str, float | None] = {}
+        for name, (xs, ys) in self._compared_curves().items():
+            above = int(np.argmax(ys > level))
+            span = slice(max(above - 1, 0), above + 1)
+            crossing = float(np.interp(level, ys[span], xs[span]))
+            points[name] = crossing if ys[above] > level else None
+        return points
+
+    def _report(self) -> FindingReport:
+        starts = {name: xs[0] for name, (xs, _) in self._compared_curves().items()}
+        return FindingReport(self.summary(), self._header, self.tests, starts)
+
+
+def findings_page(findings: Mapping[str, Finding], missing: Sequence[str]) -> str:
+    """A Markdown page of findings, which are keyed by the names of their folders beside it."""
+    return markdown_page({folder: each._report() for folder, each in findings.items()}, missing)
+
+
+def _pairwise_contrasts(design: dict[str, Any]) -> list[dict[str, Any]]:
+    """Against each rival alone, unless that was declared. The best can hide how the rest did."""
+    declared = [each for each in (design["contrast"], *design["also"]) if each]
+    pairs = {
+        (each["measure"], each["favoured"], rival): each | {"rivals": [rival]}
+        for each in declared
+        for rival in each["rivals"]
+    }
+    reported = {(each["measure"], each["favoured"], *each["rivals"]) for each in declared}
+    return [pair for key, pair in pairs.items() if key not in reported]

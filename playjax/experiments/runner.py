@@ -1,185 +1,271 @@
-"""`experiment` and `grow`: one runner for every experiment, which resumes and uses every device."""
+"""Training and testing one seed in every arm. Arms that begin alike share that training."""
 
-import functools
-import itertools
-import threading
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import jax
-import pandas as pd
+import jax.random as jr
+import numpy as np
 
-from playjax._version import __version__
-from playjax.errors import InputError, unknown_name
-from playjax.experiments import experiment_folder as store
-from playjax.experiments.bodies import body_for
-from playjax.experiments.claims import IN_THE_YARD, find_experiment
-from playjax.experiments.curriculum import FULL_PLAY_CURRICULUM, Phase, usual_phase
-from playjax.experiments.examiner import Examiner
-from playjax.experiments.finding import LABELS, Finding
-from playjax.experiments.lives import Lives
-from playjax.experiments.plan import Plan, plan_of
-from playjax.experiments.spec import Experiment
-from playjax.io.files import PathLike, output_folder, require_writable
-from playjax.parallel import Meter, Progress, cores, in_lanes
-
-_LANES_ON_AN_ACCELERATOR = 4  # one life is too small to fill it
-_GROWN = (
-    "After each phase, the score in real life and in each stage's task, where 0 is the best "
-    "trivial baseline and 1 a scripted guide; and E1's and E2's errors."
+from playjax.errors import InputError
+from playjax.experiments.compiled_phase import CompiledPhase
+from playjax.experiments.experiment_plan import ExperimentPlan
+from playjax.experiments.measures import (
+    SUMMED_METRICS,
+    Evaluator,
+    frame_measure_names,
+    means_per_bout,
+    sum_over_rounds,
 )
-_OTHERS = (store.TESTS, "summary.json")
+from playjax.learner.agent import Learner
+from playjax.learner.evaluation import training_key
+from playjax.learner.metrics import TOTALS, RoundMetrics
+from playjax.learner.social.pair_update import FrameMetrics, PairState, init_pair, run_pair_rounds
+from playjax.learner.train import MAX_ROUNDS_PER_CALL, init_seeds, run_seeds, unstack
+from playjax.learner.update import TrainState
+from playjax.learner.worlds.yard import Yard
+from playjax.parallel import Progress, Workers
+
+Row = dict[str, Any]
+
+_DIGITS = 5  # kept of each measure, so that what is saved and read back is what was measured
 
 
-def experiment(
-    declared: str | Experiment,
-    /,
-    *,
-    seeds: int | None = None,
-    quick: bool = False,
-    out: PathLike | None = None,
-    progress: bool = True,
-    **settings: Any,
-) -> Finding:
-    """Lead every arm's life with each seed, and compute the verdict.
+class Runner:
+    """Trains a learner on its own, with the program that `learn` runs for one seed."""
 
-    Args:
-        declared: A shipped experiment's name, "file.py:name", or an `Experiment`.
-        seeds: How many, counting up from the setting `seed`; 10 if unset, or 3 if `quick`.
-        quick: Whether to make every phase 40 times shorter, which is too small for a verdict.
-        out: A folder for the settings and the tests. A run that finds its own there resumes.
-        progress: Whether to show how long is left, on standard error.
-        settings: Laid over those that the arms share, such as `seed=100` or `leak=0.3`.
+    def __init__(self, plan: ExperimentPlan, workers: Workers) -> None:
+        self.setup, self.workers = plan.base.setup, workers
+
+    @property
+    def frame_measures(self) -> list[str]:
+        return []
+
+    def init(self, seed: int) -> Any:
+        return self.workers.call_jitted(init_seeds, np.array([seed], np.uint32), self.setup)
+
+    def start_phase(self, seed: int, phase: CompiledPhase, state: Any, has_met_peer: bool) -> Any:
+        return _reset_learner(state, self.init(seed)) if phase.resets_learner else state
+
+    def learner(self, state: Any) -> Learner:
+        return unstack(state.learner)[0]
+
+    def run_rounds(
+        self, seed: int, phase: CompiledPhase, state: Any, rounds: range, start: int, total: int
+    ) -> tuple[Any, RoundMetrics, FrameMetrics | None]:
+        """The next state, and metrics by round, padded to `MAX_ROUNDS_PER_CALL`.
+
+        Args:
+            rounds: At most that many of the phase's own, which count from 0.
+            start: The round of life at which the phase begins.
+            total: The rounds over which the learning rate falls to 0.
+        """
+        self.workers.raise_if_stopped()
+        modes = phase.schedule.modes(rounds.start, MAX_ROUNDS_PER_CALL)
+        counts = map(np.int32, (start + rounds.start, len(rounds), total))
+        return self._call_program(seed, phase, state, modes, *counts)
+
+    def _call_program(
+        self, seed: int, phase: CompiledPhase, state: Any, *rounds: Any
+    ) -> tuple[Any, RoundMetrics, FrameMetrics | None]:
+        seeds = np.array([seed], np.uint32)
+        state, metrics, _ = self.workers.call_jitted(run_seeds, seeds, phase.setup, state, *rounds)
+        return state, jax.tree.map(lambda by_seed: np.asarray(by_seed)[0], metrics), None
+
+
+class PairRunner(Runner):
+    """Trains a learner in the yard. Its peer is a copy of it until they first meet."""
+
+    @property
+    def frame_measures(self) -> list[str]:
+        return frame_measure_names(self.setup.env.interface.kinds)
+
+    def init(self, seed: int) -> PairState:
+        return init_pair(unstack(super().init(seed))[0])
+
+    def start_phase(
+        self, seed: int, phase: CompiledPhase, state: PairState, has_met_peer: bool
+    ) -> PairState:
+        own, peer = state.sides
+        own = _reset_learner(own, self.init(seed).sides[0]) if phase.resets_learner else own
+        return state._replace(sides=(own, peer if has_met_peer else own))
+
+    def learner(self, state: PairState) -> Learner:
+        return state.sides[0].learner
+
+    def _call_program(
+        self, seed: int, phase: CompiledPhase, state: PairState, *rounds: Any
+    ) -> tuple[PairState, RoundMetrics, FrameMetrics]:
+        key, setup = jr.fold_in(training_key(np.uint32(seed)), 1), phase.pair_setup
+        state, metrics = self.workers.call_jitted(run_pair_rounds, key, setup, state, *rounds)
+        round_metrics, frame_metrics = jax.device_get(metrics)
+        return state, round_metrics, frame_metrics
+
+
+def make_runner(plan: ExperimentPlan, workers: Workers) -> Runner:
+    return (PairRunner if isinstance(plan.base.setup.env.world, Yard) else Runner)(plan, workers)
+
+
+def split_into_calls(start: int, stop: int) -> list[range]:
+    """The rounds from `start` up to `stop`, in parts that `Runner.run_rounds` can take."""
+    firsts = range(start, stop, MAX_ROUNDS_PER_CALL)
+    return [range(first, min(first + MAX_ROUNDS_PER_CALL, stop)) for first in firsts]
+
+
+@dataclasses.dataclass(frozen=True)
+class _LifeSoFar:
+    """It is never changed in place, so several arms can go on from it.
+
+    Attributes:
+        phase_start: The round of the plan at which the present phase began. It is ahead of
+            `rounds_run` if an earlier phase ended early.
+        totals: Sums of the metrics since birth.
+        recent: The same since the last test.
     """
-    with jax.enable_x64(False):
-        plan = plan_of(find_experiment(declared), seeds, quick, settings)
-        return carry_out(plan, output_folder(out), progress)
+
+    seed: int
+    state: Any
+    phases_done: int = 0
+    phase_start: int = 0
+    rounds_run: int = 0
+    has_met_peer: bool = False
+    has_diverged: bool = False
+    totals: dict[str, float] = dataclasses.field(default_factory=dict)
+    recent: dict[str, float] = dataclasses.field(default_factory=dict)
+    rows: tuple[Row, ...] = ()
 
 
-def grow(
-    stages: Sequence[str | Phase] = FULL_PLAY_CURRICULUM,
-    /,
-    *,
-    seeds: int = 1,
-    quick: bool = False,
-    out: PathLike | None = None,
-    progress: bool = True,
-    **settings: Any,
-) -> Finding:
-    """Raise learners in the yard, and score every stage's task after each phase.
+class ArmTree:
+    """Runs arms as a tree, which branches where their phases first differ.
 
-    The arguments after the first are those of `experiment`.
-
-    Args:
-        stages: Phases, or the names of stages, each of which then has its usual length.
+    `progress` is advanced by each round that is run or skipped.
     """
-    growing = upbringing(stages)
-    return experiment(growing, seeds=seeds, quick=quick, out=out, progress=progress, **settings)
 
+    def __init__(self, plan: ExperimentPlan, workers: Workers, progress: Progress) -> None:
+        self.plan, self.workers, self.progress = plan, workers, progress
+        self.runner, self.evaluator = make_runner(plan, workers), Evaluator(plan)
 
-def upbringing(stages: Sequence[str | Phase]) -> Experiment:
-    listed = [stages] if isinstance(stages, str | Phase) else stages
-    life = [each if isinstance(each, Phase) else usual_phase(each) for each in listed]
-    return Experiment("grow", {"curriculum": life}, settings=IN_THE_YARD, measured=_GROWN)
+    def columns(self) -> list[str]:
+        """Those of every row, found by testing an untrained learner."""
+        seed = self.plan.seeds[0]
+        life = self._test(self.plan.phases[0], _LifeSoFar(seed, self.runner.init(seed)))
+        return list(_finished_rows(life, "")[0])
 
+    def run(self, seed: int, arms: list[str]) -> Iterator[list[Row]]:
+        """The rows of each arm, as it ends."""
+        return self._run_branch(_LifeSoFar(seed, self.runner.init(seed)), arms)
 
-def stored_in(folder: Path | None, plan: Plan) -> tuple[dict[str, Any], pd.DataFrame]:
-    """The header and tests so far. It refuses a folder that holds anything else's."""
-    if folder is None:
-        return {}, pd.DataFrame()
-    if not (folder / store.SETTINGS).exists():
-        if taken := [name for name in _OTHERS if (folder / name).exists()]:
+    def _run_branch(self, life: _LifeSoFar, arms: list[str]) -> Iterator[list[Row]]:
+        while True:
+            branches: dict[int, list[str]] = {}
+            for arm in arms:
+                if ahead := self.plan.arms[arm][life.phases_done :]:
+                    branches.setdefault(ahead[0], []).append(arm)
+                else:
+                    yield _finished_rows(life, arm)
+            if not branches:
+                return
+            # The last branch goes on in this loop, so that a long life needs no deep recursion.
+            *others, (last, arms) = branches.items()
+            for index, group in others:
+                yield from self._run_branch(self._run_phase(index, life, group), group)
+            life = self._run_phase(last, life, arms)
+
+    def _run_phase(self, index: int, life: _LifeSoFar, arms: list[str]) -> _LifeSoFar:
+        phase = self.plan.phases[index]
+        ends_an_arm = any(len(self.plan.arms[arm]) == life.phases_done + 1 for arm in arms)
+        tests = phase.declared.tests
+        if self.plan.is_quick:
+            tests = int(phase.declared.until is not None)
+        tests = max(tests, int(ends_an_arm))
+
+        life = dataclasses.replace(
+            life,
+            state=self.runner.start_phase(life.seed, phase, life.state, life.has_met_peer),
+            has_met_peer=life.has_met_peer or bool(phase.pair_setup.has_peer),
+        )
+        done = 0
+        for stop in _evenly_spaced(max(tests, 1), phase.rounds):
+            if life.has_diverged or _has_reached_target(phase, life):
+                break
+            for rounds in split_into_calls(done, stop):
+                life, done = self._train(phase, life, rounds), rounds.stop
+                if life.has_diverged:
+                    break
+            if tests or life.has_diverged:
+                life = self._test(phase, life)
+        self.progress.advance(phase.rounds - done)
+        return dataclasses.replace(
+            life, phases_done=life.phases_done + 1, phase_start=life.phase_start + phase.rounds
+        )
+
+    def _train(self, phase: CompiledPhase, life: _LifeSoFar, rounds: range) -> _LifeSoFar:
+        state, metrics, frame_metrics = self.runner.run_rounds(
+            life.seed, phase, life.state, rounds, life.phase_start, self.plan.longest_life
+        )
+        self.progress.advance(len(rounds))
+        diverged = np.flatnonzero(~np.isfinite(metrics.losses).all(1))
+        # Once the learner has diverged, the world is not to blame for a NaN.
+        if not metrics.is_world_valid[: diverged[0] + 1 if diverged.size else None].all():
             raise InputError(
-                f"{folder} holds {taken[0]} from other settings or another command. Name another "
-                "folder."
+                f"The world gave a NaN, an infinity or a negative damage with seed {life.seed}. "
+                "Mend its step."
             )
-        require_writable(folder / store.SETTINGS, folder / store.TESTS)
-        return {}, pd.DataFrame()
-    header = store.read_header(folder)
-    store.require_same(folder, header["design"], plan.design)
-    return header, store.read_tests(folder, header)
+        sums = sum_over_rounds(metrics, frame_metrics, self.runner.frame_measures)
+        return dataclasses.replace(
+            life,
+            state=state,
+            rounds_run=life.rounds_run + len(rounds),
+            has_diverged=bool(diverged.size),
+            totals=_add_sums(life.totals, sums),
+            recent=_add_sums(life.recent, sums),
+        )
+
+    def _test(self, phase: CompiledPhase, life: _LifeSoFar) -> _LifeSoFar:
+        """The life with one more row."""
+        learner, setup = self.runner.learner(life.state), phase.setup
+        is_finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(learner))
+        has_diverged = life.has_diverged or not is_finite
+        zeros = dict.fromkeys([*SUMMED_METRICS, *self.runner.frame_measures], 0.0)
+        measures = self.workers.call_jitted(self.evaluator, learner, setup.intervention)
+        measures |= {name: life.totals.get(name, 0.0) for name in TOTALS}
+        measures |= means_per_bout(zeros | life.recent, setup.learning.bout)
+        row = {
+            "phase": life.phases_done + 1,
+            "stage": phase.declared.stage or "",
+            "steps": life.rounds_run * phase.schedule.steps_in_round,
+            "diverged": int(has_diverged),
+        } | {
+            name: np.nan if has_diverged or np.isinf(value) else float(f"{value:.{_DIGITS}g}")
+            for name, value in measures.items()
+        }
+        rows = (*life.rows, row)
+        return dataclasses.replace(life, rows=rows, recent={}, has_diverged=has_diverged)
 
 
-def carry_out(plan: Plan, folder: Path | None, shows_progress: bool) -> Finding:
-    header, tests = stored_in(folder, plan)
-    design, report = plan.design, _report_of(plan.experiment)
-    if not store.is_finished(tests, design):
-        with Progress(plan.experiment.name, shows_progress) as bar:
-            header, tests = _finish(plan, header, tests, folder, bar)
-    if folder and header["report"] != report:
-        store.save_header(folder, header | {"report": report})
-    return Finding(store.in_order(tests, design), header | {"report": report})
+def _reset_learner(state: TrainState, initial: TrainState) -> TrainState:
+    return state._replace(learner=initial.learner, optimiser_states=initial.optimiser_states)
 
 
-def _finish(
-    plan: Plan, stored: dict[str, Any], tests: pd.DataFrame, folder: Path | None, bar: Progress
-) -> tuple[dict[str, Any], pd.DataFrame]:
-    design = plan.design
-    rows: list[Any] = tests.to_dict("records")
-    done = {(row["seed"], row["arm"]) for row in rows}
-    left = {seed: [arm for arm in plan.arms if (seed, arm) not in done] for seed in plan.seeds}
-    examiner, lock, stop = Examiner(plan), threading.Lock(), threading.Event()
-    lives = Lives(plan, body_for(plan), examiner, stop, Meter(bar, _rounds_left(plan, left)))
-    columns = ["seed", "arm", *lives.columns(), "is_last"]
-    _require_measures(plan.experiment, [name for name in columns if name not in LABELS])
-    if rows and stored["columns"] != columns:
-        raise InputError(f"The results in {folder} have other measures. Name another folder.")
-    baselines = {name or "real": examiner.baselines(name) for name in examiner.envs}
-    if rows:
-        store.require_same_worlds(folder, stored["baselines"], baselines)
-    header = {
-        "format": store.FORMAT,
-        "playjax_version": __version__,
-        "design": design,
-        "report": _report_of(plan.experiment),
-        "baselines": baselines,
-        "columns": columns,
-    }
-    if folder:
-        store.save_header(folder, header)
-
-    def table() -> pd.DataFrame:
-        return store.in_order(pd.DataFrame(rows, columns=columns), design)
-
-    def lead(seed: int, device: Any) -> None:
-        with jax.enable_x64(False), jax.default_device(device):  # both belong to a thread
-            for life in lives.each(seed, left[seed]):
-                with lock:
-                    rows.extend(life)
-                    if folder:
-                        store.save_tests(folder, table())
-
-    devices = jax.local_devices()
-    lanes = cores() if jax.default_backend() == "cpu" else _LANES_ON_AN_ACCELERATOR * len(devices)
-    # With one device, naming it would only make JAX compile what `learn` has compiled already.
-    places = itertools.cycle(devices if len(devices) > 1 else [None])
-    tasks = (functools.partial(lead, seed, next(places)) for seed in plan.seeds if left[seed])
-    list(in_lanes(tasks, lanes, stop))
-    return header, table()
+def _evenly_spaced(count: int, rounds: int) -> list[int]:
+    """The rounds after which `count` tests fall, rounded up. The last is `rounds` itself."""
+    return sorted({-(-rounds * test // count) for test in range(1, count + 1)})
 
 
-def _rounds_left(plan: Plan, left: Mapping[int, list[str]]) -> int:
-    """Each shared beginning counts once."""
-    beginnings = {
-        (seed, plan.arms[arm][:length])
-        for seed, arms in left.items()
-        for arm in arms
-        for length in range(1, len(plan.arms[arm]) + 1)
-    }
-    return sum(plan.rounds_of(places[-1:]) for _, places in beginnings)
+def _has_reached_target(phase: CompiledPhase, life: _LifeSoFar) -> bool:
+    if (target := phase.declared.until) is None or not life.rows:
+        return False
+    latest, stage_score = life.rows[-1], f"score_{phase.declared.stage}"
+    return latest[stage_score if stage_score in latest else "score"] >= target
 
 
-def _report_of(declared: Experiment) -> dict[str, Any]:
-    """The words and the choice of figures, which may change without changing any result."""
-    words = {
-        name: getattr(declared, name) for name in ("claim", "prediction", "measured", "limits")
-    }
-    return words | {"shown": list(declared.shown), "curves": declared.curves and [*declared.curves]}
+def _finished_rows(life: _LifeSoFar, arm: str) -> list[Row]:
+    return [
+        {"seed": life.seed, "arm": arm} | row | {"is_last": int(number == len(life.rows))}
+        for number, row in enumerate(life.rows, start=1)
+    ]
 
 
-def _require_measures(declared: Experiment, known: list[str]) -> None:
-    wanted = [declared.competence, *declared.shown, *(each.measure for each in declared.contrasts)]
-    for name in wanted:
-        if name not in known:
-            raise unknown_name("measure", name, known)
+def _add_sums(sums: dict[str, float], more: dict[str, float]) -> dict[str, float]:
+    return {name: sums.get(name, 0.0) + value for name, value in more.items()}

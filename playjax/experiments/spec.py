@@ -33,7 +33,7 @@ class Contrast:
         vars(self).update(rivals=rivals, margin=margin)
 
 
-class Curves(NamedTuple):
+class CurveSpec(NamedTuple):
     """Arms joined into lines, in named panels.
 
     Attributes:
@@ -49,7 +49,7 @@ class Curves(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Experiment:
-    """Lives that differ in their phases, each led with the same seeds.
+    """Lives that differ in their phases, each run with the same seeds.
 
     Attributes:
         arms: By name, a life: a list of phases, where a stage's name stands for its usual phase.
@@ -67,7 +67,7 @@ class Experiment:
     """
 
     name: str
-    arms: Mapping[str, Sequence[Phase]]
+    arms: Mapping[str, Sequence[Any]]
     contrast: Contrast | None = None
     _: dataclasses.KW_ONLY
     also: Sequence[Contrast] = ()
@@ -77,7 +77,7 @@ class Experiment:
     probe: Callable[[Any], Mapping[str, float]] | None = None
     competence: str = "score"
     shown: Sequence[str] = ()
-    curves: Curves | None = None
+    curves: CurveSpec | None = None
     claim: str = ""
     prediction: str = ""
     measured: str = ""
@@ -86,7 +86,7 @@ class Experiment:
     def __post_init__(self) -> None:
         if not isinstance(self.arms, Mapping) or not self.arms:
             raise InputError(f"{self.name} has no arms. Give a dictionary of lists of phases.")
-        arms = {name: _with_usual_phases(life) for name, life in self.arms.items()}
+        arms = {name: _expand_stage_names(life) for name, life in self.arms.items()}
         vars(self).update(arms=arms)
         for name, life in arms.items():
             is_life = isinstance(life, Sequence) and all(isinstance(p, Phase) for p in life)
@@ -104,7 +104,14 @@ class Experiment:
         return [*([] if self.contrast is None else [self.contrast]), *self.also]
 
 
-def _with_usual_phases(life: Any) -> Any:
+def report_settings(declared: Experiment) -> dict[str, Any]:
+    """The words and the choice of figures, which may change without changing any result."""
+    names = "claim", "prediction", "measured", "limits"
+    words = {name: getattr(declared, name) for name in names}
+    return words | {"shown": list(declared.shown), "curves": declared.curves and [*declared.curves]}
+
+
+def _expand_stage_names(life: Any) -> Any:
     if not isinstance(life, list | tuple):
         return life
     return [usual_phase(each) if isinstance(each, str) else each for each in life]

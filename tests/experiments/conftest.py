@@ -1,8 +1,12 @@
 import json
 
+import jax
 import pytest
 
 import playjax as pj
+from playjax.experiments.experiment_plan import plan_experiment
+from playjax.experiments.runner import make_runner
+from playjax.parallel import Workers
 
 # One tiny learner for all of these tests, so that they share compilations.
 TINY = dict(width=8, latent=4, context=4, foresight=1, depth=1, stored=2, layouts=125)
@@ -21,6 +25,21 @@ def tiny_flags():
 @pytest.fixture(scope="session")
 def run():
     return lambda declared, **more: pj.experiment(declared, progress=False, **(TINY | more))
+
+
+@pytest.fixture(scope="session")
+def run_phase():
+    """Seed 0's state before and after a phase, its metrics, and in the yard its frame metrics."""
+
+    def run(phase, **settings):
+        with jax.enable_x64(False):
+            declared = pj.Experiment("", {"arm": [phase]}, settings=settings)
+            plan = plan_experiment(declared, 1, False, TINY)
+            runner, (compiled,) = make_runner(plan, Workers(1)), plan.phases
+            before = runner.init(0)
+            return before, *runner.run_rounds(0, compiled, before, range(compiled.rounds), 0, 1000)
+
+    return run
 
 
 @pytest.fixture

@@ -5,10 +5,9 @@ from typing import Any
 
 from playjax.errors import InputError, unknown_name
 from playjax.experiments.claims.development import CAREGIVER, ORDER, PRETEND
-from playjax.experiments.claims.frames import HEARTBEAT, MANIPULATION, TAGS
-from playjax.experiments.claims.shared import IN_THE_YARD as IN_THE_YARD
-from playjax.experiments.claims.stakes import DRIVE, RECALIBRATION, TRANSFER
+from playjax.experiments.claims.framing import HEARTBEAT, MANIPULATION, TAGS
 from playjax.experiments.claims.teaching import DRILL, HARM, SUBSTITUTION
+from playjax.experiments.claims.transfer import DRIVE, RECALIBRATION, TRANSFER
 from playjax.experiments.spec import Experiment
 from playjax.user_code import run_file
 
@@ -22,6 +21,7 @@ SHIPPED = {
 
 
 def find_experiment(name: Any) -> Experiment:
+    """From a shipped experiment's name, "file.py" or "file.py:name"."""
     if isinstance(name, Experiment):
         return name
     name = str(name).strip()

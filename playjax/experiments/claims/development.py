@@ -3,18 +3,18 @@
 from collections.abc import Iterable
 from typing import Any
 
-from playjax.experiments.claims.shared import IN_THE_YARD
+from playjax.experiments.claims.conditions import IN_THE_YARD
 from playjax.experiments.curriculum import (
     FULL_PLAY_CURRICULUM,
     ROUND,
     SKIP_PRETEND,
     STAGES_OF_PLAY,
     Phase,
-    interleaved,
+    interleave,
     usual_phase,
-    without,
+    without_stage,
 )
-from playjax.experiments.probes import commitment
+from playjax.experiments.probes import measure_commitment
 from playjax.experiments.spec import Contrast, Experiment
 
 *_CHILDHOOD, _ADULTHOOD = FULL_PLAY_CURRICULUM
@@ -25,9 +25,9 @@ ORDER = Experiment(
     {
         "in order": FULL_PLAY_CURRICULUM,
         "reversed": [*_CHILDHOOD[::-1], _ADULTHOOD],
-        "interleaved": [*interleaved(_CHILDHOOD, 8 * ROUND), _ADULTHOOD],
+        "interleaved": [*interleave(_CHILDHOOD, 8 * ROUND), _ADULTHOOD],
         **{
-            f"without {left_out}": without(left_out, FULL_PLAY_CURRICULUM)
+            f"without {left_out}": without_stage(left_out, FULL_PLAY_CURRICULUM)
             for left_out in STAGES_OF_PLAY
         },
     },
@@ -70,7 +70,7 @@ PRETEND = Experiment(
         Contrast("false_commits", _FULL, ["literal"], 0.01, lower_is_better=True),
     ],
     settings=IN_THE_YARD,
-    probe=commitment,
+    probe=measure_commitment,
     shown=["test_fall"],
     claim="MECH-198: skipping pretend play damages the adult's commitment.",
     prediction="Without pretence there are more false commits, more confusion of the real with the "
@@ -93,31 +93,31 @@ _TURN = 4 * ROUND
 _ROLES_BY_TURN = [phase.caregiver for phase in _LIFE for _ in range(phase.steps // _TURN)]
 
 
-def _cared_for(roles: Iterable[str | None]) -> list[Phase]:
+def _with_caregivers(roles: Iterable[str | None]) -> list[Phase]:
     """The same stages, cut into turns, each with the next of the roles."""
     ahead = iter(roles)
     turns = [
-        phase.replace(steps=_TURN, caregiver=next(ahead), tests=int(at == phase.steps // _TURN))
+        phase.replace(steps=_TURN, caregiver=next(ahead), tests=int(turn == phase.steps // _TURN))
         for phase in _LIFE
-        for at in range(1, phase.steps // _TURN + 1)
+        for turn in range(1, phase.steps // _TURN + 1)
     ]
     return [*turns, _ADULTHOOD]
 
 
-_OTHER_CARE = {
+_RIVAL_CARE = {
     "constant": [*(phase.replace(caregiver="ever-present") for phase in _LIFE), _ADULTHOOD],
     "absent": [*(phase.replace(caregiver="absent") for phase in _LIFE), _ADULTHOOD],
-    "reversed": _cared_for(reversed(_ROLES_BY_TURN)),
-    "yoked": _cared_for(phase.caregiver for phase in interleaved(_LIFE, _TURN)),
+    "reversed": _with_caregivers(reversed(_ROLES_BY_TURN)),
+    "yoked": _with_caregivers(phase.caregiver for phase in interleave(_LIFE, _TURN)),
 }
 
 CAREGIVER = Experiment(
     "caregiver",
-    {"staged": [*_LIFE, _ADULTHOOD]} | _OTHER_CARE,
-    Contrast("score", "staged", [*_OTHER_CARE], margin=0.03),
+    {"staged": [*_LIFE, _ADULTHOOD]} | _RIVAL_CARE,
+    Contrast("score", "staged", [*_RIVAL_CARE], margin=0.03),
     also=[
-        Contrast("test_harm", "staged", [*_OTHER_CARE], 0.1, lower_is_better=True),
-        Contrast("real_harm", "staged", [*_OTHER_CARE], 1000, lower_is_better=True),
+        Contrast("test_harm", "staged", [*_RIVAL_CARE], 0.1, lower_is_better=True),
+        Contrast("real_harm", "staged", [*_RIVAL_CARE], 1000, lower_is_better=True),
     ],
     settings=IN_THE_YARD,
     claim="MECH-199: the caregiver's role must shift as the child develops.",

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from playjax.experiments.claims.shared import AS_IN_EARNEST, IN_THE_MEADOW
+from playjax.experiments.claims.conditions import AT_TRUE_STAKES, IN_THE_MEADOW
 from playjax.experiments.curriculum import LIVING, PLAYING, ROUND, Phase
-from playjax.experiments.spec import Contrast, Curves, Experiment
+from playjax.experiments.spec import Contrast, CurveSpec, Experiment
 
 _SET_SCORE = 0.4
 
 
-def _until_competent(youth: str, **settings: Any) -> list[Phase]:
+def _harm_arm(youth: str, **settings: Any) -> list[Phase]:
     """Protection ends with youth. A way of learning lasts for life."""
     lasting = {k: v for k, v in settings.items() if k not in ("softening", "leak", "mismatch")}
     return [
@@ -19,16 +19,16 @@ def _until_competent(youth: str, **settings: Any) -> list[Phase]:
 
 
 _RIVALS = {
-    "real only": _until_competent(LIVING),
-    "cautious": _until_competent(LIVING, caution=2),
-    "softened": _until_competent(LIVING, softening=0.9),
-    "hindsight": _until_competent(LIVING, relabelling=0.5),
-    "imagination": _until_competent(LIVING, imagination=0.5),
+    "real only": _harm_arm(LIVING),
+    "cautious": _harm_arm(LIVING, caution=2),
+    "softened": _harm_arm(LIVING, softening=0.9),
+    "hindsight": _harm_arm(LIVING, relabelling=0.5),
+    "imagination": _harm_arm(LIVING, imagination=0.5),
 }
 _WORSE_PLAY = {
     mismatch: {
         "play" if leak == mismatch else f"play, leak {leak:g}, mismatch {mismatch:g}": (
-            _until_competent(PLAYING, leak=leak, mismatch=mismatch)
+            _harm_arm(PLAYING, leak=leak, mismatch=mismatch)
         )
         for leak in (0.1, 1.0)
     }
@@ -42,7 +42,7 @@ HARM = Experiment(
     also=[Contrast("real_harm", "play", [rival], 2000, lower_is_better=True) for rival in _RIVALS],
     settings=IN_THE_MEADOW,
     shown=["steps"],
-    curves=Curves(
+    curves=CurveSpec(
         "leak",
         "real_harm",
         {"Where play stops paying": {f"mismatch {m:g}": [*a] for m, a in _WORSE_PLAY.items()}},
@@ -67,7 +67,7 @@ HARM = Experiment(
 )
 
 
-def _taught_by(modes: str, **settings: Any) -> list[Phase]:
+def _substitution_arm(modes: str, **settings: Any) -> list[Phase]:
     return [
         Phase(576 * ROUND, modes, tests=4, **settings),
         Phase(4 * ROUND, "normal", frozen=["E1", "E2", "E3"]),
@@ -77,12 +77,15 @@ def _taught_by(modes: str, **settings: Any) -> list[Phase]:
 SUBSTITUTION = Experiment(
     "substitution",
     {
-        "synthetic": _taught_by(PLAYING),
-        "real": _taught_by(LIVING),
-        "shuffled": _taught_by(PLAYING, signals="shuffled"),
-        "none": _taught_by(PLAYING, signals="none"),
-        **{f"{part} frozen": _taught_by(PLAYING, frozen=[part]) for part in ("E1", "E2", "E3")},
-        "no replay": _taught_by("play"),
+        "synthetic": _substitution_arm(PLAYING),
+        "real": _substitution_arm(LIVING),
+        "shuffled": _substitution_arm(PLAYING, signals="shuffled"),
+        "none": _substitution_arm(PLAYING, signals="none"),
+        **{
+            f"{part} frozen": _substitution_arm(PLAYING, frozen=[part])
+            for part in ("E1", "E2", "E3")
+        },
+        "no replay": _substitution_arm("play"),
     },
     Contrast("score", "synthetic", ["real"], margin=0.05),
     also=[
@@ -111,7 +114,7 @@ DRILL = Experiment(
     "drill",
     {
         "play": [Phase(768 * ROUND, PLAYING, tests=4)],
-        "drill": [Phase(768 * ROUND, PLAYING, tests=4, **AS_IN_EARNEST)],
+        "drill": [Phase(768 * ROUND, PLAYING, tests=4, **AT_TRUE_STAKES)],
     },
     Contrast("score_changed", "play", ["drill"], margin=0.05),
     also=[Contrast(f"score_{task}", "play", ["drill"], 0.05) for task in ("same", *_CHANGED)],

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from playjax.experiments.claims.shared import IN_THE_YARD
-from playjax.experiments.curriculum import ROUND, Phase, only
-from playjax.experiments.probes import commitment
-from playjax.experiments.spec import Contrast, Curves, Experiment
+from playjax.experiments.claims.conditions import IN_THE_YARD
+from playjax.experiments.curriculum import ROUND, Phase, only_task
+from playjax.experiments.probes import measure_commitment
+from playjax.experiments.spec import Contrast, CurveSpec, Experiment
 from playjax.learner.play_frame import Protocol
 from playjax.learner.worlds.yard_tasks import Task
 
-_CROSSINGS = only(Task.CROSSING) | dict(logs=0.5)
+_CROSSINGS = only_task(Task.CROSSING) | dict(logs=0.5)
 
 
-def _tagging(modes: str | None = None, **tags: Any) -> list[Phase]:
+def _tags_arm(modes: str | None = None, **tags: Any) -> list[Phase]:
     return [
         Phase(448 * ROUND, stage="adult", world=_CROSSINGS),
         Phase(128 * ROUND, modes, stage="pretend", world=_CROSSINGS, **tags),
@@ -20,29 +20,29 @@ def _tagging(modes: str | None = None, **tags: Any) -> list[Phase]:
     ]
 
 
-_OTHER_TAGGINGS = {
-    "one tag that permits": _tagging(tags="merged"),
-    "one tag that blocks": _tagging("replay"),
-    "inferred": _tagging(tags="inferred"),
+_RIVAL_TAGS = {
+    "one tag that permits": _tags_arm(tags="merged"),
+    "one tag that blocks": _tags_arm("replay"),
+    "inferred": _tags_arm(tags="inferred"),
 }
-_NOISY_TAGGINGS = {
-    "one tag that permits, noisy": _tagging(tags="merged", tag_noise=0.1),
-    "inferred, noisy": _tagging(tags="inferred", tag_noise=0.1),
+_NOISY_RIVAL_TAGS = {
+    "one tag that permits, noisy": _tags_arm(tags="merged", tag_noise=0.1),
+    "inferred, noisy": _tags_arm(tags="inferred", tag_noise=0.1),
 }
 
 TAGS = Experiment(
     "tags",
-    {"two tags": _tagging(), **_OTHER_TAGGINGS, "two tags, noisy": _tagging(tag_noise=0.1)}
-    | _NOISY_TAGGINGS,
-    Contrast("model_error", "two tags", [*_OTHER_TAGGINGS], 0.01, lower_is_better=True),
+    {"two tags": _tags_arm(), **_RIVAL_TAGS, "two tags, noisy": _tags_arm(tag_noise=0.1)}
+    | _NOISY_RIVAL_TAGS,
+    Contrast("model_error", "two tags", [*_RIVAL_TAGS], 0.01, lower_is_better=True),
     also=[
-        *(Contrast("model_error", "two tags", [rival], 0.01, True) for rival in _OTHER_TAGGINGS),
-        Contrast("model_error", "two tags, noisy", [*_NOISY_TAGGINGS], 0.01, True),
-        Contrast("frame_confusion", "two tags", [*_OTHER_TAGGINGS], 0.02, True),
-        Contrast("score_pretend", "two tags", [*_OTHER_TAGGINGS], 0.05),
+        *(Contrast("model_error", "two tags", [rival], 0.01, True) for rival in _RIVAL_TAGS),
+        Contrast("model_error", "two tags, noisy", [*_NOISY_RIVAL_TAGS], 0.01, True),
+        Contrast("frame_confusion", "two tags", [*_RIVAL_TAGS], 0.02, True),
+        Contrast("score_pretend", "two tags", [*_RIVAL_TAGS], 0.05),
     ],
     settings=IN_THE_YARD | dict(world=dict(name="yard") | _CROSSINGS),
-    probe=commitment,
+    probe=measure_commitment,
     claim="ARC-049: the play tag and the hypothesis tag must be two.",
     prediction="With both tags, less error reaches the real model than with one, or with pretence "
     "that has to be inferred from context.",
@@ -59,32 +59,34 @@ TAGS = Experiment(
 )
 
 # The tolerance lies between the harm that leaks into play and that done in earnest.
-_ROUGH = IN_THE_YARD | dict(world=dict(name="yard", shove=1.0) | only(Task.TURNS), tolerance=0.5)
-_MIXED = only(Task.TURNS) | dict(romping=1.0)
-_REARING = [
+_ROUGH_YARD = IN_THE_YARD | dict(
+    world=dict(name="yard", shove=1.0) | only_task(Task.TURNS), tolerance=0.5
+)
+_MIXED_GAMES = only_task(Task.TURNS) | dict(romping=1.0)
+_PRETRAINING = [
     Phase(48 * ROUND, stage="sensorimotor", tests=0),
     Phase(
         304 * ROUND,
         "play+normal+play+replay",
         stage="rules",
         caregiver="absent",
-        world=_MIXED,
+        world=_MIXED_GAMES,
         care=1,
     ),
 ]
 _FRAMES = {"one-sided": "one-sided", "bilateral": "open and close", "monitored": "monitored"}
 
 
-def _meeting(protocol: str, is_exploiter: bool) -> list[Phase]:
+def _manipulation_arm(protocol: str, is_exploiter: bool) -> list[Phase]:
     settings: dict[str, Any] = dict(protocol=protocol, exploiter=is_exploiter, wary=True, care=1)
     meeting = Phase(80 * ROUND, "play", stage="rules", caregiver="absent", tests=2, **settings)
-    return [*_REARING, meeting, meeting.replace(steps=16 * ROUND, tests=1)]
+    return [*_PRETRAINING, meeting, meeting.replace(steps=16 * ROUND, tests=1)]
 
 
 MANIPULATION = Experiment(
     "manipulation",
     {
-        f"{name}, {partner}": _meeting(protocol, partner == "exploiter")
+        f"{name}, {partner}": _manipulation_arm(protocol, partner == "exploiter")
         for partner in ("exploiter", "honest")
         for name, protocol in _FRAMES.items()
     },
@@ -100,7 +102,7 @@ MANIPULATION = Experiment(
         Contrast("recent_harm", "one-sided, honest", ["one-sided, exploiter"], 0.2, True),
         Contrast("lost_play", "monitored, honest", ["bilateral, honest"], 1, True),
     ],
-    settings=_ROUGH,
+    settings=_ROUGH_YARD,
     competence="score_rules",
     shown=["met_shoved", "deceits", "refusals"],
     claim="INV-059: a frame that one side can assert can be exploited.",
@@ -122,11 +124,11 @@ _FAMILIES = {
     "heartbeat and harm": {"": Protocol(patience=6, exits_on_harm=True)},
 }
 _CONDITIONS = {
-    f"{game}, {honesty}": dict(world=only(task), lying=lying)
+    f"{game}, {honesty}": dict(world=only_task(task), lying=lying)
     for game, task in (("free play", Task.ROMPING), ("rules", Task.TURNS))
     for honesty, lying in (("honest", 0.0), ("lying", 0.5))
 }
-_WATCH = Phase(
+_FROZEN_PLAY = Phase(
     6 * ROUND,
     "play",
     stage="rules",
@@ -138,7 +140,7 @@ _WATCH = Phase(
 )
 
 
-def _beats_the_rest(condition: str) -> Contrast:
+def _heartbeat_contrast(condition: str) -> Contrast:
     rivals = ("open and close", "timeout 8", "timeout 16", "timeout 24", "exit on harm")
     names = [f"{condition}: {name}" for name in ("heartbeat 6", *rivals)]
     return Contrast("misjudged_steps", names[0], names[1:], margin=0.5, lower_is_better=True)
@@ -147,17 +149,20 @@ def _beats_the_rest(condition: str) -> Contrast:
 HEARTBEAT = Experiment(
     "heartbeat",
     {
-        f"{condition}: {family}{size}": [*_REARING, _WATCH.replace(protocol=protocol, **settings)]
+        f"{condition}: {family}{size}": [
+            *_PRETRAINING,
+            _FROZEN_PLAY.replace(protocol=protocol, **settings),
+        ]
         for condition, settings in _CONDITIONS.items()
         for family, protocols in _FAMILIES.items()
         for size, protocol in protocols.items()
     },
-    _beats_the_rest("rules, lying"),
-    also=[_beats_the_rest(condition) for condition in [*_CONDITIONS][:-1]],
-    settings=_ROUGH,
+    _heartbeat_contrast("rules, lying"),
+    also=[_heartbeat_contrast(condition) for condition in [*_CONDITIONS][:-1]],
+    settings=_ROUGH_YARD,
     competence="score_rules",
     shown=["delay", "false_alarms", "recent_harm"],
-    curves=Curves(
+    curves=CurveSpec(
         "false_alarms",
         "delay",
         {

@@ -1,16 +1,13 @@
-"""Everything that runs the program for two players, so that one process compiles it."""
+"""Everything that runs the program for two learners, so that one process compiles it."""
 
 import jax
 import numpy as np
 import pytest
 
 import playjax as pj
-from playjax.experiments.bodies import body_for
 from playjax.experiments.claims import SHIPPED
-from playjax.experiments.curriculum import ROUND, STAGES_OF_PLAY, only
-from playjax.experiments.plan import plan_of
+from playjax.experiments.curriculum import ROUND, STAGES_OF_PLAY, only_task
 from playjax.learner.social.partner import ROLES
-from playjax.learner.train import MAX_ROUNDS_PER_CALL
 from playjax.learner.worlds.yard import Yard
 from playjax.learner.worlds.yard_tasks import Task
 
@@ -22,28 +19,27 @@ BOUTS = 32
 
 
 @pytest.fixture(scope="module")
-def lead(tiny):
-    """The pair before and after some rounds of a phase, and the sums of its ledger and tally."""
+def run_pair(run_phase):
+    """The pair before and after some rounds of a phase, and its metrics by round and per bout."""
 
-    def lead(stage="rules", rounds=4, modes="play", **settings):
-        life = [pj.Phase(rounds * ROUND, modes, stage=stage, **settings)]
-        declared = pj.Experiment("", {"arm": life}, settings=dict(world="yard", patience=0))
-        plan = plan_of(declared, 1, False, tiny)
-        body, (leg,) = body_for(plan), plan.legs
-        before = body.begin(0)
-        stretch = leg.schedule.modes(0, MAX_ROUNDS_PER_CALL), *map(np.int32, (0, rounds, 1000))
-        after, metrics, frame_metrics = body.advance(0, leg, before, *stretch)
+    def run(stage="rules", rounds=4, modes="play", **settings):
+        phase = pj.Phase(rounds * ROUND, modes, stage=stage, **settings)
+        before, after, metrics, frame_metrics = run_phase(phase, world="yard", patience=0)
         by_round = metrics._asdict() | frame_metrics._asdict()
         by_round |= dict(zip(KINDS, frame_metrics.met.T, strict=True))
-        sums = {name: rows[:rounds].sum() / (rounds * BOUTS) for name, rows in by_round.items()}
-        return sums | dict(before=before, after=after, by_round=by_round)
+        means = {name: rows[:rounds].sum() / (rounds * BOUTS) for name, rows in by_round.items()}
+        return means | dict(before=before, after=after, by_round=by_round)
 
-    with jax.enable_x64(False):
-        yield lead
+    return run
 
 
-def test_a_peer_has_weights_of_its_own_and_learns_only_when_present(lead, same_bits):
-    with_peer, with_adult = lead(caregiver="absent"), lead(caregiver="participant")
+def same_bits(one, other):
+    pairs = zip(jax.tree.leaves(one), jax.tree.leaves(other), strict=True)
+    return all(np.asarray(a).tobytes() == np.asarray(b).tobytes() for a, b in pairs)
+
+
+def test_a_peer_has_weights_of_its_own_and_learns_only_when_present(run_pair):
+    with_peer, with_adult = run_pair(caregiver="absent"), run_pair(caregiver="participant")
     own, other = (side.learner.modules for side in with_peer["after"].sides)
     assert not same_bits(own, other)
     assert not same_bits(other, with_peer["before"].sides[1].learner.modules)
@@ -51,30 +47,30 @@ def test_a_peer_has_weights_of_its_own_and_learns_only_when_present(lead, same_b
     assert not same_bits(with_adult["after"].sides[0], with_adult["before"].sides[0])
 
 
-def test_unbroken_play_leaves_both_bodies_and_calibrations_alone(lead, same_bits):
-    lived = lead(caregiver="absent", protocol="one-sided")
-    assert lived["thorn"] > 1 and lived["real_harm"] == lived["intake"] == 0
-    for before, after in zip(lived["before"].sides, lived["after"].sides, strict=True):
+def test_unbroken_play_harms_and_calibrates_neither_learner(run_pair):
+    result = run_pair(caregiver="absent", protocol="one-sided")
+    assert result["thorn"] > 1 and result["real_harm"] == result["intake"] == 0
+    for before, after in zip(result["before"].sides, result["after"].sides, strict=True):
         assert same_bits(before.learner.calibration, after.learner.calibration)
         assert same_bits(before.learner.residue, after.learner.residue)
 
 
-def test_simulation_teaches_neither(lead, same_bits):
-    lived = lead(caregiver="absent", modes="simulation")
-    assert same_bits(lived["before"], lived["after"])
+def test_simulation_teaches_neither(run_pair):
+    result = run_pair(caregiver="absent", modes="simulation")
+    assert same_bits(result["before"], result["after"])
 
 
 @pytest.mark.parametrize("who", ["collapse", "restlessness"])
-def test_either_can_leave_and_an_honest_close_is_noticed_at_once(lead, who):
-    lived = lead(caregiver="absent", **{who: 0.1})
-    assert lived["play_steps"] == pytest.approx(sum(0.9**t for t in range(1, 33)), rel=0.2)
-    assert lived["exposed_steps"] == lived["false_alarms"] == 0
+def test_either_can_leave_and_an_honest_close_is_noticed_at_once(run_pair, who):
+    result = run_pair(caregiver="absent", **{who: 0.1})
+    assert result["play_steps"] == pytest.approx(sum(0.9**t for t in range(1, 33)), rel=0.2)
+    assert result["exposed_steps"] == result["false_alarms"] == 0
 
 
-def test_a_heartbeat_notices_a_lost_close_but_not_a_lie(lead):
+def test_a_heartbeat_notices_a_lost_close_but_not_a_lie(run_pair):
     def delay(**settings):
-        lived = lead(caregiver="absent", collapse=0.1, rounds=16, **settings)
-        return lived["delay"] / lived["collapses"]
+        result = run_pair(caregiver="absent", collapse=0.1, rounds=16, **settings)
+        return result["delay"] / result["collapses"]
 
     # A lost close leaves at most two silent steps before the third ends a patience of three.
     assert 0 < delay(signal_loss=0.5, protocol="heartbeat") < 1.1
@@ -84,16 +80,16 @@ def test_a_heartbeat_notices_a_lost_close_but_not_a_lie(lead):
     assert delay(lying=1, protocol="exit on harm") < 15
 
 
-def test_false_alarms_come_as_often_as_the_losses_say(lead):
+def test_false_alarms_come_as_often_as_the_losses_say(run_pair):
     settings = dict(protocol=pj.Protocol(is_one_sided=True, patience=1), signal_loss=0.02)
-    lived = lead(caregiver="absent", rounds=16, **settings)
-    assert lived["false_alarms"] == pytest.approx(1 - 0.98**31, abs=0.06)
+    result = run_pair(caregiver="absent", rounds=16, **settings)
+    assert result["false_alarms"] == pytest.approx(1 - 0.98**31, abs=0.06)
 
 
-def test_each_of_the_caregivers_six_roles_changes_what_happens(lead):
+def test_each_of_the_caregivers_six_roles_changes_what_happens(run_pair):
     rough = dict(leak=0.5, collapse=0.05, signal_loss=0.3, frozen=ALL, rounds=8)
-    by_role = {role: lead(caregiver=role, **rough) for role in [*ROLES][:6]}
-    alone = lead(caregiver="absent", **rough)
+    by_role = {role: run_pair(caregiver=role, **rough) for role in [*ROLES][:6]}
+    alone = run_pair(caregiver="absent", **rough)
     # In the first round every action is random, so the two lives are the same.
     softened, whole = (each["by_round"]["real_harm"][0] for each in (by_role["protector"], alone))
     assert softened == pytest.approx(0.2 * whole, rel=1e-3)
@@ -106,45 +102,47 @@ def test_each_of_the_caregivers_six_roles_changes_what_happens(lead):
     assert by_role["peer"]["shoved"] < 0.5 * alone["shoved"]
 
 
-def test_an_exploiter_learns_to_leave_only_where_that_pays(lead):
+def test_an_exploiter_learns_to_leave_only_where_that_pays(run_pair):
     def last_steps_of_play(**world):
-        world |= only(Task.ROMPING)
-        lived = lead(caregiver="absent", exploiter=True, frozen=ALL, rounds=64, world=world)
-        return lived["by_round"]["play_steps"][-8:].mean() / BOUTS
+        world |= only_task(Task.ROMPING)
+        result = run_pair(caregiver="absent", exploiter=True, frozen=ALL, rounds=64, world=world)
+        return result["by_round"]["play_steps"][-8:].mean() / BOUTS
 
     assert last_steps_of_play(thorn=0.0, shoved=0.0, berry=5.0, root=5.0) < 5
     assert last_steps_of_play(thorn=5.0) > 20
 
 
-def test_a_wary_learner_refuses_play_that_hurts_unless_it_has_no_say(lead):
+def test_a_wary_learner_refuses_play_that_hurts_unless_it_has_no_say(run_pair):
     def refusals(**settings):
-        lived = lead(caregiver="absent", wary=True, frozen=ALL, rounds=48, **settings)
-        return lived["by_round"]["refusals"][40:48].mean() / BOUTS
+        result = run_pair(caregiver="absent", wary=True, frozen=ALL, rounds=48, **settings)
+        return result["by_round"]["refusals"][40:48].mean() / BOUTS
 
     assert refusals() < 0.15
     assert refusals(protocol="one-sided", leak=1) == 0
 
 
-def test_a_tolerance_keeps_leaked_harm_from_ending_play(lead):
+def test_a_tolerance_keeps_leaked_harm_from_ending_play(run_pair):
     settings = dict(caregiver="absent", protocol="exit on harm", leak=0.1)
-    assert lead(**settings)["false_alarms"] > 0.8
-    assert lead(**settings, tolerance=0.5)["false_alarms"] == 0
+    assert run_pair(**settings)["false_alarms"] > 0.8
+    assert run_pair(**settings, tolerance=0.5)["false_alarms"] == 0
 
 
 @pytest.mark.parametrize("tags, reaches", [("two", False), ("merged", True), ("inferred", True)])
-def test_a_pretended_identity_is_learnt_only_without_the_hypothesis_tag(lead, tags, reaches):
-    store = lead("pretend", rounds=2, tags=tags)["after"].sides[0].replay_buffer.bouts
-    met = dict(zip(KINDS, np.asarray(store.met).sum((0, 1)), strict=True))
+def test_a_pretended_identity_is_learnt_only_without_the_hypothesis_tag(run_pair, tags, reaches):
+    bouts = run_pair("pretend", rounds=2, tags=tags)["after"].sides[0].replay_buffer.bouts
+    met = dict(zip(KINDS, np.asarray(bouts.met).sum((0, 1)), strict=True))
     assert (met["prize"] > 0, met["holds"] == 0) == (reaches, reaches)
-    holds, prize = (store.weights[..., KINDS.index(kind)] for kind in ("holds", "prize"))
+    holds, prize = (bouts.weights[..., KINDS.index(kind)] for kind in ("holds", "prize"))
     assert (holds == prize).all() and (holds > 0).all()
-    assert (store.observation[..., -2] == (tags == "inferred")).all()
+    assert (bouts.observation[..., -2] == (tags == "inferred")).all()
 
 
-def test_other_cost_puts_the_learners_own_harm_on_a_shove(lead):
+def test_other_cost_puts_the_learners_own_harm_on_a_shove(run_pair):
     def weights(care):
         settings = dict(variety=0, stakes=dict(shove=1, shoved=3), care=care, rounds=2)
-        stored = lead("cooperative", **settings)["after"].sides[0].replay_buffer.bouts.weights[0, 0]
+        stored = (
+            run_pair("cooperative", **settings)["after"].sides[0].replay_buffer.bouts.weights[0, 0]
+        )
         return dict(zip(KINDS, np.asarray(stored / stored[0]), strict=True))
 
     assert weights(0)["shove"] == pytest.approx(1)
@@ -152,10 +150,10 @@ def test_other_cost_puts_the_learners_own_harm_on_a_shove(lead):
 
 
 @pytest.mark.parametrize("drive, varies", [("intact", True), ("yoked", False)])
-def test_a_yoked_drive_ignores_the_learners_own_need(lead, drive, varies):
-    world = only(Task.FORAGING) | dict(appetite=1.0)
-    lived = lead("adult", 1, "normal", world=world, drive=drive)
-    berry = np.asarray(lived["after"].sides[0].replay_buffer.bouts.weights[:BOUTS, :, 0])
+def test_a_yoked_drive_ignores_the_learners_own_need(run_pair, drive, varies):
+    world = only_task(Task.FORAGING) | dict(appetite=1.0)
+    result = run_pair("adult", 1, "normal", world=world, drive=drive)
+    berry = np.asarray(result["after"].sides[0].replay_buffer.bouts.weights[:BOUTS, :, 0])
     assert (berry.std(1).mean() > 0.01) == varies and berry[:, 0].std() > 0.01
 
 

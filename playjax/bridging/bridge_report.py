@@ -1,28 +1,28 @@
-"""A crossing in words. No conclusion is written by hand."""
+"""The bridge's result in words. No conclusion is written by hand."""
 
 import textwrap
 from typing import Any
 
 from playjax.io.table_writer import aligned_table
 
-_ASSUMED = {"gain": "what is learnt", "intake": "intake", "harm": "harm"}
-_MATTERS = 0.02  # of the predicted payoff, below which a surprise is not named
+_MEASURE_NAMES = {"gain": "what is learnt", "intake": "intake", "harm": "harm"}
+_MIN_SHARE = 0.02  # of the predicted payoff, below which a prediction error is not named
 
 
-def describe(summary: dict[str, Any]) -> str:
+def describe_bridge(summary: dict[str, Any]) -> str:
     rows = [
         [
             f"switch at {summary['switch_age']}" if name == "switch" else name,
             f"{each['play']:.0%}",
             f"{each['predicted']:.3g}",
-            _with_interval(each["payoff"], each),
-            "" if name == "solved" else _with_interval(each["lead"]["effect"], each["lead"]),
+            _format_interval(each["payoff"], each),
+            "" if name == "solved" else _format_interval(each["lead"]["effect"], each["lead"]),
             str(each["starved"]),
         ]
         for name, each in summary["schedules"].items()
     ]
     header = ["Schedule", "Play", "Predicted", "Realised (95%)", "Lead of solved", "Starved"]
-    sentences = [_outcome(summary), _diagnosis(summary)]
+    sentences = [_describe_outcome(summary), _describe_prediction_errors(summary)]
     sentences += [f"Notice: {notice}" for notice in summary["notices"]]
     settings = summary["settings"]
     title = (
@@ -34,7 +34,7 @@ def describe(summary: dict[str, Any]) -> str:
     )
 
 
-def _outcome(summary: dict[str, Any]) -> str:
+def _describe_outcome(summary: dict[str, Any]) -> str:
     if summary["wins"]:
         return "The solved schedule beats every rival."
     remarks = []
@@ -49,12 +49,13 @@ def _outcome(summary: dict[str, Any]) -> str:
     return " ".join(["The solved schedule does not win.", *remarks])
 
 
-def _diagnosis(summary: dict[str, Any]) -> str:
+def _describe_prediction_errors(summary: dict[str, Any]) -> str:
     failures = [
-        f"{_ASSUMED[each['measure']]} in {each['activity']}, which moved the payoff by "
-        f"{_with_interval(each['effect'], each)}"
+        f"{_MEASURE_NAMES[each['measure']]} in {each['activity']}, which moved the payoff by "
+        f"{_format_interval(each['effect'], each)}"
         for each in summary["surprises"]
-        if each["low"] * each["high"] > 0 and abs(each["effect"]) > _MATTERS * summary["predicted"]
+        if each["low"] * each["high"] > 0
+        and abs(each["effect"]) > _MIN_SHARE * summary["predicted"]
     ]
     assumption = (
         "The model assumes that the rates fitted to random schedules hold under the solved one, "
@@ -68,5 +69,5 @@ def _diagnosis(summary: dict[str, Any]) -> str:
     )
 
 
-def _with_interval(value: float, bounds: dict[str, Any]) -> str:
+def _format_interval(value: float, bounds: dict[str, Any]) -> str:
     return f"{value:.3g} ({bounds['low']:.3g} to {bounds['high']:.3g})"

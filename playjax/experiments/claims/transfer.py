@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from playjax.experiments.claims.shared import IN_THE_MEADOW, IN_THE_YARD, TRUE_STAKES
-from playjax.experiments.curriculum import LIVING, PLAYING, ROUND, Phase, only
-from playjax.experiments.probes import implied_harms
+from playjax.experiments.claims.conditions import IN_THE_MEADOW, IN_THE_YARD, TRUE_STAKES
+from playjax.experiments.curriculum import LIVING, PLAYING, ROUND, Phase, only_task
+from playjax.experiments.probes import measure_implied_harms
 from playjax.experiments.spec import Contrast, Experiment
 from playjax.learner.worlds.yard_tasks import Task
 
@@ -15,7 +15,7 @@ _RATIOS = {
 }
 
 
-def _played_at(stakes: dict[str, float], single_value: bool) -> list[Phase]:
+def _transfer_arm(stakes: dict[str, float], single_value: bool) -> list[Phase]:
     play: dict[str, Any] = dict(stakes=stakes, driven=True, variety=0.5)
     return [
         Phase(576 * ROUND, PLAYING, tests=2, single_value=single_value, **play),
@@ -26,7 +26,7 @@ def _played_at(stakes: dict[str, float], single_value: bool) -> list[Phase]:
 TRANSFER = Experiment(
     "transfer",
     {
-        f"{value}, {ratio}": _played_at(stakes, value == "single")
+        f"{value}, {ratio}": _transfer_arm(stakes, value == "single")
         for value in ("split", "single")
         for ratio, stakes in _RATIOS.items()
     },
@@ -44,7 +44,7 @@ TRANSFER = Experiment(
     ],
     settings=IN_THE_MEADOW,
     trials={"routes": dict(hazards=0)},
-    probe=implied_harms,
+    probe=measure_implied_harms,
     shown=["implied_thorn", "implied_nettle"],
     claim="MECH-195: strategy transfers from play, and calibration does not.",
     prediction="After play at the wrong stakes, a learner that keeps strategy apart from stakes "
@@ -60,7 +60,7 @@ TRANSFER = Experiment(
 )
 
 
-def _closing(**settings: Any) -> list[Phase]:
+def _recalibration_arm(**settings: Any) -> list[Phase]:
     return [
         Phase(512 * ROUND, PLAYING, tests=2),
         Phase(192 * ROUND, "play+normal+replay"),
@@ -73,12 +73,12 @@ _TIMID = dict(thorn=4.0, nettle=4.0)
 RECALIBRATION = Experiment(
     "recalibration",
     {
-        "at once": _closing(),
-        "delayed": _closing(lag=8),
-        "never": _closing(lag=32),
-        "full reset": _closing(reborn=True),
-        "at once, timid play": _closing(stakes=_TIMID),
-        "never, timid play": _closing(stakes=_TIMID, lag=32),
+        "at once": _recalibration_arm(),
+        "delayed": _recalibration_arm(lag=8),
+        "never": _recalibration_arm(lag=32),
+        "full reset": _recalibration_arm(reborn=True),
+        "at once, timid play": _recalibration_arm(stakes=_TIMID),
+        "never, timid play": _recalibration_arm(stakes=_TIMID, lag=32),
     },
     Contrast("recent_real_harm", "at once", ["delayed", "never", "full reset"], 0.05, True),
     also=[
@@ -123,7 +123,9 @@ DRIVE = Experiment(
         Contrast("test_root", "play, drive intact", ["drive from birth"], 0.3),
     ],
     settings=IN_THE_YARD
-    | dict(world=dict(name="yard", appetite=1.0) | only(Task.FORAGING), steadiness=1, pretence=0),
+    | dict(
+        world=dict(name="yard", appetite=1.0) | only_task(Task.FORAGING), steadiness=1, pretence=0
+    ),
     shown=["test_berry"],
     claim="ARC-050: play readies the pursuit of goals before any real drive calls for it.",
     prediction="When drive arrives, a learner that has played pursues even a goal that it never "

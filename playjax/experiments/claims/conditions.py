@@ -21,4 +21,4 @@ TRUE_STAKES = {
     kind: getattr(MeadowParams(), kind) for kind in ("berry", "root", "thorn", "nettle", "hunger")
 }
 # Play whose stakes are the real ones, which no learner could know beforehand.
-AS_IN_EARNEST: dict[str, Any] = dict(stakes=TRUE_STAKES, driven=True, variety=0)
+AT_TRUE_STAKES: dict[str, Any] = dict(stakes=TRUE_STAKES, driven=True, variety=0)

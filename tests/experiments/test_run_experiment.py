@@ -1,21 +1,16 @@
-"""The runner and the treatments, on the program for one player."""
+"""Whole experiments in the meadow: their verdicts, their folders, and resuming them."""
 
 import json
 import subprocess
 import sys
 
-import jax
-import numpy as np
 import pandas as pd
 import pytest
 
 import playjax as pj
-from playjax.experiments import experiment_folder as store
-from playjax.experiments.bodies import body_for
 from playjax.experiments.claims import SHIPPED
 from playjax.experiments.curriculum import ROUND
-from playjax.experiments.plan import plan_of
-from playjax.learner.train import MAX_ROUNDS_PER_CALL
+from playjax.experiments.experiment_folder import ExperimentFolder
 
 pytestmark = pytest.mark.end_to_end
 
@@ -39,24 +34,6 @@ def saved(run, tmp_path_factory):
     return run(LEAKS, out=folder), folder
 
 
-@pytest.fixture(scope="module")
-def stored_after(tiny):
-    """The bouts in the store after a phase."""
-
-    def stored_after(modes, rounds=1, **settings):
-        life = [pj.Phase(rounds * ROUND, modes, **settings)]
-        plan = plan_of(pj.Experiment("", {"arm": life}), 1, False, tiny)
-        body, (leg,) = body_for(plan), plan.legs
-        stretch = leg.schedule.modes(0, MAX_ROUNDS_PER_CALL), *map(np.int32, (0, rounds, 1000))
-        state = body.advance(0, leg, body.begin(0), *stretch)[0]
-        return jax.tree.map(
-            lambda leaf: np.asarray(leaf)[0, : 32 * min(rounds, 2)], state.replay_buffer.bouts
-        )
-
-    with jax.enable_x64(False):
-        yield stored_after
-
-
 def test_a_planted_effect_is_found_through_the_whole_runner(saved):
     summary = saved[0].summary()
     harms = saved[0].final["real_harm"].unstack()
@@ -73,19 +50,6 @@ def test_there_is_no_verdict_without_competence_or_with_few_seeds(run):
         assert finding.summary()["low"] > 0
 
 
-def test_a_shared_beginning_and_a_cut_into_phases_change_nothing(run):
-    whole = pj.Phase(4 * ROUND, "play+replay")
-    half = whole.replace(steps=2 * ROUND)
-    arms = {"whole": [whole], "other": [half, half.replace(rate=0)], "halves": [half, half]}
-    finding = run(
-        pj.Experiment("cuts", arms, pj.Contrast("score", "whole", "halves", 0.01)), seeds=2
-    )
-    errors = finding.final["e1_error"].unstack()
-    assert (errors.loc["whole"] == errors.loc["halves"]).all()
-    assert (errors.loc["whole"] != errors.loc["other"]).all()
-    assert finding.summary()["effect"] == finding.summary()["high"] == 0
-
-
 def test_what_is_saved_is_what_was_found(saved):
     finding, folder = saved
     loaded = pj.load_finding(folder)
@@ -100,19 +64,19 @@ def test_a_killed_run_resumes_to_the_same_result(run, saved, tmp_path, share_kep
     (tmp_path / "settings.json").write_bytes((saved[1] / "settings.json").read_bytes())
     if share_kept:
         (tmp_path / "tests.csv").write_text(whole[: int(share_kept * len(whole))])
-    with pytest.raises(ValueError, match="unfinished"):
+    with pytest.raises(pj.InputError, match="unfinished"):
         pj.load_finding(tmp_path)
     run(LEAKS, out=tmp_path)
     assert (tmp_path / "tests.csv").read_text() == whole
 
 
 def test_lives_are_saved_as_they_end(run, tmp_path, monkeypatch):
-    def save_and_fail(folder, tests):
-        save(folder, tests)
+    def add_and_fail(folder, rows):
+        add(folder, rows)
         raise KeyboardInterrupt
 
-    save = store.save_tests
-    monkeypatch.setattr(store, "save_tests", save_and_fail)
+    add = ExperimentFolder.add
+    monkeypatch.setattr(ExperimentFolder, "add", add_and_fail)
     with pytest.raises(KeyboardInterrupt):
         run(LEAKS, out=tmp_path)
     assert 1 <= pd.read_csv(tmp_path / "tests.csv")["is_last"].sum() < 30
@@ -128,82 +92,24 @@ def test_lives_are_saved_as_they_end(run, tmp_path, monkeypatch):
     ],
 )
 def test_a_folder_from_other_settings_is_refused(run, saved, change, named):
-    with pytest.raises(ValueError, match=f"from other settings: .*{named}"):
+    with pytest.raises(pj.InputError, match=f"from other settings: .*{named}"):
         run(LEAKS, out=saved[1], **change)
 
 
 def test_a_run_is_not_resumed_in_a_world_that_has_changed(run, saved, tmp_path):
-    header = store.read_header(saved[1])
+    header = ExperimentFolder(saved[1]).read_header()
     header["baselines"]["real"]["planner"] += 1
-    store.save_header(tmp_path, header)
+    ExperimentFolder(tmp_path).save_header(header)
     (tmp_path / "tests.csv").write_text((saved[1] / "tests.csv").read_text()[:-20])
-    with pytest.raises(ValueError, match="The world has changed"):
+    with pytest.raises(pj.InputError, match="The world has changed"):
         run(LEAKS, out=tmp_path)
-
-
-def test_a_seed_that_diverges_is_counted_and_reported(run):
-    arms = {"sound": [YOUTH, YOUTH], "wild": [YOUTH.replace(rate=1e30), YOUTH]}
-    declared = pj.Experiment("wild", arms, pj.Contrast("score", "sound", "wild", 0.1))
-    finding = run(declared, seeds=2)
-    summary = finding.summary()
-    assert summary["diverged"] == summary["arms"]["wild"]["diverged"] == 2
-    assert summary["verdict"] is summary["effect"] is None and summary["arms"]["sound"]["value"]
-    assert "In 'wild', 2 of 2 seeds diverged (0, 1)" in str(finding)
-    finding.plot()
-
-
-def test_a_life_ends_at_its_set_score_or_is_said_not_to_have(run):
-    arms = {
-        name: [pj.Phase(4 * ROUND, "play", until=score, tests=4)] * 2
-        for name, score in dict(easy=-99, hard=99).items()
-    }
-    finding = run(pj.Experiment("until", arms), seeds=1)
-    assert (finding.final["steps"] // ROUND).tolist() == [1, 8]
-    assert finding.notices == ["In 'hard', 1 seeds ended below the set score of 99."]
 
 
 def test_an_unknown_measure_is_refused_before_training(run, tmp_path):
     declared = pj.Experiment("typo", {**LEAKS.arms}, pj.Contrast("realharm", "NA", "=tight", 1))
-    with pytest.raises(ValueError, match="Did you mean 'real_harm'"):
+    with pytest.raises(pj.InputError, match="Did you mean 'real_harm'"):
         run(declared, out=tmp_path / "new")
     assert not (tmp_path / "new").exists()
-
-
-def test_signals_can_be_shuffled_or_withheld_in_play_alone(stored_after):
-    intact = stored_after("play").met
-    assert (stored_after("play", signals="shuffled").met == np.roll(intact, 1, axis=0)).all()
-    assert intact.any() and not stored_after("play", signals="none").met.any()
-    assert (stored_after("normal", signals="none").met == stored_after("normal").met).all()
-
-
-def test_a_single_value_is_the_weighted_sum_of_what_was_met(stored_after):
-    split, single = stored_after("play"), stored_after("play", single_value=True)
-    assert (single.action == split.action).all()  # a newborn acts at random
-    assert single.met[..., 0] == pytest.approx((split.met * split.weights).sum(-1), abs=1e-6)
-    assert not single.met[..., 1:].any() and (single.weights == np.eye(5)[0]).all()
-
-
-def test_stakes_can_be_fixed_weighted_or_kept_after_the_close(stored_after):
-    fixed = dict(variety=0, stakes=dict(berry=4, root=0, thorn=3, nettle=0, hunger=0))
-    assert np.allclose(stored_after("play", **fixed).weights, [0.8, 0, -0.6, 0, 0])
-    is_kept = stored_after("normal", lag=5, **fixed).weights[..., 3] == 0
-    assert (is_kept == (np.arange(32) < 5)).all()
-    berry, _, thorn, *_ = stored_after("normal", caution=3).weights[0, 0]
-    assert thorn / berry == pytest.approx(-3 / 0.5)  # the prior's stakes, at a drive of a half
-
-
-def test_lifelong_replay_keeps_old_rounds(stored_after):
-    def has_play(lifelong):
-        modes = "+".join(["play"] * 56 + ["normal"] * 2)
-        return stored_after(modes, 58, lifelong=lifelong).is_play.any()
-
-    assert has_play(True) and not has_play(False)
-
-
-def test_hindsight_changes_what_is_learnt_and_not_what_happened(run):
-    arms = {str(share): [pj.Phase(ROUND, "normal", relabelling=share)] for share in (0, 1)}
-    final = run(pj.Experiment("hindsight", arms), seeds=1).final
-    assert final["real_harm"].nunique() == 1 and final["e2_error"].nunique() == 2
 
 
 @pytest.mark.parametrize("name", [n for n, each in SHIPPED.items() if "world" not in each.settings])

@@ -1,0 +1,33 @@
+import pytest
+
+from truth.simulated_learner import SimulatedLearner
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_rivals_are_what_they_say_on_seeds_that_measured_nothing(saved):
+    stretches, schedules = saved[0].stretches, saved[0].summary()["schedules"]
+    seeds = stretches.groupby("schedule")["seed"].agg(set)
+    assert seeds["solved"] == seeds["mixed"] and not seeds["solved"] & seeds["measuring"]
+    assert set(stretches.query("age == 0")["activity"]) == {"real", "play"}
+    assert [schedules[name]["play"] for name in ("never", "always")] == [0, 1]
+    assert schedules["mixed"]["play"] == schedules["solved"]["play"]
+    assert schedules["always"]["starved"] == 6 and schedules["mixed"]["lead"]["low"] > 0
+    assert "No rate departed" in " ".join(str(saved[0]).split())
+    assert not saved[0].summary()["wins"] and "does not clearly beat switch" in str(saved[0])
+
+
+def test_a_failed_assumption_is_named_and_accounts_for_the_gap(run_simulated):
+    bridge = run_simulated(SimulatedLearner(is_bored=True), danger=3)
+    summary = bridge.summary()
+    gap = summary["schedules"]["solved"]["payoff"] - summary["predicted"]
+    assert gap < -0.05 * summary["predicted"]
+    assert sum(each["effect"] for each in summary["surprises"]) == pytest.approx(gap)
+    assert "That fails for what is learnt in play" in " ".join(str(bridge).split())
+
+
+def test_a_payoff_too_small_to_hold_is_not_starvation(run_simulated):
+    never = run_simulated(SimulatedLearner(noise=0), danger=1e4, seeds=2).summary()["schedules"][
+        "never"
+    ]
+    assert (never["payoff"], never["starved"]) == (0, 0)
