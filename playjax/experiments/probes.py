@@ -34,7 +34,7 @@ def measure_commitment(given: ProbeInput) -> dict[str, float]:
     count = _SAMPLES_PER_LAYOUT * given.layouts
     samples = map_layouts(_sample_crossings, env, given.learner, given.test_seed, count)
     preferred = np.argsort(samples.pop("logit"), kind="stable")[count // 2 :]
-    return {"false_commits": samples.pop("risk")[preferred].mean()} | layout_means(samples)
+    return {"false_commits": float(samples.pop("risk")[preferred].mean())} | layout_means(samples)
 
 
 def measure_implied_harms(given: ProbeInput) -> dict[str, float]:

@@ -47,8 +47,9 @@ def run_tiny_form(playjax, tiny_flags, tmp_path):
     def run(name):
         words = "experiment", name, "--quick", "--seeds", 2, "--json", "--out", tmp_path
         code, out, error = playjax(*words, *tiny_flags)
+        assert code == 0, error
         summary = json.loads(out)
-        assert code == 0 and "too small for a verdict" in error and summary["verdict"] is None
+        assert "too small for a verdict" in error and summary["verdict"] is None
         assert summary["low"] <= summary["effect"] <= summary["high"]
         assert summary == json.loads((tmp_path / "summary.json").read_text())
         return summary

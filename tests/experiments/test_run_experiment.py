@@ -1,6 +1,7 @@
 """Whole experiments in the meadow: their verdicts, their folders, and resuming them."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -34,6 +35,12 @@ def saved(run, tmp_path_factory):
     return run(LEAKS, out=folder), folder
 
 
+@pytest.fixture(scope="module")
+def saved_with_three_seeds(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("few")
+    return run(LEAKS, seeds=3, out=folder), folder
+
+
 def test_a_planted_effect_is_found_through_the_whole_runner(saved):
     summary = saved[0].summary()
     harms = saved[0].final["real_harm"].unstack()
@@ -43,11 +50,20 @@ def test_a_planted_effect_is_found_through_the_whole_runner(saved):
     assert harms.loc["NA"].nunique() == 10
 
 
-def test_there_is_no_verdict_without_competence_or_with_few_seeds(run):
-    feeble = pj.Experiment("feeble", {**LEAKS.arms}, LEAKS.contrast)
-    for finding, reason in [(run(feeble), "trivial baselines"), (run(LEAKS, seeds=3), "10 paired")]:
-        assert finding.verdict is None and reason in finding.notices[0]
-        assert finding.summary()["low"] > 0
+def test_there_is_no_verdict_without_competence(saved, tmp_path):
+    folder = ExperimentFolder(shutil.copytree(saved[1], tmp_path / "copy"))
+    header = folder.read_header()
+    header["design"]["competence"] = "score"  # the true one, in place of the probe's
+    folder.save_header(header)
+    finding = pj.load_finding(folder.folder)
+    assert finding.verdict is None and "trivial baselines" in finding.notices[0]
+    assert finding.summary()["low"] > 0
+
+
+def test_there_is_no_verdict_with_few_seeds(saved_with_three_seeds):
+    finding = saved_with_three_seeds[0]
+    assert finding.verdict is None and "10 paired" in finding.notices[0]
+    assert finding.summary()["low"] > 0
 
 
 def test_what_is_saved_is_what_was_found(saved):
@@ -59,14 +75,15 @@ def test_what_is_saved_is_what_was_found(saved):
 
 
 @pytest.mark.parametrize("share_kept", [0, 0.33, 0.9])
-def test_a_killed_run_resumes_to_the_same_result(run, saved, tmp_path, share_kept):
-    whole = (saved[1] / "tests.csv").read_text()
-    (tmp_path / "settings.json").write_bytes((saved[1] / "settings.json").read_bytes())
+def test_a_killed_run_resumes_to_the_same_result(run, saved_with_three_seeds, tmp_path, share_kept):
+    folder = saved_with_three_seeds[1]
+    whole = (folder / "tests.csv").read_text()
+    shutil.copy(folder / "settings.json", tmp_path)
     if share_kept:
         (tmp_path / "tests.csv").write_text(whole[: int(share_kept * len(whole))])
     with pytest.raises(pj.InputError, match="unfinished"):
         pj.load_finding(tmp_path)
-    run(LEAKS, out=tmp_path)
+    run(LEAKS, seeds=3, out=tmp_path)
     assert (tmp_path / "tests.csv").read_text() == whole
 
 

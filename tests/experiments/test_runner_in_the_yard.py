@@ -87,10 +87,10 @@ def test_false_alarms_come_as_often_as_the_losses_say(run_pair):
 
 
 def test_each_of_the_caregivers_six_roles_changes_what_happens(run_pair):
-    rough = dict(leak=0.5, collapse=0.05, signal_loss=0.3, frozen=ALL, rounds=8)
+    # Every action is random, so no processor's rounding can change one.
+    rough = dict(leak=0.5, collapse=0.05, signal_loss=0.3, frozen=ALL, exploration=1, rounds=8)
     by_role = {role: run_pair(caregiver=role, **rough) for role in [*ROLES][:6]}
     alone = run_pair(caregiver="absent", **rough)
-    # In the first round every action is random, so the two lives are the same.
     softened, whole = (each["by_round"]["real_harm"][0] for each in (by_role["protector"], alone))
     assert softened == pytest.approx(0.2 * whole, rel=1e-3)
     assert by_role["frame-setter"]["play_steps"] == 32 > 1.5 * alone["play_steps"]
