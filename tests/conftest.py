@@ -17,6 +17,7 @@ install_import_hook(
         *("playjax.experiments", "playjax.bridging"),
         *("playjax.plots.findings", "playjax.plots.bridge", "playjax.cli.bridge"),
         "playjax.cli.experiment",
+        "playjax.learner",
         *("playjax.io", "playjax.analysis.observations", "playjax.analysis.fitting"),
         *(f"playjax.analysis.{name}" for name in ("life", "record", "labels", "trajectories")),
         *(f"playjax.analysis.{name}" for name in ("gradient", "sensitivity", "thresholds")),

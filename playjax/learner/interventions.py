@@ -88,7 +88,7 @@ def make_intervention(
     meanings = {} if config.scrambled else getattr(world, "meanings", {})
     stands_for = [kinds.index(meanings[kind]) if kind in meanings else -1 for kind in kinds]
     mirrors = getattr(world, "mirrors", {})
-    is_mirrored = np.array([[mirrors.get(done) == felt for felt in kinds] for done in kinds])
+    is_mirrored = np.array([[mirrors.get(act) == harm for harm in kinds] for act in kinds])
     return Intervention(
         distribution=StakesDistribution(
             scale=np.array([scales.get(kind, 1) for kind in kinds], np.float32),

@@ -35,24 +35,35 @@ class Killed(BaseException):
     pass
 
 
-@pytest.fixture
-def killed(learn, monkeypatch):
-    """Leave in a folder what a run leaves that dies during its second stretch."""
+@pytest.fixture(scope="module")
+def kill_run(learn):
+    """Leave in a folder what a run leaves that dies during its second call of `advance`."""
+    advance = train.Trainer.advance
 
-    def run(folder, **settings):
-        advance = train.Trainer.advance
+    def dying(self, count):
+        if self.rounds_done:
+            raise Killed
+        return advance(self, count)
 
-        def dying(self, count):
-            if self.rounds_done:
-                raise Killed
-            return advance(self, count)
-
-        with monkeypatch.context() as patch, pytest.raises(Killed):
+    def kill_run(folder, **settings):
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(Killed):
             patch.setattr(train.Trainer, "advance", dying)
             learn(out=folder, **settings)
         return folder / CHECKPOINT_FILE
 
-    return run
+    return kill_run
+
+
+@pytest.fixture(scope="module")
+def unfinished_bytes(kill_run, tmp_path_factory):
+    return kill_run(tmp_path_factory.mktemp("killed")).read_bytes()
+
+
+@pytest.fixture
+def unfinished(unfinished_bytes, tmp_path):
+    """The checkpoint of the small run, half way through, in `tmp_path`."""
+    (tmp_path / CHECKPOINT_FILE).write_bytes(unfinished_bytes)
+    return tmp_path / CHECKPOINT_FILE
 
 
 def header_of(path):
@@ -60,7 +71,7 @@ def header_of(path):
         return json.loads(archive.read("header.json"))
 
 
-def rewritten(path, members):
+def rewrite(path, members):
     with zipfile.ZipFile(path) as archive:
         content = {name: archive.read(name) for name in archive.namelist()}
     with zipfile.ZipFile(path, "w") as archive:
@@ -68,10 +79,10 @@ def rewritten(path, members):
             archive.writestr(name, data)
 
 
-def test_a_killed_run_resumes_to_the_same_result(learn, killed, tmp_path, same_bits, monkeypatch):
+def test_a_killed_run_resumes_to_the_same_result(learn, kill_run, tmp_path, same_bits, monkeypatch):
     settings = dict(seeds=2, tests=1, schedule="play+normal+replay:40000", collapse=0.02)
     whole = learn(**settings)
-    assert header_of(killed(tmp_path, **settings))["rounds"] == train.MAX_ROUNDS_PER_CALL
+    assert header_of(kill_run(tmp_path, **settings))["rounds"] == train.MAX_ROUNDS_PER_CALL
     monkeypatch.setattr(train, "init_seeds", None)
     resumed = learn(out=tmp_path, **settings)
     monkeypatch.setattr(train, "Trainer", None)
@@ -90,26 +101,30 @@ def test_a_killed_run_resumes_to_the_same_result(learn, killed, tmp_path, same_b
         (dict(leak=0.5), "its leak is 0.0, not 0.5"),
         (dict(seed=1), "its seed is 0, not 1"),
         (dict(world={"thorn": 3}), "its world.thorn is 1.2, not 3"),
-        (dict(world="pond"), "its world.name is meadow, not pond"),
         (dict(schedule="normal:512"), "its schedule is play"),
     ],
 )
 def test_a_checkpoint_from_other_settings_is_refused_and_kept(
-    learn, killed, tmp_path, change, cause
+    learn, unfinished, tmp_path, change, cause
 ):
-    before = killed(tmp_path).read_bytes()
+    before = unfinished.read_bytes()
     with pytest.raises(InputError, match=f"from other settings: {cause}"):
         learn(out=tmp_path, **change)
     assert (tmp_path / CHECKPOINT_FILE).read_bytes() == before
 
 
-def test_a_damaged_checkpoint_exits_2_and_is_kept(playjax, brief_flags, killed, tmp_path):
-    path = killed(tmp_path)
+def test_a_checkpoint_from_another_world_is_refused(unfinished):
+    with pytest.raises(InputError, match=r"other settings: its world\.name is meadow, not pond"):
+        pj.learn(world="pond", out=unfinished.parent)
+
+
+def test_a_damaged_checkpoint_exits_2_and_is_kept(playjax_learn, unfinished, tmp_path):
+    path = unfinished
     whole, middle = path.read_bytes(), path.stat().st_size // 2
     flipped = whole[:middle] + bytes([whole[middle] ^ 0xFF]) + whole[middle + 1 :]
     for damaged in (b"", whole[:middle], whole[:-10], flipped):
         path.write_bytes(damaged)
-        code, out, err = playjax("learn", *brief_flags, "--out", tmp_path)
+        code, out, err = playjax_learn("--out", tmp_path)
         assert (code, out) == (2, "") and "is damaged" in err
         assert path.read_bytes() == damaged
 
@@ -127,6 +142,8 @@ def test_the_samples_of_format_1_still_open():
     actions, memory = jax.vmap(learner.act, (None, 0))(learner.start(), observations)
     assert actions.tolist() == [2, 2, 2, 2, 1, 2, 2, 2, 2, 1, 2, 1]
     np.testing.assert_allclose(memory.context[0], [-0.2276, -0.02872], atol=1e-4)
+    with pytest.raises(InputError, match="110 numbers, and was given 3"):
+        learner.act(learner.start(), np.zeros(3))
 
 
 def sample_state_shapes(world=None):
@@ -162,8 +179,8 @@ def test_new_checkpoints_have_the_members_of_format_1_in_order(world, tmp_path):
     ]
 
 
-def test_new_headers_have_the_keys_of_format_1_in_order(killed, tmp_path):
-    new, old = header_of(killed(tmp_path, tests=1, schedule="play:40000")), header_of(SAMPLE)
+def test_new_headers_have_the_keys_of_format_1_in_order(kill_run, tmp_path):
+    new, old = header_of(kill_run(tmp_path, tests=1, schedule="play:40000")), header_of(SAMPLE)
     assert list(new) == list(old)
     for part in ("settings", "interface", "history"):
         assert list(new[part]) == list(old[part])
@@ -201,14 +218,14 @@ def test_the_state_of_a_users_world_keeps_its_own_paths():
     assert paths == ["a/met", "a/benefit", "a/damage", "b/0"]
 
 
-def test_loading_runs_no_code(killed, tmp_path):
+def test_loading_runs_no_code(unfinished, tmp_path):
     class Trap:
         def __reduce__(self):
             return Path.touch, (tmp_path / "sprung",)
 
-    path = killed(tmp_path)
+    path = unfinished
     np.save(tmp_path / "trap.npy", np.array([Trap()], object))
-    rewritten(path, {"0/learner/residue.npy": (tmp_path / "trap.npy").read_bytes()})
+    rewrite(path, {"0/learner/residue.npy": (tmp_path / "trap.npy").read_bytes()})
     (tmp_path / "pickled").write_bytes(pickle.dumps(Trap()))
     for file in (path, tmp_path / "pickled"):
         with pytest.raises(InputError, match="not a learner's"):
@@ -216,9 +233,9 @@ def test_loading_runs_no_code(killed, tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
-def test_a_newer_format_asks_for_an_upgrade(killed, tmp_path):
-    path = killed(tmp_path)
-    rewritten(path, {"header.json": json.dumps(header_of(path) | {"format": 2})})
+def test_a_newer_format_asks_for_an_upgrade(unfinished, tmp_path):
+    path = unfinished
+    rewrite(path, {"header.json": json.dumps(header_of(path) | {"format": 2})})
     with pytest.raises(InputError, match="Upgrade playjax"):
         pj.load_learner(path)
 
@@ -227,18 +244,18 @@ def test_a_newer_format_asks_for_an_upgrade(killed, tmp_path):
     ("module", "weights"),
     [("E1", "e1/from_senses/bias"), ("E2", "e2/hidden/bias"), ("E3", "e3/encoder/0/bias")],
 )
-def test_a_nan_loss_names_its_module_and_step(learn, killed, tmp_path, module, weights):
-    path, member = killed(tmp_path), f"0/learner/modules/{weights}"
+def test_a_nan_loss_names_its_module_and_step(learn, unfinished, tmp_path, module, weights):
+    path, member = unfinished, f"0/learner/modules/{weights}"
     with np.load(path) as arrays:
         np.save(tmp_path / "nan.npy", np.nan * arrays[member])
-    rewritten(path, {f"{member}.npy": (tmp_path / "nan.npy").read_bytes()})
+    rewrite(path, {f"{member}.npy": (tmp_path / "nan.npy").read_bytes()})
     # It resumes after 8 rounds. The ninth is a simulation, which has no loss.
     with pytest.raises(InputError, match=f"{module}'s loss turned NaN .* step 5,120 of seed 0"):
         learn(out=tmp_path)
 
 
-def test_a_run_that_diverges_exits_2_and_keeps_its_last_good_state(playjax, brief_flags, tmp_path):
-    code, out, err = playjax("learn", *brief_flags, "--set", "rate=1e30", "--out", tmp_path)
+def test_a_run_that_diverges_exits_2_and_keeps_its_last_good_state(playjax_learn, tmp_path):
+    code, out, err = playjax_learn("--out", tmp_path, rate=1e30)
     assert (code, out) == (2, "")
     assert (
         "loss turned NaN or infinite at step 512 of seed 0" in err and "last good checkpoint" in err

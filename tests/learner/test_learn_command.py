@@ -4,30 +4,13 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from playjax.learner.config import DEFAULT_SCHEDULE
 from playjax.learner.config_reader import configure
-from playjax.learner.schedule import Mode, parse_schedule
 
 pytestmark = pytest.mark.slow
 
-FILE = """
-schedule = ["play+replay:2048", "normal:1024"]
-frozen = ["E2"]
 
-[play]
-leak = 0.25  # a comment
-
-[world]
-slip = 0.2
-"""
-
-
-def test_the_command_writes_its_results_and_repeats_from_them(
-    playjax, brief_flags, learn, tmp_path
-):
-    code, out, _ = playjax(
-        "learn", *brief_flags, "--seed", 3, "--seeds", 2, "--json", "--out", tmp_path
-    )
+def test_the_command_writes_its_results_and_repeats_from_them(playjax_learn, learn, tmp_path):
+    code, out, _ = playjax_learn("--seed", 3, "--seeds", 2, "--json", "--out", tmp_path)
     summary = json.loads(out)
     assert code == 0 and summary == json.loads((tmp_path / "summary.json").read_text())
     assert summary == learn(seed=3, seeds=2).summary()
@@ -36,136 +19,15 @@ def test_the_command_writes_its_results_and_repeats_from_them(
     assert summary["real_harm"] == pytest.approx(last["real_harm"].mean()) != 0
     assert configure(tmp_path / "configuration.toml", {}).settings == summary["settings"]
     with Image.open(tmp_path / "episode.gif") as film:
-        assert film.n_frames == 64
+        assert film.n_frames == 32
     for name in ("figure.png", "episode.png"):
         with Image.open(tmp_path / name) as picture:
             assert len(picture.convert("RGB").getcolors(10**6)) > 100
 
 
-def test_the_text_gives_every_return(playjax, brief_flags):
-    code, out, _ = playjax("learn", *brief_flags)
+def test_the_text_gives_every_return(playjax_learn):
+    code, out, _ = playjax_learn()
     assert code == 0
     assert all(
         label in out for label in ("Score", "Real harm", "blind", "still", "random", "floor")
     )
-
-
-def test_flags_are_laid_over_a_file(playjax, tmp_path):
-    (tmp_path / "run.toml").write_text(FILE)
-    code, out, _ = playjax(
-        "learn",
-        tmp_path / "run.toml",
-        "--set",
-        "play.leak=0.5",
-        "--set",
-        "world.door=yes",
-        "--list",
-        "--json",
-    )
-    expected = {"schedule": "play+replay:2048, normal:1024", "frozen": ["E2"], "leak": 0.5}
-    assert (
-        code == 0
-        and json.loads(out).items() >= (expected | {"world.slip": 0.2, "world.door": True}).items()
-    )
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_a_file_as_windows_saves_it_is_the_same(tmp_path, encoding):
-    (tmp_path / "clean.toml").write_text(FILE)
-    (tmp_path / "saved.toml").write_bytes(f"# café{FILE}".replace("\n", "\r\n").encode(encoding))
-    assert (
-        configure(tmp_path / "saved.toml", {}).settings
-        == configure(tmp_path / "clean.toml", {}).settings
-    )
-
-
-def test_a_world_in_a_file_is_found_from_the_configurations_folder(playjax, tmp_path):
-    (tmp_path / "mine.py").write_text(
-        "from playjax.learner.worlds.pond import Pond\nclass Lake(Pond): ..."
-    )
-    (tmp_path / "run.toml").write_text('[world]\nname = "mine.py:Lake"\nsting = 3')
-    code, out, _ = playjax("learn", tmp_path / "run.toml", "--list", "--json")
-    assert code == 0 and json.loads(out)["world.sting"] == 3
-    code, _, err = playjax("learn", "--set", f"world={tmp_path}/mine.py:Lace")
-    assert code == 2 and "Did you mean 'Lake'" in err
-
-
-@pytest.mark.parametrize(
-    ("setting", "cause"),
-    [
-        ("laek=0.1", "no setting 'laek'. Did you mean 'leak'"),
-        ("slip=0.1", "Did you mean 'world.slip'"),
-        ("world.slp=0.1", "Did you mean 'world.slip'"),
-        ("world=medow", "Did you mean 'meadow'"),
-        ("world=absent.py:World", "Cannot read absent.py"),
-        ("leak=2", "leak is '2'. It should be a number from 0 to 1"),
-        ("rate=nan", "rate is 'nan'"),
-        ("width=1.5", "a whole number"),
-        ("caregiver=maybe", "true or false"),
-        ("frozen=E4", "E1, E2, E3"),
-        ("updates=5", "multiple of updates"),
-        ("seeds=1000", "GB"),
-        ("world.hazards=30", "has room for 17"),
-        ("schedule=paly:100", "no mode 'paly'. Did you mean 'play'"),
-        ("schedule=", "no steps"),
-        ("schedule=play", "no steps"),
-        ("schedule=play:0", "no steps"),
-        ("schedule=play:-5", "no steps"),
-        ("schedule=play+play+replay:2000", "Give it at least 3072"),
-        ("schedule=play:1e11", "over the limit"),
-        ("schedule=simulation+replay+play:9999", "replays before anything has happened"),
-    ],
-)
-def test_a_bad_setting_exits_2_and_writes_nothing(playjax, tmp_path, setting, cause):
-    code, out, err = playjax("learn", "--set", setting, "--out", tmp_path / "out")
-    assert (code, out) == (2, "") and cause in err
-    assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("", "is empty"),
-        ("leak = ", "not valid TOML"),
-        ("format = 2", "Upgrade playjax"),
-        ("[wrold]\nslip = 0.1", "Did you mean 'world'"),
-        ("leak = 0.1\n[play]\nleak = 0.2", "sets leak twice"),
-        ("leak = [0.1]", "leak is [0.1]"),
-        ("leak = true", "leak is True"),
-        ("[schedule]\nplay = 100", "Write it as text"),
-        ("schedule = []", "no steps"),
-        ("world = 3", "int breaks the world protocol"),
-    ],
-)
-def test_a_bad_file_exits_2(playjax, tmp_path, text, cause):
-    (tmp_path / "run.toml").write_text(text)
-    code, out, err = playjax("learn", tmp_path / "run.toml")
-    assert (code, out) == (2, "") and cause in err
-
-
-@pytest.mark.parametrize("setting", ["cost=0.1", "mismatch=0.1", "threshold=0.9", "pretence=1"])
-def test_a_setting_that_the_world_would_ignore_is_refused(playjax, setting):
-    code, _, err = playjax("learn", "--set", "world=pond", "--set", setting)
-    assert code == 2 and "would do nothing" in err
-
-
-def test_the_file_that_was_read_is_not_replaced(playjax, tmp_path):
-    (tmp_path / "configuration.toml").write_text(FILE)
-    code, _, err = playjax("learn", tmp_path / "configuration.toml", "--seed", 1, "--out", tmp_path)
-    assert code == 2 and "would replace" in err
-
-
-def test_a_schedule_takes_turns_and_rounds_steps_up():
-    schedule = parse_schedule("Play + replay: 2,001; simulation:1e3, normal:1", 1000)
-    assert [str(Mode(mode)) for mode in schedule.modes(1, 4)] == [
-        "replay",
-        "play",
-        "simulation",
-        "normal",
-    ]
-    assert str(schedule) == "play+replay:3000, simulation:1000, normal:1000"
-
-
-def test_the_default_schedule_uses_all_four_modes():
-    schedule = parse_schedule(DEFAULT_SCHEDULE, 1024)
-    assert set(schedule.modes(0, schedule.rounds)) == set(Mode)

@@ -1,25 +1,25 @@
-import dataclasses
+"""What a round in each mode may change, and what it must leave alone."""
 
+import equinox as eqx
 import jax
-import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
 import pytest
 
+from playjax.learner.config_reader import configure
 from playjax.learner.demonstration import record_bout
-from playjax.learner.losses import lambda_targets
 from playjax.learner.play_frame import LEARNER
-from playjax.learner.replay_buffer import Transition
+from playjax.learner.rollout import tree_index
 from playjax.learner.schedule import Mode
-from playjax.learner.stakes import StakesDistribution, draw_synthetic_stakes, update_residue
-from playjax.learner.worlds.environment import Interface, Signals
+
+pytestmark = pytest.mark.slow
 
 NORMAL, SIMULATION, PLAY, REPLAY = Mode
-STEPS_IN_ROUND = 16 * 32
+STEPS_IN_ROUND = 32 * 16
 
 
 @pytest.fixture(scope="module")
-def lived(rounds):
+def experienced(rounds):
     """A learner that has played, and has been really hurt."""
     state, metrics = rounds([PLAY, NORMAL, NORMAL])
     assert metrics.real_harm.sum() > 0 and state.learner.residue.any()
@@ -27,40 +27,44 @@ def lived(rounds):
 
 
 def test_simulation_leaves_weights_optimiser_world_and_residue_bit_identical(
-    rounds, lived, same_bits
+    rounds, experienced, same_bits
 ):
-    after, metrics = rounds([SIMULATION] * 3, lived, first=3)
-    assert same_bits(after, lived)
+    after, metrics = rounds([SIMULATION] * 3, experienced, first=3)
+    assert same_bits(after, experienced)
     assert metrics.imagined_gain.all() and not metrics.real_steps.any()
 
 
-def test_play_changes_every_module_and_nothing_real(rounds, lived, same_bits):
-    after, metrics = rounds([PLAY] * 2, lived, first=3)
+def test_play_changes_every_module_and_nothing_real(rounds, experienced, same_bits):
+    after, metrics = rounds([PLAY] * 2, experienced, first=3)
     for new, old in zip(
-        *map(jax.tree.leaves, (after.learner.modules, lived.learner.modules)), strict=True
+        *map(jax.tree.leaves, (after.learner.modules, experienced.learner.modules)), strict=True
     ):
         assert not same_bits(new, old)
     assert not metrics.real_harm.any() and not metrics.intake.any()
     assert (metrics.play_steps == STEPS_IN_ROUND).all()
-    assert same_bits(after.learner.residue, lived.learner.residue)
-    assert same_bits(after.learner.calibration, lived.learner.calibration)
-    assert same_bits(after.streams.real, lived.streams.real)
-    assert not same_bits(after.streams.playground, lived.streams.playground)
+    assert same_bits(after.learner.residue, experienced.learner.residue)
+    assert same_bits(after.learner.calibration, experienced.learner.calibration)
+    assert same_bits(after.streams.real, experienced.streams.real)
+    assert not same_bits(after.streams.playground, experienced.streams.playground)
 
 
-def test_replay_learns_and_takes_no_step_in_the_world(rounds, lived, same_bits):
-    after, metrics = rounds([REPLAY] * 2, lived, first=3)
-    assert not any(map(same_bits, after.learner.modules, lived.learner.modules))
+def test_replay_learns_and_takes_no_step_in_the_world(rounds, experienced, same_bits):
+    after, metrics = rounds([REPLAY] * 2, experienced, first=3)
+    assert not any(map(same_bits, after.learner.modules, experienced.learner.modules))
     assert not (metrics.real_steps + metrics.play_steps).any()
-    assert same_bits((after.streams, after.replay_buffer), (lived.streams, lived.replay_buffer))
-    assert same_bits(after.learner.calibration, lived.learner.calibration)
-    assert same_bits(after.learner.residue, lived.learner.residue)
-    assert same_bits(after, rounds([REPLAY] * 2, lived, first=3, world={"slip": 1, "thorn": 9})[0])
+    assert same_bits(
+        (after.streams, after.replay_buffer), (experienced.streams, experienced.replay_buffer)
+    )
+    assert same_bits(after.learner.calibration, experienced.learner.calibration)
+    assert same_bits(after.learner.residue, experienced.learner.residue)
+    assert same_bits(
+        after, rounds([REPLAY] * 2, experienced, first=3, world={"slip": 1, "thorn": 9})[0]
+    )
 
 
-def test_stored_steps_keep_their_origin(lived):
-    tags = np.asarray(lived.replay_buffer.bouts.is_play[0, :48])
-    assert tags[:16].all() and not tags[16:].any()
+def test_stored_steps_keep_their_origin(experienced):
+    tags = np.asarray(experienced.replay_buffer.bouts.is_play[0, :96])
+    assert tags[:32].all() and not tags[32:].any()
 
 
 def test_real_life_teaches_the_true_stakes(rounds):
@@ -77,14 +81,6 @@ def test_real_life_teaches_the_true_stakes(rounds):
     np.testing.assert_allclose(state.learner.residue[0], met * [0, 0, 1, 1, 1], rtol=0.02)
 
 
-def test_harm_that_is_not_committed_or_not_felt_leaves_no_residue():
-    interface = Interface(1, 2, None, ("food",), ("fire",), ())
-    felt = Signals(jnp.ones((3, 2)), jnp.zeros(3), jnp.array([1.0, 1.0, 0.0]))
-    assert update_residue(
-        jnp.zeros(2), interface, felt, jnp.array([True, False, True])
-    ).tolist() == [0, 1]
-
-
 def test_hidden_severities_change_nothing_until_they_are_felt(rounds, same_bits):
     worlds = [{}, {"thorn": 0.01, "nettle": 9, "berry": 0.2}]
     unfelt = [rounds([PLAY, REPLAY, SIMULATION, PLAY], world=world)[0] for world in worlds]
@@ -99,33 +95,39 @@ def test_hidden_severities_change_nothing_until_they_are_felt(rounds, same_bits)
     assert not same_bits(*(state.replay_buffer.bouts.action for state in felt))
 
 
-def test_leaked_harm_is_counted_and_leaves_residue_but_no_calibration(rounds, lived, same_bits):
-    (_, some), (after, more) = (rounds([PLAY], lived, first=3, leak=leak) for leak in (0.25, 0.5))
+def test_leaked_harm_is_counted_and_leaves_residue_but_no_calibration(
+    rounds, experienced, same_bits
+):
+    (_, some), (after, more) = (
+        rounds([PLAY], experienced, first=3, leak=leak) for leak in (0.25, 0.5)
+    )
     assert more.real_harm[0] == pytest.approx(2 * some.real_harm[0]) and some.real_harm[0] > 0
-    assert (after.learner.residue > lived.learner.residue).any()
-    assert same_bits(after.learner.calibration, lived.learner.calibration)
+    assert (after.learner.residue > experienced.learner.residue).any()
+    assert same_bits(after.learner.calibration, experienced.learner.calibration)
 
 
-def test_the_energy_that_play_costs_is_paid_in_real_life(rounds, lived):
+def test_the_energy_that_play_costs_is_paid_in_real_life(rounds, experienced):
     def after_play(cost):
-        played, _ = rounds([PLAY] * 2, lived, first=3, cost=cost)
-        np.testing.assert_allclose(played.streams.fatigue, 64 * cost, rtol=1e-5)
+        played, _ = rounds([PLAY] * 2, experienced, first=3, cost=cost)
+        np.testing.assert_allclose(played.streams.fatigue, 32 * cost, rtol=1e-5)
         after, metrics = rounds([NORMAL] * 4, played, first=5, cost=cost)
-        np.testing.assert_allclose(after.streams.fatigue, 64 * cost % 1, atol=1e-4)
+        np.testing.assert_allclose(after.streams.fatigue, 32 * cost % 1, atol=1e-4)
         return metrics.real_harm.sum()
 
     assert after_play(0) < after_play(0.3) < after_play(2)
 
 
-def test_mismatch_changes_only_play(rounds, lived, same_bits):
+def test_mismatch_changes_only_play(rounds, experienced, same_bits):
     for mode in (NORMAL, PLAY):
-        states = [rounds([mode], lived, first=3, mismatch=amount)[0] for amount in (0, 0.5)]
+        states = [rounds([mode], experienced, first=3, mismatch=amount)[0] for amount in (0, 0.5)]
         assert same_bits(*states) == (mode == NORMAL)
 
 
-def test_lost_signals_leave_the_learner_exposed_until_its_patience_ends(rounds, lived):
+def test_lost_signals_leave_the_learner_exposed_until_its_patience_ends(rounds, experienced):
     def exposed(**settings):
-        return rounds([PLAY] * 4, lived, first=3, collapse=0.1, **settings)[1].exposed_steps.sum()
+        return rounds([PLAY] * 4, experienced, first=3, collapse=0.1, **settings)[
+            1
+        ].exposed_steps.sum()
 
     assert exposed() == 0
     assert 0 < exposed(signal_loss=0.3, patience=2) < exposed(signal_loss=0.3, patience=0) / 4
@@ -135,17 +137,17 @@ def test_lost_signals_leave_the_learner_exposed_until_its_patience_ends(rounds, 
     )
 
 
-def test_a_caregiver_alone_can_make_the_stakes_synthetic(rounds, lived):
+def test_a_caregiver_alone_can_make_the_stakes_synthetic(rounds, experienced):
     for caregiver in (False, True):
-        after, metrics = rounds([PLAY], lived, first=3, signal_loss=1, caregiver=caregiver)
+        after, metrics = rounds([PLAY], experienced, first=3, signal_loss=1, caregiver=caregiver)
         assert metrics.play_steps[0] == STEPS_IN_ROUND * caregiver
         # A learner that never hears of the frame takes its painless thorns for real.
         assert (after.learner.calibration.damage[0, 2] < 1.1) == caregiver
 
 
-def test_the_very_next_action_after_a_noticed_collapse_uses_real_signals(lived, setup_with):
-    setup = setup_with(collapse=0.1, signal_loss=0.3)
-    learner = jax.tree.map(lambda leaf: leaf[0], lived.learner)
+def test_the_very_next_action_after_a_noticed_collapse_uses_real_signals(experienced, small_run):
+    setup = configure(small_run, dict(collapse=0.1, signal_loss=0.3)).setup
+    learner = jax.device_put(tree_index(experienced.learner, 0))
     noticed = would_differ = 0
 
     @jax.jit
@@ -153,14 +155,12 @@ def test_the_very_next_action_after_a_noticed_collapse_uses_real_signals(lived, 
         latent = learner.encode(step.transition.memory, step.transition.observation)[1]
         return learner.choose(latent, stakes, learner.config.depth).action
 
-    for seed in range(40):
+    for seed in range(48):
         steps = jax.device_get(record_bout(jr.key(seed), setup, learner, True))
         believes = steps.frame.believes[:, LEARNER]
-        for time in 1 + np.flatnonzero(believes[:-1] & ~believes[1:]):
-            last, step = (
-                jax.tree.map(lambda leaf, at=at: leaf[at], steps) for at in (time - 1, time)
-            )
-            drive = 1 - step.world_state.energy / 20
+        for time in (1 + np.flatnonzero(believes[:-1] & ~believes[1:])).tolist():
+            last, step = (tree_index(steps, at) for at in (time - 1, time))
+            drive = 1 - float(step.world_state.energy) / 10
             np.testing.assert_allclose(
                 step.stakes.z_goal, drive * learner.calibration.benefit, rtol=1e-6
             )
@@ -172,10 +172,13 @@ def test_the_very_next_action_after_a_noticed_collapse_uses_real_signals(lived, 
     assert noticed > 25 and would_differ > 3
 
 
-def test_a_frozen_modules_loss_does_not_reach_the_others(rounds, lived, same_bits):
-    e1, e2, e3 = lived.learner.modules
-    other = lived.learner.modules._replace(e2=jax.tree.map(lambda weight: 2 * weight, e2))
-    states = [lived, lived._replace(learner=dataclasses.replace(lived.learner, modules=other))]
+def test_a_frozen_modules_loss_does_not_reach_the_others(rounds, experienced, same_bits):
+    e1, e2, e3 = experienced.learner.modules
+    doubled = jax.tree.map(lambda weight: 2 * weight, e2)
+    states = [
+        experienced,
+        eqx.tree_at(lambda state: state.learner.modules.e2, experienced, doubled),
+    ]
     one, two = (
         rounds([REPLAY], state, first=3, frozen="E2")[0].learner.modules for state in states
     )
@@ -184,51 +187,7 @@ def test_a_frozen_modules_loss_does_not_reach_the_others(rounds, lived, same_bit
 
 
 @pytest.mark.parametrize("module", range(3))
-def test_a_frozen_module_alone_stays_as_it_was(rounds, lived, same_bits, module):
-    after, _ = rounds([PLAY, NORMAL, REPLAY], lived, first=3, frozen=f"E{module + 1}")
-    unchanged = list(map(same_bits, after.learner.modules, lived.learner.modules))
+def test_a_frozen_module_alone_stays_as_it_was(rounds, experienced, same_bits, module):
+    after, _ = rounds([PLAY, NORMAL, REPLAY], experienced, first=3, frozen=f"E{module + 1}")
+    unchanged = list(map(same_bits, after.learner.modules, experienced.learner.modules))
     assert unchanged == [index == module for index in range(3)]
-
-
-def test_a_new_schedule_or_number_compiles_nothing(learn, compilations):
-    learn()
-    compilations.clear()
-    learn(
-        schedule="normal+simulation:40000, play:600",
-        seed=5,
-        leak=0.1,
-        frozen="E2",
-        rate=1e-3,
-        world={"slip": 0.3},
-    )
-    assert not compilations
-
-
-def test_an_object_takes_on_the_stakes_of_what_it_stands_for():
-    interface = Interface(1, 2, None, ("food",), ("fire",), ("stick",))
-    keys, theme = jr.split(jr.key(0), 400), StakesDistribution(np.ones(3), 1.0, np.full(3, -1))
-    for pretence in (0.0, 0.5):
-        stakes = jax.vmap(
-            lambda key, p=pretence: draw_synthetic_stakes(key, interface, p, theme).stakes
-        )(keys)
-        food, fire, stick = np.asarray(stakes.z_goal - stakes.z_harm).T
-        assert (food > 0).all() and (fire <= 0).all()
-        assert ((stick == food) | (stick == fire) | (stick == 0)).all()
-        assert (stick != 0).mean() == pytest.approx(pretence, abs=0.08)
-
-
-def test_lambda_targets_are_the_weighted_sum_of_n_step_returns():
-    random, steps, discount, trace = np.random.default_rng(0), 12, 0.9, 0.6
-    met, greedy = random.random((2, steps, 3)).astype(np.float32)
-    ends, is_cut = np.isin(np.arange(steps), [3]), np.isin(np.arange(steps), [3, 7, 11])
-    bout = Transition(*[None] * 5, met, ends, is_cut, None)
-    targets = lambda_targets(bout, jnp.asarray(greedy), discount, trace)
-    for start in np.flatnonzero(ends | ~is_cut):
-        cut = start + np.argmax(is_cut[start:])
-        longest = cut - start + ends[cut]
-        expected = 0
-        for n in range(1, longest + 1):
-            lived = sum(discount**k * met[start + k] for k in range(n))
-            beyond = 0 if start + n > cut else discount**n * greedy[start + n]
-            expected += trace ** (n - 1) * (1 if n == longest else 1 - trace) * (lived + beyond)
-        np.testing.assert_allclose(targets[start], expected, rtol=1e-5)

@@ -10,6 +10,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import jax.random as jr
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from playjax.errors import InputError
@@ -215,7 +216,7 @@ class Meadow:
             parts += [towards(self.partner_position(layout, state.time)), self.is_chaser(state)]
         return jnp.concatenate([jnp.ravel(part).astype(float) for part in parts])
 
-    def partner_position(self, layout: MeadowLayout, time: Int[Array, ""]) -> Cell:
+    def partner_position(self, layout: MeadowLayout, time: Int[Array, ""] | np.integer) -> Cell:
         """The partner paces up and down one column, a cell every second step."""
         last = self.size - 1
         row = jnp.abs((layout.patrol[0] + time // 2) % (2 * last) - last)

@@ -150,7 +150,7 @@ class Yard:
         looks: Bool[Array, ""],
         params: YardParams,
     ) -> YardState:
-        """With the sites that `is_moved` marks placed anew, and any fresh look at the crossing."""
+        """Redraw the sites that `is_moved` marks, and add any new look at the crossing."""
         (scores, uniforms), cells = draws, all_cells(self.size)
         own, others = (self._distances(position) for position in state.positions)
         is_free = ~state.thorns.ravel() & (own > 0) & (others > 0)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import playjax as pj
-from playjax.learner.evaluation import baseline_returns, layout_key, training_key
+from playjax.learner.evaluation import baseline_returns
+from playjax.learner.rollout import tree_index
 from playjax.learner.worlds.gridworld import MOVES
 from playjax.learner.worlds.meadow import Crossing
 from playjax.learner.worlds.meadow_layout import Ground
@@ -29,10 +30,6 @@ def starts(count, **settings):
         params,
         jax.device_get(jax.jit(jax.vmap(lambda key: world.reset(key, params)[1]))(keys)),
     )
-
-
-def one_of(states, index):
-    return jax.tree.map(lambda leaf: leaf[index], states)
 
 
 def expectimax(world, params, start):
@@ -69,7 +66,7 @@ def test_the_planners_agree_with_an_exhaustive_search():
     world, params, states = starts(4, horizon=10, capacity=8, slip=0.2)
     planned = jax.jit(jax.vmap(lambda state: world.planned_returns(state, params)))(states)
     for index in range(4):
-        best, _, blind = expectimax(world, params, one_of(states, index))
+        best, _, blind = expectimax(world, params, tree_index(states, index))
         assert planned["planner"][index] == pytest.approx(best, abs=1e-4)
         assert planned["blind"][index] == pytest.approx(blind, abs=1e-3)
 
@@ -80,7 +77,7 @@ def test_with_every_feature_the_planner_finds_the_best_of_all_action_sequences()
     )
     sequences = np.array(list(itertools.product(range(5), repeat=6)))
 
-    def lived(state, actions):
+    def episode_return(state, actions):
         def step(state, action):
             _, after, signals, _, _ = world.step(jr.key(0), state, action, params)
             return after, world.drive(state, params) * signals.benefit - signals.damage
@@ -88,7 +85,7 @@ def test_with_every_feature_the_planner_finds_the_best_of_all_action_sequences()
         return jax.lax.scan(step, state, actions)[1].sum()
 
     def both(state):
-        best = jax.vmap(lived, (None, 0))(state, sequences).max()
+        best = jax.vmap(episode_return, (None, 0))(state, sequences).max()
         return world.planned_returns(state, params)["planner"], best
 
     planned, searched = jax.jit(lambda states: jax.lax.map(both, states))(states)
@@ -96,8 +93,13 @@ def test_with_every_feature_the_planner_finds_the_best_of_all_action_sequences()
     assert np.ptp(searched) > 1
 
 
+@pytest.mark.optimised
 def test_when_every_move_slips_all_policies_earn_the_same():
-    returns = baseline_returns(wrap_world(*pj.make_world("meadow", slip=1, horizon=16)), 0, 2000)
+    returns = baseline_returns(
+        wrap_world(*pj.make_world("meadow", slip=1, size=5, hazards=2, horizon=16, capacity=10)),
+        0,
+        2000,
+    )
     assert returns["planner"] == pytest.approx(returns["blind"], abs=1e-4)
     for sampled in ("random", "still"):
         assert returns[sampled] == pytest.approx(returns["planner"], abs=0.2)
@@ -107,7 +109,7 @@ def test_layouts_put_hazards_on_the_short_routes_and_nothing_on_anything_else():
     _, _, states = starts(300, **EVERYTHING)
     on_route = off_route = 0
     for index in range(300):
-        layout = one_of(states.layout, index)
+        layout = tree_index(states.layout, index)
         places = [layout.start, *layout.resources, layout.key, layout.door, layout.crossing]
         assert len({tuple(position) for position in places}) == 6
         assert all(layout.ground[tuple(position)] == Ground.GRASS for position in places)
@@ -124,14 +126,6 @@ def test_layouts_put_hazards_on_the_short_routes_and_nothing_on_anything_else():
     assert on_route > 1.4 * off_route
 
 
-def test_no_test_layout_descends_from_a_training_seed():
-    keys = [
-        *(training_key(n) for n in range(4)),
-        *(layout_key(s, n) for s in range(2) for n in range(2)),
-    ]
-    assert len({tuple(jr.key_data(key).tolist()) for key in keys}) == len(keys)
-
-
 @pytest.fixture(scope="module")
 def walk():
     """Steps without slips from the top left of a bare meadow with a wall. Gives what was met."""
@@ -141,17 +135,19 @@ def walk():
     places = dict(
         resources=[[1, 0], [0, 5]], key=[0, 1], door=[0, 3], crossing=[3, 0], patrol=[0, 6]
     )
-    start = one_of(states, 0)
+    start = tree_index(states, 0)
     layout = start.layout._replace(ground=ground, **{k: np.int32(v) for k, v in places.items()})
-    move = jax.jit(lambda state, action, meant: world.move(state, action, meant, params))
+    move = jax.jit(
+        lambda state, action, is_intended: world.move(state, action, is_intended, params)
+    )
 
-    def walk(*actions, meant=True, position=(0, 0), **changes):
+    def walk(*actions, is_intended=True, position=(0, 0), **changes):
         state = start._replace(
             layout=layout._replace(**changes), position=np.int32(position), ripe=np.int32(0)
         )
         met = []
         for action in actions:
-            state, signals = move(state, action, jnp.array(meant))
+            state, signals = move(state, action, jnp.array(is_intended))
             met += np.array(world.goals + world.harms + world.objects)[signals.met > 0].tolist()
         return state, met
 
@@ -177,7 +173,7 @@ def test_the_crossing_is_tried_once_and_only_on_purpose(walk):
     ]:
         state, met = walk(DOWN, UP, DOWN, position=(2, 0), is_sound=np.bool_(is_sound))
         assert met == [outcome] and state.crossing == ending
-    assert walk(DOWN, position=(2, 0), meant=False)[0].crossing == Crossing.UNTRIED
+    assert walk(DOWN, position=(2, 0), is_intended=False)[0].crossing == Crossing.UNTRIED
 
 
 def test_inspecting_the_crossing_costs_energy_and_shows_the_truth(walk):

@@ -15,7 +15,7 @@ from playjax.learner.worlds.world_checks import wrap_world
 pytestmark = pytest.mark.slow
 
 
-class Prices(NamedTuple):
+class CorridorParams(NamedTuple):
     food: float = 2.0
     length: int = 3
 
@@ -24,7 +24,7 @@ class Corridor:
     """Every action leads on, to food at the end."""
 
     num_actions, horizon, goals, harms = 2, 8, ("food",), ()
-    default_params = Prices()
+    default_params = CorridorParams()
 
     def reset(self, key, params):
         return {"place": jnp.zeros(()), "noise": jr.uniform(key, (2, 2))}, jnp.int32(0)
@@ -81,7 +81,7 @@ def test_nothing_counts_after_an_episode_ends():
         (stepping(lambda o, s, g, d, i: (o, s, g, d[None], i)), "its done has shape"),
         (
             stepping(lambda o, s, g, d, i: (o, s, g, bool(d), i)),
-            "jnp.where.*test_protocol.py, line",
+            "jnp.where.*test_world_checks.py, line",
         ),
         (stepping(lambda o, s, g, d, i: (o, s, g._replace(met=[d]), d, i)), "met is not an array"),
         (stepping(lambda o, s, g, d, i: (o, s, g._replace(damage=-1.0), d, i)), "can be negative"),
@@ -98,9 +98,9 @@ def test_a_world_that_breaks_the_protocol_is_told_how(world, cause):
 
 def test_a_world_that_can_change_shares_no_compiled_program():
     world = Corridor()
-    assert baseline_returns(wrap_world(world, Prices()), 0, 2) == {"random": 2}
+    assert baseline_returns(wrap_world(world, CorridorParams()), 0, 2) == {"random": 2}
     world.horizon = 2
-    assert baseline_returns(wrap_world(world, Prices()), 0, 2) == {"random": 0}
+    assert baseline_returns(wrap_world(world, CorridorParams()), 0, 2) == {"random": 0}
 
 
 def test_a_users_world_resumes_only_while_it_behaves_the_same(tmp_path):

@@ -10,7 +10,7 @@ from playjax.learner.worlds.environment import split_params
 from playjax.learner.worlds.yard import Yard
 from playjax.learner.worlds.yard_tasks import Task, adult_action, guide_action
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.optimised]
 
 YARD = Yard()
 KINDS = YARD.goals + YARD.harms + YARD.objects
@@ -45,11 +45,11 @@ def episodes(params, own, other):
 
     def episode(key):
         def step(state, key):
-            whims = jr.randint(jr.fold_in(key, 1), (2,), 0, 5)
+            random_actions = jr.randint(jr.fold_in(key, 1), (2,), 0, 5)
             guided = guide_action(state, params, YARD.lapse, own == GUIDED)
-            actions = jnp.stack([whims[0], guided, guided, WAIT])[own]
+            actions = jnp.stack([random_actions[0], guided, guided, WAIT])[own]
             others = jnp.where(other == ADULT, adult_action(state), WAIT)
-            others = jnp.where(other == RANDOM, whims[1], others)
+            others = jnp.where(other == RANDOM, random_actions[1], others)
             after, signals = YARD.step_together(key, state, jnp.stack([actions, others]), params)
             return after, (state, signals)
 
