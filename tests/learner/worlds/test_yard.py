@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import playjax as pj
-from playjax.experiments.curriculum import only
 from playjax.learner.worlds.environment import split_params
 from playjax.learner.worlds.yard import Yard
 from playjax.learner.worlds.yard_tasks import Task, adult_action, guide_action
@@ -18,6 +17,10 @@ WAIT, UP, DOWN, LEFT, RIGHT = range(5)
 RANDOM, GUIDED, HEEDLESS, STILL, ADULT = range(5)
 
 reset, step_together = jax.jit(YARD.reset), jax.jit(YARD.step_together)
+
+
+def only(task):
+    return {str(other): float(other == task) for other in Task}
 
 
 def params_of(task, **settings):
