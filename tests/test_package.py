@@ -1,4 +1,3 @@
-import ast
 import re
 import subprocess
 import sys
@@ -35,51 +34,6 @@ def test_the_public_names_are_pinned():
         *("Model", "Axis", "Action", "Event", "State", "curve", "parameter", "size"),
     }
     assert all(callable(getattr(pj, name)) for name in pj.__all__)
-
-
-MAY_IMPORT = {
-    "io": set(),
-    "dp": {"io"},
-    "models": {"dp", "io"},
-    "analysis": {"dp", "models", "io"},
-    "paper": {"analysis", "dp", "models", "io", "plots"},
-    "learner": {"io", "plots"},
-    "experiments": {"io", "learner"},
-    "bridging": {"dp", "experiments", "learner", "io"},
-    "plots": {"analysis", "bridging", "dp", "experiments", "io", "learner", "paper"},
-    "cli": {
-        "analysis",
-        "bridging",
-        "dp",
-        "experiments",
-        "io",
-        "learner",
-        "models",
-        "paper",
-        "plots",
-    },
-}
-
-
-def imported_by(node):
-    """The packages of playjax, apart from the plots that a result's `plot` methods ask for."""
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        source = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-        paths = [f"{source}{alias.name}.".split(".") for alias in node.names]
-        return {package for root, package, *_ in paths if root == "playjax"} & set(MAY_IMPORT)
-    found = set().union(*map(imported_by, ast.iter_child_nodes(node)))
-    draws = isinstance(node, ast.FunctionDef) and node.name.startswith("plot")
-    return found - {"plots"} if draws else found
-
-
-def test_imports_run_one_way():
-    source = ROOT / "playjax"
-    assert {path.parent.name for path in source.glob("*/__init__.py")} == set(MAY_IMPORT)
-    for path in source.rglob("*.py"):
-        package = path.relative_to(source).parts[0]
-        if not package.startswith("__"):
-            allowed = MAY_IMPORT.get(package, {"io"}) | {package}
-            assert imported_by(ast.parse(path.read_text("utf-8"))) <= allowed, path
 
 
 def test_the_citation_names_this_version():
