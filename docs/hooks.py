@@ -25,7 +25,7 @@ def on_files(files: Files, config: Any) -> Files:
 
 def _functions_and_classes() -> str:
     options = "\n    options: {show_root_heading: true, show_root_full_path: false}"
-    entries = (f"::: playjax.{pj._MODULE_OF[name]}.{name}{options}" for name in pj.__all__)
+    entries = (f"::: {pj._MODULE_OF[name]}.{name}{options}" for name in pj.__all__)
     return "\n\n".join(["# Functions and classes", "Each is an attribute of `playjax`.", *entries])
 
 

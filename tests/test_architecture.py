@@ -16,7 +16,7 @@ MODULES = {
 }
 
 BASE = {"_version", "errors", "parallel", "io", "user_code"}
-MAY_IMPORT = {name: BASE for name in BASE} | {
+MAY_IMPORT = dict.fromkeys(BASE, BASE) | {
     "dp": BASE,
     "plots": BASE | {"dp"},
     "models": BASE | {"dp"},

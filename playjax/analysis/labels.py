@@ -8,11 +8,7 @@ import numpy as np
 import xarray as xr
 
 from playjax.dp import Axis, Model
-from playjax.dp.description import grid_of
-
-
-def axes_of(model: Model) -> dict[str, Axis]:
-    return dict(grid_of(model, np.dtype(np.float64)).declared)
+from playjax.dp.description import axes_of
 
 
 def coordinate(name: str, axis: Axis) -> xr.Variable:

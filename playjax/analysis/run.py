@@ -8,20 +8,19 @@ import jax
 import numpy as np
 import xarray as xr
 
-from playjax.analysis.labels import axes_of, coordinate
+from playjax.analysis.labels import coordinate
 from playjax.analysis.life import Life
 from playjax.analysis.record import Record
 from playjax.dp import Cohort, Model, SplitTies
 from playjax.dp.backward import solve_problem, underflows
 from playjax.dp.bellman import Problem, prepare
 from playjax.dp.choice import DEFAULT_TOLERANCE, ChoiceRule, choose_rule
-from playjax.dp.description import HOPELESS, NO_PAYOFF, horizon_of, landmarks_of
+from playjax.dp.description import HOPELESS, NO_PAYOFF, axes_of
 from playjax.dp.forward import follow_cohort
-from playjax.dp.model import require_model
-from playjax.dp.parameters import is_traced
-from playjax.dp.precision import CAVEAT, warn_if_single
+from playjax.dp.numerics import CAVEAT, warn_if_single
 from playjax.dp.totals import share_bounds
-from playjax.errors import InputError, overflow
+from playjax.dp.validate import validate_model
+from playjax.errors import overflow
 
 # Ties earn a notice once they cover this share of the cohort's time.
 _NOTABLE_TIE_SHARE = 0.01
@@ -96,20 +95,6 @@ def lifetime_bounds(
 def play_bounds(model: Model, *, tolerance: float = DEFAULT_TOLERANCE) -> tuple[float, float]:
     """The least and the most lifetime play: `lifetime_bounds` for the activity `"play"`."""
     return lifetime_bounds(model, activity="play", tolerance=tolerance)
-
-
-def validate_model(model: Model) -> Model:
-    """Check the parameters, which tree functions can change unseen, and what figures will need."""
-    if any(map(is_traced, jax.tree.leaves(require_model(model)))):
-        raise InputError(
-            "This function returns plain numbers, so it cannot run under jit, vmap or grad. "
-            "Use solve, propagate, lifetime_share or play_fraction there."
-        )
-    model = model.replace()
-    horizon_of(model)
-    for axis in ("t", *axes_of(model)):
-        landmarks_of(model, axis)
-    return model
 
 
 def _share_bounds(problem: Problem, activity: str) -> tuple[float, float]:

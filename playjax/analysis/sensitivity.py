@@ -11,14 +11,13 @@ import pandas as pd
 import xarray as xr
 from jaxtyping import Float
 
-from playjax.analysis.run import validate_model
 from playjax.analysis.sweeps.outputs import VALUE, is_by_age
 from playjax.analysis.sweeps.ranges import Range, declaration_of, read_ranges
-from playjax.analysis.sweeps.results import require_memory_for_sweep
-from playjax.analysis.sweeps.sweep import sweep
+from playjax.analysis.sweeps.sweep import require_memory_for_sweep, sweep
 from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
-from playjax.dp.parameters import Declaration, read_argument
+from playjax.dp.parameters import read_count
+from playjax.dp.validate import validate_model
 from playjax.errors import InputError, InvalidPoint, unknown_name
 from playjax.io import formats
 from playjax.io.files import PathLike
@@ -141,8 +140,8 @@ def sensitivity(
             f"The output {output} is several numbers, or a list. Name one, such as value."
         )
     samples = _DEFAULT_SAMPLES[method] if samples is None else samples
-    samples = read_argument("samples", samples, Declaration("", low=2, is_size=True))
-    seed = read_argument("seed", seed, Declaration("", low=0, is_size=True))
+    samples = read_count("samples", samples, 2)
+    seed = read_count("seed", seed, 0)
     if method == SOBOL and samples & (samples - 1):
         raise InputError(
             f"samples = {samples} would unbalance Sobol's sequence. Give a power of two, such as "

@@ -10,13 +10,12 @@ import numpy as np
 import xarray as xr
 
 from playjax.analysis.labels import over_states
-from playjax.analysis.run import validate_model
 from playjax.dp import Model, Solution
 from playjax.dp.backward import backward_induction
 from playjax.dp.bellman import Problem, prepare
 from playjax.dp.choice import ChoiceRule, choose_rule
-from playjax.dp.memory import require_memory
-from playjax.dp.parameters import Declaration, read_argument
+from playjax.dp.parameters import Declaration, read_argument, read_count
+from playjax.dp.validate import require_memory, validate_model
 from playjax.dp.value_iteration import HUGE, Iterate, changes_with_age, has_rewards, iterate_values
 
 
@@ -83,13 +82,11 @@ def stationary(
     """
     model, rule = validate_model(model), choose_rule(choice, temperature)
     tolerance = read_argument("tolerance", tolerance, Declaration("", 0, 1))
-    max_periods = read_argument("max_periods", max_periods, Declaration("", 1, 2**31 - 1, True))
+    max_periods = read_count("max_periods", max_periods, 1, 2**31 - 1)
     with jax.enable_x64(True):
         problem = prepare(model, rule, None)
-        cycle = read_argument(
-            "cycle_length()", model.cycle_length(), Declaration("", 1, model.T, True)
-        )
-        age = read_argument("age", age, Declaration("", 0, model.T - cycle, True))
+        cycle = read_count("cycle_length()", model.cycle_length(), 1, model.T)
+        age = read_count("age", age, 0, model.T - cycle)
         ages = jnp.arange(age, age + cycle, dtype=jnp.int32)
         rewarded = bool(has_rewards(problem, ages))
         last, solution, repeat = _iterate_until_stable(

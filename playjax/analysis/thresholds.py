@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from playjax.analysis.run import validate_model
 from playjax.analysis.sweeps.design import ONE_AT_A_TIME
 from playjax.analysis.sweeps.outputs import SHARE
 from playjax.analysis.sweeps.ranges import Range, read_ranges
-from playjax.analysis.sweeps.results import require_memory_for_sweep
-from playjax.analysis.sweeps.sweep import sweep
+from playjax.analysis.sweeps.sweep import require_memory_for_sweep, sweep
 from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
 from playjax.dp.parameters import Declaration, read_argument
+from playjax.dp.validate import validate_model
 from playjax.errors import InputError, InvalidPoint
 from playjax.io.sweep_file import VARIED, sweep_header
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, PRNGKeyArray
 
-from playjax.analysis.labels import axes_of
 from playjax.dp import Model, Solution
-from playjax.dp.memory import require_bytes
-from playjax.dp.parameters import Declaration, read_argument
-from playjax.dp.sampling import sample_paths, statuses
+from playjax.dp.description import axes_of
+from playjax.dp.forward import sample_paths, statuses
+from playjax.dp.parameters import read_count
+from playjax.dp.validate import require_bytes
 from playjax.errors import InputError
 from playjax.io.files import PathLike
 
@@ -46,7 +46,7 @@ class Lives:
         from playjax.plots import frame  # matplotlib is slow to import
         from playjax.plots.life_figure import trajectories_figure
 
-        most = read_argument("most", most, Declaration("", 1, is_size=True))
+        most = read_count("most", most)
         path, table = frame.figure_path(path), self.table[self.table["life"] < most]
         return frame.save(trajectories_figure(self.model, table), path)
 
@@ -58,7 +58,7 @@ class Lives:
 
 
 def sample_lives(model: Model, solution: Solution, key: Any, count: int) -> Lives:
-    count = read_argument("count", count, Declaration("the number of lives", 1, is_size=True))
+    count = read_count("count", count)
     needed = _BYTES_PER_ROW * count * (model.T + 1)
     require_bytes(needed, f"A sample of {count:,} lives", "Draw fewer.")
     paths = jax.device_get(sample_paths(solution, _read_key(key), count))

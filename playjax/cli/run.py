@@ -30,7 +30,7 @@ def run(
     rule = options.choice_rule(temperature, priority, tolerance)
 
     from playjax.analysis.life import FILE_NAME
-    from playjax.dp.precision import CAVEAT
+    from playjax.dp.numerics import CAVEAT
     from playjax.plots.policy_map import policy_text, slice_policy
 
     folder = prepare_output_folder(out, [*_TABLES, FILE_NAME], figures=_FIGURES)

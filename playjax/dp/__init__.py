@@ -1,5 +1,7 @@
 """A finite-horizon dynamic programming engine. It knows nothing of play."""
 
+# ruff: noqa: F401
+
 from playjax.dp.actions import Action, Event
 from playjax.dp.adjoint import lifetime_share
 from playjax.dp.backward import Solution, solve
@@ -8,22 +10,3 @@ from playjax.dp.forward import Cohort, propagate
 from playjax.dp.grid import Axis, State
 from playjax.dp.model import Model
 from playjax.dp.parameters import curve, parameter, size
-
-__all__ = [
-    "Action",
-    "Axis",
-    "Cohort",
-    "Event",
-    "Model",
-    "Priority",
-    "Smooth",
-    "Solution",
-    "SplitTies",
-    "State",
-    "curve",
-    "lifetime_share",
-    "parameter",
-    "propagate",
-    "size",
-    "solve",
-]

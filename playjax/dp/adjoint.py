@@ -22,8 +22,7 @@ from jaxtyping import Array, Float
 from playjax.dp.bellman import Exponents, Problem, guard_budget, prepare
 from playjax.dp.choice import choose_rule
 from playjax.dp.grid import Window
-from playjax.dp.numerics import add_up, power_of_two
-from playjax.dp.precision import warn_if_single
+from playjax.dp.numerics import add_up, power_of_two, warn_if_single
 from playjax.dp.totals import Total, carry_totals, reachable_spans, under_policy
 
 

@@ -13,9 +13,8 @@ from jaxtyping import Array, Bool, Float, Int
 from playjax.dp.bellman import Decision, Exponents, Problem, guard_budget, prepare
 from playjax.dp.choice import choose_rule
 from playjax.dp.kernels.interface import Field
-from playjax.dp.memory import require_memory
-from playjax.dp.numerics import power_of_two, value_and_logarithm
-from playjax.dp.precision import warn_if_single
+from playjax.dp.numerics import power_of_two, value_and_logarithm, warn_if_single
+from playjax.dp.validate import require_memory
 from playjax.errors import InputError
 
 

@@ -22,11 +22,9 @@ from playjax.dp.grid import Window, between_cells
 from playjax.dp.kernels.interface import Field, Period
 from playjax.dp.kernels.plan import Plan, make_plan
 from playjax.dp.kernels.xla import fast_maximum
-from playjax.dp.memory import require_memory
 from playjax.dp.model import Model, canonical, in_range, require_model, with_fields
-from playjax.dp.numerics import headroom, power_of_two
-from playjax.dp.precision import cast, read_precision
-from playjax.dp.validate import check_numbers
+from playjax.dp.numerics import cast, headroom, power_of_two, read_precision
+from playjax.dp.validate import check_numbers, require_memory
 from playjax.errors import InputError
 
 Tree = TypeVar("Tree")

@@ -17,6 +17,8 @@ NO_PAYOFF = "no_payoff"
 HOPELESS = "hopeless"
 ALIVE = "alive"
 
+_FLOAT64 = np.dtype(np.float64)
+
 # Results have columns with these names beside those of the axes and actions.
 _RESERVED = ("t", "life", "action", "status", "payoff", "value", "share", "on_tie", NO_PAYOFF)
 
@@ -31,10 +33,14 @@ def horizon_of(model: Model) -> int:
     return horizon
 
 
-def grid_of(model: Model, dtype: np.dtype) -> Grid:
+def grid_of(model: Model, dtype: np.dtype = _FLOAT64) -> Grid:
     axes = _ask(model, 0, "axes")
     _require_dict(model, "axes", axes, Axis)
     return Grid(tuple(axes.items()), dtype)
+
+
+def axes_of(model: Model) -> dict[str, Axis]:
+    return dict(grid_of(model).declared)
 
 
 def actions_of(model: Model, grid: Grid, state: Mapping[str, Any], t: Any) -> dict[str, Action]:

@@ -276,6 +276,10 @@ def read_argument(name: str, given: Any, declaration: Declaration) -> Any:
     return value
 
 
+def read_count(name: str, given: Any, least: float = 1, most: float = math.inf) -> int:
+    return _read_size(name, given, Declaration("", least, most, is_size=True))
+
+
 def tabulation_points(declaration: Declaration, size: int) -> np.ndarray:
     """Where a function is evaluated: at the ages 0 … T, or for a curve from 0 to 1."""
     return np.arange(size + 1) if declaration.over == AGE else np.arange(size + 1) / size

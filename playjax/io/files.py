@@ -125,7 +125,7 @@ def staged_file(path: Path) -> Iterator[Path]:
 def output_folder(out: PathLike | None) -> Path | None:
     """The folder that `out=` or `--out` names, if either was given."""
     if out is not None and not str(out).strip():
-        raise InputError("out is empty. Name a folder, such as results.")
+        raise InputError("out= or --out is empty. Name a folder, such as results.")
     return None if out is None else Path(out).expanduser()
 
 

@@ -14,9 +14,9 @@ from matplotlib.lines import Line2D
 
 from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
-from playjax.dp.description import ALIVE
+from playjax.dp.description import ALIVE, axes_of
 from playjax.plots import frame, panels, style
-from playjax.plots.policy_map import model_axes, slice_policy
+from playjax.plots.policy_map import slice_policy
 
 _WIDTH = 7.2  # inches: a journal's full page
 _ROW_HEIGHT = 2.6
@@ -41,7 +41,7 @@ def life_figure(
     life: LifeData, new_figure: Callable[..., Figure] = frame.offscreen_figure
 ) -> Figure:
     """Policy maps over age and the first axis, then the budget, then a density for each axis."""
-    model, axes = life.model, model_axes(life.model)
+    model, axes = life.model, axes_of(life.model)
     policies = [slice_policy(model, life.best_actions)]
     _, *later_axes = axes.items()
     middle = {name: float(axis.coordinates()[axis.points // 2]) for name, axis in later_axes}
@@ -79,7 +79,7 @@ def life_figure(
 
 def trajectories_figure(model: Model, table: pd.DataFrame) -> Figure:
     """The rows of `Lives.table` as paths along each axis, coloured by the action taken."""
-    names, actions = list(model_axes(model)), list(table["action"].cat.categories)
+    names, actions = list(axes_of(model)), list(table["action"].cat.categories)
     acting = np.flatnonzero(table["action"].notna())
     colours = [style.colour_and_label((name,), actions)[0] for name in table["action"].iloc[acting]]
     lost = table[table["status"] != ALIVE]

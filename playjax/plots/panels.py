@@ -12,9 +12,9 @@ from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 
 from playjax.dp import Model
-from playjax.dp.description import NO_PAYOFF, landmarks_of
+from playjax.dp.description import NO_PAYOFF, axes_of, landmarks_of
 from playjax.plots import frame, style
-from playjax.plots.policy_map import ActionSet, PolicyMap, model_axes
+from playjax.plots.policy_map import ActionSet, PolicyMap
 
 # As in the paper: a shade for each factor of ten, from one in a million to one in ten.
 _DENSITY_EXPONENTS = np.arange(-6, 0)
@@ -87,7 +87,7 @@ def label_axis(model: Model, name: str, ax: Axes, side: str) -> None:
     """Label and bound side "x" or "y". Landmarks go outside the frame, where they hide nothing."""
     low, high, label, is_whole = 0.0, float(model.T), model.time_label, True
     if name != "t":
-        axis = model_axes(model)[name]
+        axis = axes_of(model)[name]
         low, high = axis.low - axis.spacing / 2, axis.high + axis.spacing / 2
         is_symbol, is_whole = axis.label and len(name) <= 2, axis.is_whole
         label = f"{axis.label}, {name}" if is_symbol else axis.label or name
@@ -126,7 +126,7 @@ def _draw_cells(
         first, last = points[name][[0, -1]].tolist()
         if name == "t":  # a decision holds from its age to the next
             return first, last + 1
-        half = model_axes(model)[name].spacing / 2
+        half = axes_of(model)[name].spacing / 2
         return first - half, last + half
 
     horizontal, vertical = points

@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Int, Real
 
-from playjax.dp import Axis, Model
-from playjax.dp.description import grid_of
+from playjax.dp import Model
+from playjax.dp.description import axes_of
 from playjax.dp.parameters import Declaration, read_argument
 from playjax.errors import InputError, unknown_name
 
@@ -35,10 +35,6 @@ class PolicyMap(NamedTuple):
     cells: Int[np.ndarray, "horizontal vertical"]
 
 
-def model_axes(model: Model) -> dict[str, Axis]:
-    return dict(grid_of(model, np.dtype(np.float64)).declared)
-
-
 def slice_policy(
     model: Model,
     best_actions: xr.Dataset,
@@ -47,7 +43,7 @@ def slice_policy(
     at: Mapping[str, float] | None = None,
 ) -> PolicyMap:
     """The map with each other axis at the point nearest to `at`, or else at its first."""
-    axes, at = model_axes(model), at or {}
+    axes, at = axes_of(model), at or {}
     names = ["t", *axes]
     if vertical is None:
         vertical = next(name for name in (*axes, "t") if name != horizontal)

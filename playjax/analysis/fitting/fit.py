@@ -37,15 +37,14 @@ from playjax.analysis.fitting.optimise import (
 from playjax.analysis.observations.ages import AGE_FROM, AGE_TO
 from playjax.analysis.observations.columns import AGE, GROUP, TOTAL
 from playjax.analysis.record import provenance
-from playjax.analysis.run import validate_model
 from playjax.analysis.sweeps.devices import find_hardware
-from playjax.analysis.sweeps.ranges import Range, require_distinct
+from playjax.analysis.sweeps.ranges import Range, read_names
 from playjax.dp import Model, Smooth
 from playjax.dp.bellman import prepare
 from playjax.dp.choice import USUAL_TEMPERATURE
-from playjax.dp.memory import available_memory, bytes_needed
 from playjax.dp.model import title_without
-from playjax.dp.parameters import Declaration, read_argument
+from playjax.dp.parameters import read_count
+from playjax.dp.validate import available_memory, bytes_needed, validate_model
 from playjax.errors import InputError
 from playjax.io import formats
 from playjax.parallel import Progress, Workers
@@ -92,9 +91,9 @@ def fit(
         progress: Whether a long fit reports on standard error.
     """
     model, temperature = validate_model(model), float(Smooth(temperature).temperature)
-    separate = require_distinct([separate] if isinstance(separate, str) else separate)
-    starts, steps = _read_count("starts", starts, 1), _read_count("steps", steps, 1)
-    seed = _read_count("seed", seed, 0)
+    separate = read_names(separate)
+    starts, steps = read_count("starts", starts), read_count("steps", steps)
+    seed = read_count("seed", seed, 0)
     data = read_fit_data(model, observations, activity, maturity, by_group=bool(separate))
     groups = _read_groups(data) if separate else [None]
     fixed = {FREE_TIME: free_time, BACKGROUND: background, OVERDISPERSION: overdispersion}
@@ -128,10 +127,6 @@ def check_free(model: Model, free: Any) -> None:
     """Raise now what `fit` would raise about these names and ranges."""
     with jax.enable_x64(True):
         read_free_ranges(model, free, fixed={})
-
-
-def _read_count(name: str, given: Any, least: int) -> int:
-    return read_argument(name, given, Declaration("", low=least, is_size=True))
 
 
 def _read_groups(data: FitData) -> list[str | None]:

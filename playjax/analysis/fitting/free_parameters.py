@@ -13,9 +13,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from playjax.analysis.derivatives import require_number
 from playjax.analysis.fitting.likelihood import OBSERVATION_MODEL, read_setting
-from playjax.analysis.sweeps.ranges import Range, make_range, read_ranges, require_distinct
+from playjax.analysis.sweeps.ranges import (
+    Range,
+    make_range,
+    read_names,
+    read_ranges,
+    require_number,
+)
 from playjax.dp import Model, Smooth
 from playjax.dp.description import grid_of
 from playjax.dp.introspect import ParameterKind, classify_parameter
@@ -29,7 +34,6 @@ Vector = Float[np.ndarray, " parameters"]
 TEMPERATURE = "temperature"
 
 _TEMPERATURES = Range(1e-7, 0.1, "log")
-_FLOAT64 = np.dtype(np.float64)
 
 
 class FreeParameter(NamedTuple):
@@ -107,7 +111,7 @@ def read_free_ranges(model: Model, free: Any, fixed: Mapping[str, Any]) -> dict[
     if not isinstance(free, Iterable):
         raise InputError("Give free as a list of names, or as ranges by name.")
     if not isinstance(free, Mapping):
-        free = dict.fromkeys(require_distinct([free] if isinstance(free, str) else free))
+        free = dict.fromkeys(read_names(free))
     declared = declarations(type(model))
     for name in free:
         if name not in (known := [*declared, TEMPERATURE, *OBSERVATION_MODEL]):
@@ -133,7 +137,7 @@ def require_valid(model: Model, values: Mapping[str, float]) -> None:
     """Traced values escape a model's checks, so these are put through them as plain numbers."""
     try:
         changed = canonical(model.replace(**values))
-        check_numbers(changed, grid_of(changed, _FLOAT64))
+        check_numbers(changed, grid_of(changed))
     except InputError as error:
         shown = ", ".join(f"{name} = {show_number(value)}" for name, value in values.items())
         raise InputError(f"The fit would reach {shown}. {error} Narrow the range.") from None
@@ -157,7 +161,7 @@ def _read_setting_range(name: str, given: Any, default: Range) -> Range:
 def _read_model_ranges(model: Model, free: Mapping[str, Any]) -> dict[str, Range]:
     for name in free:
         require_number(model, name, "fitted")
-    grid, usual = grid_of(model, _FLOAT64), model.scan_ranges()
+    grid, usual = grid_of(model), model.scan_ranges()
     for name in free:
         if classify_parameter(model, grid, name).kind == ParameterKind.THRESHOLD:
             raise InputError(

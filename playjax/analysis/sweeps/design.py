@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from playjax.analysis.sweeps.ranges import read_values, require_distinct
+from playjax.analysis.sweeps.ranges import read_names, read_values
 from playjax.dp import Model
 from playjax.dp.model import settings, show_setting, with_fields
 from playjax.dp.parameters import declarations, read_value
@@ -104,7 +104,7 @@ def read_design(model: Model, vary: Any, kind: str | None) -> Design:
     if kind not in KINDS:
         raise unknown_name("design", kind, KINDS)
     if isinstance(vary, pd.DataFrame):
-        vary = {name: vary[name] for name in require_distinct(vary.columns)}
+        vary = {name: vary[name] for name in read_names(vary.columns)}
     elif is_table and all(isinstance(row, Mapping) for row in vary):
         if any(row.keys() != vary[0].keys() for row in vary):
             raise InputError("The points set different parameters. Give each point the same ones.")
@@ -145,7 +145,7 @@ def read_points(
             error = unknown_name("parameter", header, declared)
             raise InputError(f"{table.where(table.header_row)}: {error}")
         names[column] = name
-    require_distinct(names.values())
+    read_names(names.values())
     return {name: _read_column(table, column, name, family) for column, name in names.items()}
 
 

@@ -22,9 +22,14 @@ from playjax.dp.description import actions_of
 from playjax.dp.grid import Grid
 from playjax.dp.introspect import find_dependence
 from playjax.dp.kernels.plan import Plan, make_plan
-from playjax.dp.memory import bytes_needed, require_memory
 from playjax.dp.model import values, with_fields
-from playjax.dp.validate import Validity, check_numbers, check_validity
+from playjax.dp.validate import (
+    Validity,
+    bytes_needed,
+    check_numbers,
+    check_validity,
+    require_memory,
+)
 from playjax.errors import InputError, overflow
 
 # Work is counted in updates of one state's field, which take about a nanosecond each on a CPU.

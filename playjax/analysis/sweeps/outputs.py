@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from playjax.analysis.sweeps.ranges import require_distinct
+from playjax.analysis.sweeps.ranges import read_names
 from playjax.dp import totals
 from playjax.dp.backward import solve_problem, value_from_start
 from playjax.dp.bellman import Problem
@@ -51,7 +51,7 @@ def read_outputs(given: Any, actions: Sequence[str], focus: str | None) -> tuple
     known |= {output.name: [output] for output in singles}
     if given is None:
         return (Output(VALUE), *lifetime)
-    names = require_distinct([given] if isinstance(given, str) else given)
+    names = read_names(given)
     if not names:
         raise InputError("No output is named. Name one or more, such as value.")
     for name in names:

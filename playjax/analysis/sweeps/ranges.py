@@ -1,19 +1,19 @@
 """The values that a parameter takes in a sweep, as users write them."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from playjax.dp import Model
-from playjax.dp.memory import host_memory, require_bytes
 from playjax.dp.model import values
-from playjax.dp.parameters import Declaration, declarations, read_argument, read_number, read_value
+from playjax.dp.parameters import Declaration, declarations, read_count, read_number, read_value
+from playjax.dp.validate import host_memory, require_bytes
 from playjax.errors import InputError, show_number, unknown_name
 from playjax.user_code import blaming
 
 SCALES = ("linear", "log", "whole")
-_COUNT = Declaration("", low=1, is_size=True)
 
 
 class Range(NamedTuple):
@@ -53,6 +53,17 @@ def declaration_of(model: Model, name: str) -> Declaration:
     return declared[name]
 
 
+def require_number(model: Model, name: str, purpose: str) -> None:
+    """Raise unless a parameter is one real number, and so can be varied smoothly."""
+    declared, stored = declaration_of(model, name), vars(model)[name]
+    if declared.is_size or declared.shapes:
+        kind = "a size" if declared.is_size else "a curve"
+        raise InputError(f"{name} is {kind}, so it cannot be {purpose}. Try its values in turn.")
+    if stored is None or np.ndim(getattr(model, name)):
+        state = "is off" if stored is None else "varies with age"
+        raise InputError(f"{name} {state}, so it cannot be {purpose}. Set it to a number first.")
+
+
 def read_values(model: Model, name: str, given: Any) -> np.ndarray:
     """Floats, whole numbers for a size, or text if any value is a word or a link."""
     is_size = declaration_of(model, name).is_size
@@ -71,9 +82,8 @@ def read_values(model: Model, name: str, given: Any) -> np.ndarray:
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         raise InputError(f"{name} is given {array[~np.isfinite(array)][0]}. Give finite numbers.")
     if is_size:
-        whole = Declaration(declaration_of(model, name).meaning, is_size=True)
         for size in np.unique(array):
-            read_argument(name, size, whole)
+            read_count(name, size, -math.inf)  # a size out of range only makes its points invalid
         return array.astype(np.int64)
     return array
 
@@ -87,7 +97,7 @@ def read_ranges(model: Model, given: Any, *, with_sizes: bool) -> dict[str, Rang
     if not isinstance(given, Iterable):
         raise InputError("Give the ranges by name, as in {'s_p': (0.1, 0.9)}, or a list of names.")
     if not isinstance(given, Mapping):
-        given = dict.fromkeys(require_distinct([given] if isinstance(given, str) else given))
+        given = dict.fromkeys(read_names(given))
     if not given:
         raise InputError("There is nothing to vary. Name a parameter and its range, LOW:HIGH.")
     ranges = {k: _read_range(model, k, v, usual.get(k)) for k, v in given.items()}
@@ -101,8 +111,8 @@ def read_ranges(model: Model, given: Any, *, with_sizes: bool) -> dict[str, Rang
     return {k: _within_bounds(model, k, ranges) if given[k] is None else ranges[k] for k in ranges}
 
 
-def require_distinct(names: Iterable[str]) -> list[str]:
-    names = list(names)
+def read_names(given: Iterable[str] | str) -> list[str]:
+    names = [given] if isinstance(given, str) else list(given)
     for name in names:
         if names.count(name) > 1:
             raise InputError(f"{name} is named twice. Name it once.")
@@ -138,7 +148,7 @@ def _read_spacing(name: str, text: str, is_size: bool) -> np.ndarray:
             f"Cannot read {name}={text}. Write LOW:HIGH:COUNT, LOW:HIGH:COUNT:log, or A,B,C, with "
             "decimal points."
         )
-    count = read_argument(f"the count for {name}", parts.pop(2), _COUNT)
+    count = read_count(f"the count for {name}", parts.pop(2))
     require_bytes(64.0 * count, f"{name} with {count:,} values", "Ask for fewer.", host_memory())
     if count == 1 and parts[0] == parts[1]:
         return np.array([read_number(name, parts[0])])

@@ -1,6 +1,7 @@
 """`sweep`: check every point, solve the chunks, and label the result."""
 
 import contextlib
+import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -10,22 +11,30 @@ import jax
 import numpy as np
 import xarray as xr
 
-from playjax.analysis.run import validate_model
-from playjax.analysis.sweeps.design import read_design
+from playjax.analysis.record import provenance
+from playjax.analysis.sweeps.design import ONE_AT_A_TIME, Design, read_design
 from playjax.analysis.sweeps.devices import find_hardware, from_first_host, is_first_host
 from playjax.analysis.sweeps.groups import InvalidPoints, PointGroup, find_groups
 from playjax.analysis.sweeps.jobs import Chunk, GroupSolver, Resources
 from playjax.analysis.sweeps.outputs import Output, read_outputs
-from playjax.analysis.sweeps.results import SweepResults, require_memory_for_sweep
 from playjax.analysis.sweeps.sweep_checkpoint import SweepCheckpoint, describe_sweep
 from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule, choose_rule
 from playjax.dp.kernels.plan import Plan, make_plan
-from playjax.dp.memory import available_memory, require_memory
-from playjax.dp.parameters import Declaration, read_argument
-from playjax.dp.precision import read_precision, warn_if_single
+from playjax.dp.model import title_without
+from playjax.dp.numerics import read_precision, warn_if_single
+from playjax.dp.parameters import Declaration, declarations, read_argument
+from playjax.dp.validate import (
+    available_memory,
+    host_memory,
+    require_bytes,
+    require_memory,
+    validate_model,
+)
 from playjax.errors import InputError
+from playjax.io import formats
 from playjax.io.files import PathLike
+from playjax.io.sweep_file import HEADER, POINT, REASON, VARIED
 from playjax.parallel import Progress, Workers
 
 _CHUNK_SIZE = Declaration("the solves in a chunk on each device", low=1, is_size=True)
@@ -97,6 +106,69 @@ def sweep(
             results.restore(*stored)
         _solve(solvers, results, resources, invalid, shown)
     return results.to_dataset(model, rule, dtype, actions, invalid)
+
+
+class SweepResults:
+    """A row of outputs for each point. One by age has a column for each age of any point."""
+
+    def __init__(self, design: Design, outputs: tuple[Output, ...], ages: int) -> None:
+        self.design, self.outputs, self.ages = design, outputs, ages
+        self.edges = np.cumsum([0, *(ages if output.has_ages else 1 for output in outputs)])
+        names = [*design.values, *(o.name for o in outputs), POINT, VARIED, REASON, "t"]
+        for name in (name for name in names if names.count(name) > 1):
+            raise InputError(f"A sweep would have two columns called {name}. Rename the model's.")
+        require_memory_for_sweep(design.count, len(design.values), int(self.edges[-1]))
+        self.table = np.full((design.count, self.edges[-1]), np.nan)
+        self.done = np.zeros(design.count, bool)
+        self.checkpoint: SweepCheckpoint | None = None
+
+    def restore(self, points: np.ndarray, table: np.ndarray) -> None:
+        self.table[points], self.done[points] = table, True
+
+    def add(self, chunk: Chunk) -> None:
+        points, ages = (
+            chunk.solver.group.points[chunk.indices[chunk.valid]],
+            chunk.solver.plan.horizon,
+        )
+        widths = [ages if output.has_ages else 1 for output in self.outputs]
+        columns = np.hstack([e + np.arange(n) for e, n in zip(self.edges, widths, strict=False)])
+        self.table[np.ix_(points, columns)] = chunk.table[chunk.valid] + 0.0  # no -0.0
+        if self.checkpoint:
+            self.checkpoint.add(points, self.table[points])
+
+    def to_dataset(
+        self,
+        model: Model,
+        rule: ChoiceRule,
+        dtype: np.dtype,
+        actions: list[str],
+        invalid: InvalidPoints,
+    ) -> xr.Dataset:
+        design, coordinates = self.design, self.design.coordinates(model)
+        for name in design.values:
+            coordinates[name].attrs["long_name"] = declarations(type(model))[name].meaning or name
+        variables = {}
+        for output, first, last in zip(self.outputs, self.edges, self.edges[1:], strict=False):
+            columns = self.table[:, first:last].reshape(*design.shape, -1)
+            if output.has_ages:
+                variables[output.name] = ((*design.dimensions, "t"), columns)
+                coordinates["t"] = xr.Variable("t", np.arange(self.ages))
+            else:
+                variables[output.name] = (design.dimensions, columns[..., 0])
+        if invalid.skip:
+            reasons = np.full(design.count, "", object)
+            reasons[list(invalid.reasons)] = list(invalid.reasons.values())
+            variables[REASON] = (design.dimensions, reasons.reshape(design.shape))
+        title = title_without(model, () if design.kind == ONE_AT_A_TIME else design.values)
+        header = provenance(model, rule, formats.SWEEP, dtype=dtype) | {
+            "design": design.kind,
+            "varied": list(design.values),
+            "title": f"{title}: {rule}",
+            "actions": actions,
+            "focus": model.focus,
+            "outputs": {output.name: list(output) for output in self.outputs},
+        }
+        return xr.Dataset(variables, coordinates, {HEADER: json.dumps(header)})
 
 
 def _require_one_sweep(header: dict[str, Any]) -> None:
@@ -183,3 +255,10 @@ def _solve(
             work, seconds = work + chunk.work, seconds + chunk.seconds
             to_compile = (len(plans) - len(compiling)) * np.mean(list(compiling.values()))
             progress.update(work / total, (total - work) * seconds / work / workers + to_compile)
+
+
+def require_memory_for_sweep(count: int, parameters: int, width: int) -> None:
+    """Allow for the result, its copies on the way to a file, and each point's bookkeeping."""
+    needed = 8.0 * min(count, 10**300) * (3 * width + 4 * parameters + 8)
+    job = f"The result of a sweep over {count:,} points"
+    require_bytes(needed, job, "Ask for fewer points or outputs.", host_memory())

@@ -118,7 +118,7 @@ class SweepCheckpoint(ResumableResults):
 
     def _behaviour_at(self, number: int) -> dict[str, Any]:
         model = self.model.replace(**self.design.point(number))
-        grid = grid_of(model, np.dtype(np.float64))
+        grid = grid_of(model)
         axes = [
             [name, a.low, a.high, a.points, bool(a.death_at_low), bool(a.death_at_high)]
             for name, a in grid.declared

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, Key
 
 from playjax.dp.actions import Action
 from playjax.dp.description import actions_of, discount_of
@@ -105,12 +105,8 @@ class Period(abc.ABC):
         """
 
     @abc.abstractmethod
-    def sample(self, keys: PRNGKeyArray, cells: Cells, action: Int[Array, " lives"]) -> Cells:
-        """Where each life goes if it survives its action, which may be past an edge.
-
-        Args:
-            keys: Two of them.
-        """
+    def sample(self, keys: Key[Array, "2"], cells: Cells, action: Int[Array, " lives"]) -> Cells:
+        """Where each life goes if it survives its action, which may be past an edge."""
 
     def materialise(self, compute: Callable[[], Tree]) -> Tree:
         """`compute()`, for arrays that are read many times and must round alike in each use."""

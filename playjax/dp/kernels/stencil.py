@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, Key, PRNGKeyArray
 
 from playjax.dp.actions import Action, Event, is_constant, joint_outcomes
 from playjax.dp.grid import Cells, Margins, Window, between_cells, positions
@@ -117,7 +117,7 @@ class StencilPeriod(Period):
 
         return [self._advance_shared(pushed)[0] for pushed in midway], pair_with
 
-    def sample(self, keys: PRNGKeyArray, cells: Cells, action: Int[Array, " lives"]) -> Cells:
+    def sample(self, keys: Key[Array, "2"], cells: Cells, action: Int[Array, " lives"]) -> Cells:
         window = self.window
 
         def draw(key: PRNGKeyArray, moves: Shifts) -> Array:

@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from playjax.analysis.sweeps.jobs import GroupSolver
-from playjax.analysis.sweeps.results import SweepResults
+from playjax.analysis.sweeps.sweep import SweepResults
 
 
 @pytest.fixture
