@@ -60,4 +60,4 @@ from playjax.models.load import load_model as load_model
 from playjax.models.play import PlayModel as PlayModel
 from playjax.models.play import paper_model as paper_model
 from playjax.models.play import play_fraction as play_fraction
-from playjax.plots.sweeps import plot_sweep as plot_sweep
+from playjax.plots.sweep_figure import plot_sweep as plot_sweep

@@ -43,14 +43,3 @@ def nearest_name(name: str, valid: Iterable[str]) -> str | None:
 def show_number(value: SupportsFloat) -> str:
     """A number as a person would type it, with every digit needed to read it back."""
     return repr(float(value)).removesuffix(".0")
-
-
-def check_format(source: object, found: object, newest: int) -> None:
-    """Raise unless this release can read a stored format's version."""
-    if isinstance(found, bool) or not isinstance(found, int) or found < 1:
-        raise InputError(f"{source} gives its format as {found!r}. It should be {newest}.")
-    if found > newest:
-        raise InputError(
-            f"{source} has format {found}, and this playjax reads up to format {newest}. "
-            "Upgrade playjax."
-        )

@@ -137,51 +137,6 @@ class Progress:
             print(f"{self.subject}: {share_done:.0%} done, {left}.", file=sys.stderr, flush=True)
             self._last_line = now
 
-    def update_evenly(self, share_done: float) -> None:
-        self.update(share_done, (time.monotonic() - self._began) * (1 / share_done - 1))
-
-
-def in_lanes(
-    tasks: Iterable[Callable[[], Result]], lanes: int, stop: threading.Event | None = None
-) -> Generator[Result, None, None]:
-    """Each task's result as it finishes. Only a few tasks are taken ahead of their turn.
-
-    Args:
-        stop: Is set on a failure or an interrupt, so that long tasks can give up.
-    """
-    pool = concurrent.futures.ThreadPoolExecutor(lanes)
-    running: set[concurrent.futures.Future[Result]] = set()
-    try:
-        for task in tasks:
-            running.add(pool.submit(task))
-            patience = None if len(running) > lanes else 0
-            done, running = concurrent.futures.wait(running, patience, "FIRST_COMPLETED")
-            yield from (future.result() for future in done)
-        yield from (future.result() for future in concurrent.futures.as_completed(running))
-    except BaseException:
-        if stop:
-            stop.set()
-        raise
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-class Meter:
-    """Counts work from several threads, and times it from the first, when compiling is over."""
-
-    def __init__(self, progress: Progress, total: int) -> None:
-        self.progress, self.total, self.done = progress, total, 0
-        self.first: tuple[float, int] | None = None
-        self.lock = threading.Lock()
-
-    def __call__(self, amount: int) -> None:
-        with self.lock:
-            self.done += amount
-            self.first = self.first or (time.monotonic(), self.done)
-            if self.done - self.first[1] > self.total / 50:
-                pace = (time.monotonic() - self.first[0]) / (self.done - self.first[1])
-                self.progress.update(self.done / self.total, pace * (self.total - self.done))
-
 
 def show_duration(seconds: float) -> str:
     for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):

@@ -1,6 +1,5 @@
 """The bridge's folder: its settings as JSON, and each finished life's stretches as tidy rows."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from playjax.bridging.ecology import ACTIVITIES, SETTINGS, Ecology, check_settin
 from playjax.bridging.schedule_model import ScheduleSolver
 from playjax.bridging.stretches import COLUMNS, MEASURING, SCHEDULES
 from playjax.errors import InputError
-from playjax.experiments.experiment_folder import SUMMARY_FILE, design_differences
+from playjax.experiments.experiment_folder import SUMMARY_FILE
 from playjax.io.files import PathLike
 from playjax.io.formats import BRIDGE_FOLDER, Header
 from playjax.io.resumable import ResultsFolder
@@ -43,9 +42,6 @@ class BridgeFolder(ResultsFolder):
         except (LookupError, TypeError) as error:
             raise self.format.damaged(self.path) from error
         return header
-
-    def differences(self, stored: Header, header: Header) -> Iterator[str]:
-        return design_differences(stored["design"], header["design"])
 
     def read_rows(self, path: Path) -> list[Any]:
         ecology, remedy = Ecology.from_settings(self.settings), self.format.remedy

@@ -4,13 +4,12 @@ import atexit
 import gc
 import sys
 import warnings
-from typing import Annotated
 
 import typer
 
 from playjax._version import __version__
+from playjax.cli import data
 from playjax.cli.bridge import bridge
-from playjax.cli.data import data
 from playjax.cli.experiment import experiment, findings, grow
 from playjax.cli.fit import fit
 from playjax.cli.info import info
@@ -23,7 +22,7 @@ from playjax.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
-    *(run, parameters, sweep, sensitivity, thresholds, reproduce, grad, data, fit),
+    *(run, parameters, sweep, sensitivity, thresholds, reproduce, grad, data.data, fit),
     *(learn, grow, experiment, findings, bridge, info),
 ):
     app.command()(command)
@@ -37,12 +36,9 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _playjax(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
 ) -> None:
     """Fast, differentiable models of when and why animals should play."""
 

@@ -1,30 +1,22 @@
 """`playjax bridge`."""
 
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from playjax.cli import cache, options
+from playjax.cli.options import option, switch
 from playjax.io.files import output_folder, staged, write_json
 
 _FILES = ("summary.json", "rates.csv", "map.csv", "schedule.nc", "figure.png")
 
 
 def bridge(
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Change a setting, as in danger=0.6."),
-    ] = None,
-    seeds: Annotated[
-        str | None, typer.Option(metavar="N", help="Fresh seeds for each schedule; 8 if unset.")
-    ] = None,
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Run a few short lives, to see that it works.")
-    ] = False,
-    out: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Write the results here, or resume from here.")
-    ] = None,
-    as_json: options.AsJson = False,
+    settings: list[str] | None = option(
+        "NAME=VALUE", "Change a setting, as in danger=0.6.", flag="--set"
+    ),
+    seeds: str | None = option("N", "Fresh seeds for each schedule; 8 if unset."),
+    quick: bool = switch("--quick", "Run a few short lives, to see that it works."),
+    out: str | None = option("DIR", "Write the results here, or resume from here."),
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """Measure the learner, solve for when it should play, and try that schedule on it."""
     changes, folder = options.parse_pairs("--set", settings, "danger=0.6"), output_folder(out)

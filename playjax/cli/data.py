@@ -6,51 +6,39 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from playjax.cli import options
+from playjax.cli.options import option
 
 if TYPE_CHECKING:
     from playjax.analysis.observations.reader import Observations
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="Field data, as CSV, TSV or xlsx.")]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--column",
-        metavar="ROLE=HEADER",
-        help="The column for age, total, an activity, behaviour, amount, group or animal. May be "
-        "repeated.",
-    ),
-]
-Form = Annotated[
-    str | None,
-    typer.Option(metavar="KIND", help="counts, durations, proportions, percentages or scans."),
-]
-AgeClasses = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--age-class", metavar="CLASS=AGE", help="An age, FROM:TO or NA. Give it for each class."
-    ),
-]
-Codes = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--code",
-        metavar="ACTIVITY=CODE",
-        help="A behaviour that counts as an activity, or as missing. May be repeated.",
-    ),
-]
-Activity = Annotated[str | None, typer.Option(metavar="NAME", help="The activity; play if unset.")]
+COLUMNS = option(
+    "ROLE=HEADER",
+    "The column for age, total, an activity, behaviour, amount, group or animal. May be repeated.",
+    flag="--column",
+)
+FORM = option("KIND", "counts, durations, proportions, percentages or scans.")
+AGE_CLASSES = option(
+    "CLASS=AGE", "An age, FROM:TO or NA. Give it for each class.", flag="--age-class"
+)
+CODES = option(
+    "ACTIVITY=CODE",
+    "A behaviour that counts as an activity, or as missing. May be repeated.",
+    flag="--code",
+)
+ACTIVITY = option("NAME", "The activity; play if unset.")
 
 
 def data(
     file: File,
-    columns: Columns = None,
-    form: Form = None,
-    age_classes: AgeClasses = None,
-    codes: Codes = None,
-    activity: Activity = None,
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    as_json: options.AsJson = False,
+    columns: list[str] | None = COLUMNS,
+    form: str | None = FORM,
+    age_classes: list[str] | None = AGE_CLASSES,
+    codes: list[str] | None = CODES,
+    activity: str | None = ACTIVITY,
+    sheet: str | None = options.SHEET,
+    decimal: str | None = options.DECIMAL,
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """Show how a file of field data is understood, and which of its rows are dropped."""
     activities = [activity] if activity else []

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from playjax.cli import cache, options
+from playjax.cli.options import option, switch
 from playjax.errors import InputError
 from playjax.io.files import output_folder, staged, staged_file, write_json
 
@@ -17,16 +18,9 @@ if TYPE_CHECKING:
 
 _PAGE_FILE = "findings.md"
 
-Quick = Annotated[
-    bool, typer.Option("--quick", help="Make every phase 40 times shorter, and give no verdict.")
-]
-Out = Annotated[
-    str | None, typer.Option(metavar="DIR", help="Write the tests here, or resume from here.")
-]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="Change a setting, as in seed=100."),
-]
+QUICK = switch("--quick", "Make every phase 40 times shorter, and give no verdict.")
+OUT = option("DIR", "Write the tests here, or resume from here.")
+SETTINGS = option("NAME=VALUE", "Change a setting, as in seed=100.", flag="--set")
 
 
 def experiment(
@@ -34,14 +28,12 @@ def experiment(
         str | None,
         typer.Argument(metavar="[NAME]", help="One of those in --list, all, or file.py:name."),
     ] = None,
-    seeds: Annotated[
-        str | None, typer.Option(metavar="N", help="Paired seeds; 10 if unset, or 3 with --quick.")
-    ] = None,
-    quick: Quick = False,
-    settings: Settings = None,
-    out: Out = None,
-    lists: Annotated[bool, typer.Option("--list", help="Name the experiments, and stop.")] = False,
-    as_json: options.AsJson = False,
+    seeds: str | None = option("N", "Paired seeds; 10 if unset, or 3 with --quick."),
+    quick: bool = QUICK,
+    settings: list[str] | None = SETTINGS,
+    out: str | None = OUT,
+    lists: bool = switch("--list", "Name the experiments, and stop."),
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """Test a claim about play on the learner, against its rivals, and compute the verdict."""
     changes, folder = options.parse_pairs("--set", settings, "seed=100"), output_folder(out)
@@ -77,11 +69,11 @@ def grow(
             "moves on once it reaches it.",
         ),
     ] = None,
-    seeds: Annotated[str, typer.Option(metavar="N", help="Raise this many learners.")] = "1",
-    quick: Quick = False,
-    settings: Settings = None,
-    out: Out = None,
-    as_json: options.AsJson = False,
+    seeds: str = option("N", "Raise this many learners.", "1"),
+    quick: bool = QUICK,
+    settings: list[str] | None = SETTINGS,
+    out: str | None = OUT,
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """Raise learners through stages of play, and score every stage's task after each."""
     changes, folder = options.parse_pairs("--set", settings, "seed=100"), output_folder(out)

@@ -16,7 +16,7 @@ _FIRST_DRIVER_FOR_CUDA_12 = 525
 _FIRST_DRIVER_FOR_CUDA_13, _FIRST_CAPABILITY_FOR_CUDA_13 = 580, 7.5
 
 
-def info(as_json: options.AsJson = False) -> None:
+def info(as_json: bool = options.AS_JSON) -> None:
     """Print versions, devices and precision, and say how to use a GPU that JAX does not."""
     import jax
 

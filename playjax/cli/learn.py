@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from playjax.cli import cache, options
+from playjax.cli.options import option, switch
 from playjax.errors import InputError
 from playjax.io.files import output_folder, require_writable, staged, write_json
 
@@ -19,29 +20,16 @@ def learn(
     configuration: Annotated[
         str | None, typer.Argument(metavar="[FILE]", help="A TOML file of settings.")
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="NAME=VALUE",
-            help="Change a setting, as in leak=0.1 or world.slip=0.2.",
-        ),
-    ] = None,
-    seed: Annotated[
-        str | None, typer.Option(metavar="N", help="The first seed; 0 if unset.")
-    ] = None,
-    seeds: Annotated[str | None, typer.Option(metavar="N", help="Train this many seeds.")] = None,
-    out: Annotated[
-        str | None,
-        typer.Option(
-            metavar="DIR",
-            help="Write the checkpoint, curves and pictures here, or resume from here.",
-        ),
-    ] = None,
-    lists: Annotated[
-        bool, typer.Option("--list", help="Print every setting as TOML, and stop.")
-    ] = False,
-    as_json: options.AsJson = False,
+    settings: list[str] | None = option(
+        "NAME=VALUE", "Change a setting, as in leak=0.1 or world.slip=0.2.", flag="--set"
+    ),
+    seed: str | None = option("N", "The first seed; 0 if unset."),
+    seeds: str | None = option("N", "Train this many seeds."),
+    out: str | None = option(
+        "DIR", "Write the checkpoint, curves and pictures here, or resume from here."
+    ),
+    lists: bool = switch("--list", "Print every setting as TOML, and stop."),
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """Train the E1, E2, E3 learner through a schedule of modes, and test it on unseen layouts."""
     changes = options.parse_pairs("--set", settings, "leak=0.1")
@@ -50,10 +38,8 @@ def learn(
             raise InputError(f"--{name} and --set both give {name}. Give it once.")
     files = list(_FILES)
     if folder := output_folder(out):
-        if (
-            configuration
-            and Path(configuration).expanduser().resolve() == (folder / _CONFIGURATION).resolve()
-        ):
+        source = configuration and Path(configuration).expanduser().resolve()
+        if source == (folder / _CONFIGURATION).resolve():
             if changes:
                 raise InputError(f"--out would replace {configuration}. Name another folder.")
             files.remove(_CONFIGURATION)
@@ -69,18 +55,15 @@ def learn(
     with jax.enable_x64(False):
         configured = configure(configuration, changes)
         if lists:
-            print(
-                json.dumps(configured.settings, indent=2)
-                if as_json
-                else configured.as_toml().rstrip()
-            )
+            text = json.dumps(configured.settings, indent=2) if as_json else configured.as_toml()
+            print(text.rstrip())
             return
         result = train(configured, folder, shows_progress=True)
     if folder:
         from playjax.io.table_writer import write_csv
         from playjax.learner.demonstration import demonstrate
         from playjax.learner.training_result import plot_training_curves
-        from playjax.plots.episode import plot_episode
+        from playjax.plots.learning import plot_episode
 
         with staged(folder, files) as scratch:
             write_json(result.summary(), scratch / _SUMMARY)

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,6 +13,16 @@ if TYPE_CHECKING:
     from playjax.dp import Model
     from playjax.dp.choice import ChoiceRule
 
+
+def option(metavar: str, meaning: str, default: str | None = None, flag: str = "") -> Any:
+    """An option that takes a value. Without a `flag`, it is named after its parameter."""
+    return typer.Option(default, *([flag] if flag else []), metavar=metavar, help=meaning)
+
+
+def switch(flag: str, meaning: str) -> Any:
+    return typer.Option(False, flag, help=meaning)
+
+
 ModelName = Annotated[
     str,
     typer.Argument(
@@ -22,39 +31,18 @@ ModelName = Annotated[
         "parameters, or file.py:name.",
     ),
 ]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="Change a parameter. May be repeated."),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
-Temperature = Annotated[
-    str | None, typer.Option(metavar="NUMBER", help="Use smooth choice, as in 1e-5.")
-]
-SmoothTemperature = Annotated[
-    str, typer.Option(metavar="NUMBER", help="The temperature of smooth choice.")
-]
-Priority = Annotated[
-    str | None,
-    typer.Option(metavar="A,B,C", help="Give ties to actions in this order, not split them."),
-]
-Tolerance = Annotated[
-    str | None,
-    typer.Option(metavar="NUMBER", help="The relative gap that counts as a tie; 1e-12 if unset."),
-]
-Precision = Annotated[
-    str,
-    typer.Option("--dtype", metavar="KIND", help="float32 is less exact, but faster on some GPUs."),
-]
-Sheet = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The worksheet to read, if several would do.")
-]
-Decimal = Annotated[
-    str | None, typer.Option(metavar="MARK", help="The table's decimal mark, if it is ambiguous.")
-]
-Distributed = Annotated[
-    bool,
-    typer.Option("--distributed", help="Share the work among the tasks of a Slurm or MPI job."),
-]
+SETTINGS = option("NAME=VALUE", "Change a parameter. May be repeated.", flag="--set")
+AS_JSON = switch("--json", "Print only JSON on standard output.")
+TEMPERATURE = option("NUMBER", "Use smooth choice, as in 1e-5.")
+SMOOTH_TEMPERATURE = option("NUMBER", "The temperature of smooth choice.", "1e-5")
+PRIORITY = option("A,B,C", "Give ties to actions in this order, not split them.")
+TOLERANCE = option("NUMBER", "The relative gap that counts as a tie; 1e-12 if unset.")
+PRECISION = option(
+    "KIND", "float32 is less exact, but faster on some GPUs.", "float64", flag="--dtype"
+)
+SHEET = option("NAME", "The worksheet to read, if several would do.")
+DECIMAL = option("MARK", "The table's decimal mark, if it is ambiguous.")
+DISTRIBUTED = switch("--distributed", "Share the work among the tasks of a Slurm or MPI job.")
 
 
 def model_from(name: str, settings: list[str] | None = None) -> "Model":
@@ -97,12 +85,6 @@ def parse_repeated_pairs(flag: str, given: list[str] | None, example: str) -> di
     for key, value in (_split_pair(flag, text, example) for text in given or []):
         lists.setdefault(key, []).append(value)
     return lists
-
-
-def folder_from(out: str | None) -> Path | None:
-    if out is not None and not out.strip():
-        raise InputError("--out is empty. Name a folder, as in --out results.")
-    return None if out is None else Path(out).expanduser()
 
 
 def choice_rule(

@@ -8,16 +8,15 @@ from typing import Annotated
 import typer
 
 from playjax.cli import cache, options
+from playjax.cli.options import switch
 from playjax.io.files import output_folder, require_writable, staged
 from playjax.parallel import show_duration
 
 
 def reproduce(
     out: Annotated[str, typer.Option(metavar="DIR", help="Write the report and figures here.")],
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Coarser sweeps, with the same verdicts.")
-    ] = False,
-    as_json: options.AsJson = False,
+    quick: bool = switch("--quick", "Coarser sweeps, with the same verdicts."),
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """Recompute the paper's figures, its Table 1 and its claims, and report on each."""
     folder, began = output_folder(out) or Path(), time.monotonic()

@@ -1,12 +1,11 @@
 """`playjax run` and `playjax parameters`."""
 
 import warnings
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 import playjax as pj
 from playjax.cli import cache, options
+from playjax.cli.options import option
 from playjax.cli.saving import OutputFolder, prepare_output_folder
 
 _TABLES = ("budget.csv", "conditional_budget.csv", "parameters.toml")
@@ -15,15 +14,13 @@ _FIGURES = ("figure.png", "figure.svg", "figure.pdf")
 
 def run(
     model: options.ModelName,
-    settings: options.Settings = None,
-    temperature: options.Temperature = None,
-    priority: options.Priority = None,
-    tolerance: options.Tolerance = None,
-    dtype: options.Precision = "float64",
-    out: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Write the figure, tables and result here.")
-    ] = None,
-    as_json: options.AsJson = False,
+    settings: list[str] | None = options.SETTINGS,
+    temperature: str | None = options.TEMPERATURE,
+    priority: str | None = options.PRIORITY,
+    tolerance: str | None = options.TOLERANCE,
+    dtype: str = options.PRECISION,
+    out: str | None = option("DIR", "Write the figure, tables and result here."),
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """Solve a model and follow a cohort: its policy, activity budget and figure."""
     chosen = options.model_from(model, settings)
@@ -47,7 +44,9 @@ def run(
 
 
 def parameters(
-    model: options.ModelName, settings: options.Settings = None, as_json: options.AsJson = False
+    model: options.ModelName,
+    settings: list[str] | None = options.SETTINGS,
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """List a model's parameters: each name, value, meaning and allowed range."""
     from rich import box

@@ -1,48 +1,33 @@
 """`playjax grad`, `sensitivity` and `thresholds`: how an output depends on the parameters."""
 
 import functools
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 import playjax as pj
 from playjax.cli import cache, options
+from playjax.cli.options import option, switch
 from playjax.cli.saving import prepare_output_folder
 from playjax.cli.sweep import checkpoint_beside, join_other_processes
 from playjax.io import formats
 
-Ranges = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--vary",
-        metavar="NAME[=LOW:HIGH[:SCALE]]",
-        help="A parameter, and its range if not the model's own. SCALE is linear, log or whole. "
-        "May be repeated. If unset, every parameter with a range but the sizes.",
-    ),
-]
+RANGES = option(
+    "NAME[=LOW:HIGH[:SCALE]]",
+    "A parameter, and its range if not the model's own. SCALE is linear, log or whole. "
+    "May be repeated. If unset, every parameter with a range but the sizes.",
+    flag="--vary",
+)
 
 
 def grad(
     model: options.ModelName,
-    parameters: Annotated[
-        str | None, typer.Option(metavar="A,B,C", help="If unset, every one that the model reads.")
-    ] = None,
-    output: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="value, an action or no_payoff; if unset, play."),
-    ] = None,
-    age: Annotated[
-        str | None, typer.Option(metavar="T", help="Take the budget at this age, not its mean.")
-    ] = None,
-    check: Annotated[
-        bool, typer.Option("--check", help="Set differences of the exact model beside each slope.")
-    ] = False,
-    settings: options.Settings = None,
-    temperature: options.SmoothTemperature = "1e-5",
-    out: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Write the table and a tornado plot here.")
-    ] = None,
-    as_json: options.AsJson = False,
+    parameters: str | None = option("A,B,C", "If unset, every one that the model reads."),
+    output: str | None = option("NAME", "value, an action or no_payoff; if unset, play."),
+    age: str | None = option("T", "Take the budget at this age, not its mean."),
+    check: bool = switch("--check", "Set differences of the exact model beside each slope."),
+    settings: list[str] | None = options.SETTINGS,
+    temperature: str = options.SMOOTH_TEMPERATURE,
+    out: str | None = option("DIR", "Write the table and a tornado plot here."),
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """How lifetime play, or another output, changes with each parameter."""
     chosen = options.model_from(model, settings)
@@ -62,30 +47,19 @@ def grad(
 
 def sensitivity(
     model: options.ModelName,
-    vary: Ranges = None,
-    method: Annotated[
-        str, typer.Option(metavar="NAME", help="morris to screen, or sobol for shares of variance.")
-    ] = "morris",
-    output: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="value, or an action; if unset, play or else the value."),
-    ] = None,
-    samples: Annotated[
-        str | None, typer.Option(metavar="N", help="If unset, 40 for morris and 512 for sobol.")
-    ] = None,
-    seed: Annotated[str, typer.Option(metavar="N", help="Fixes the sample and intervals.")] = "0",
-    pairs: Annotated[
-        bool, typer.Option("--pairs", help="Add Sobol's index for each pair.")
-    ] = False,
-    settings: options.Settings = None,
-    temperature: options.Temperature = None,
-    priority: options.Priority = None,
-    tolerance: options.Tolerance = None,
-    out: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Write the indices, figure and points here.")
-    ] = None,
-    distributed: options.Distributed = False,
-    as_json: options.AsJson = False,
+    vary: list[str] | None = RANGES,
+    method: str = option("NAME", "morris to screen, or sobol for shares of variance.", "morris"),
+    output: str | None = option("NAME", "value, or an action; if unset, play or else the value."),
+    samples: str | None = option("N", "If unset, 40 for morris and 512 for sobol."),
+    seed: str = option("N", "Fixes the sample and intervals.", "0"),
+    pairs: bool = switch("--pairs", "Add Sobol's index for each pair."),
+    settings: list[str] | None = options.SETTINGS,
+    temperature: str | None = options.TEMPERATURE,
+    priority: str | None = options.PRIORITY,
+    tolerance: str | None = options.TOLERANCE,
+    out: str | None = option("DIR", "Write the indices, figure and points here."),
+    distributed: bool = options.DISTRIBUTED,
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """Rank parameters by their effect as all vary together: Morris or Sobol indices."""
     ranges = _read_vary(vary)
@@ -119,17 +93,15 @@ def sensitivity(
 
 def thresholds(
     model: options.ModelName,
-    vary: Ranges = None,
-    activity: Annotated[
-        str | None, typer.Option(metavar="NAME", help="An action or no_payoff; play if unset.")
-    ] = None,
-    share: Annotated[str, typer.Option(metavar="NUMBER", help="The share to reach.")] = "0.05",
-    count: Annotated[str, typer.Option(metavar="N", help="Values to try before bisecting.")] = "41",
-    settings: options.Settings = None,
-    temperature: options.Temperature = None,
-    priority: options.Priority = None,
-    tolerance: options.Tolerance = None,
-    as_json: options.AsJson = False,
+    vary: list[str] | None = RANGES,
+    activity: str | None = option("NAME", "An action or no_payoff; play if unset."),
+    share: str = option("NUMBER", "The share to reach.", "0.05"),
+    count: str = option("N", "Values to try before bisecting.", "41"),
+    settings: list[str] | None = options.SETTINGS,
+    temperature: str | None = options.TEMPERATURE,
+    priority: str | None = options.PRIORITY,
+    tolerance: str | None = options.TOLERANCE,
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """Find the intervals of each parameter's range over which an activity passes a share."""
     ranges, chosen = _read_vary(vary), options.model_from(model, settings)

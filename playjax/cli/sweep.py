@@ -5,12 +5,11 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import playjax as pj
 from playjax.cli import cache, options
+from playjax.cli.options import option, switch
 from playjax.errors import InputError
 from playjax.io.files import require_writable
 from playjax.io.formats import nan_to_none
@@ -24,50 +23,29 @@ if TYPE_CHECKING:
 
 def sweep(
     model: options.ModelName,
-    vary: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=VALUES",
-            help="LOW:HIGH:COUNT, LOW:HIGH:COUNT:log or A,B,C. Repeat it for a grid.",
-        ),
-    ] = None,
-    design: Annotated[
-        str | None, typer.Option(metavar="KIND", help="grid (if unset), points or one-at-a-time.")
-    ] = None,
-    points: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table with a point in each row.")
-    ] = None,
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    outputs: Annotated[
-        str | None,
-        typer.Option(
-            metavar="A,B,C",
-            help="value, an action, no_payoff, bounds, budget or conditional_budget. If unset, the "
-            "value and every lifetime share.",
-        ),
-    ] = None,
-    settings: options.Settings = None,
-    temperature: options.Temperature = None,
-    priority: options.Priority = None,
-    tolerance: options.Tolerance = None,
-    dtype: options.Precision = "float64",
-    out: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="A .csv or .nc file. A stopped sweep resumes beside it."),
-    ] = None,
-    plot: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Draw it in a .png, .svg or .pdf file.")
-    ] = None,
-    skip_invalid: Annotated[
-        bool, typer.Option("--skip-invalid", help="Mark invalid points as missing, and go on.")
-    ] = False,
-    chunk_size: Annotated[
-        str | None,
-        typer.Option(metavar="N", help="Solves in a chunk; fitted to the device if unset."),
-    ] = None,
-    distributed: options.Distributed = False,
-    as_json: options.AsJson = False,
+    vary: list[str] | None = option(
+        "NAME=VALUES", "LOW:HIGH:COUNT, LOW:HIGH:COUNT:log or A,B,C. Repeat it for a grid."
+    ),
+    design: str | None = option("KIND", "grid (if unset), points or one-at-a-time."),
+    points: Path | None = option("FILE", "A table with a point in each row."),
+    sheet: str | None = options.SHEET,
+    decimal: str | None = options.DECIMAL,
+    outputs: str | None = option(
+        "A,B,C",
+        "value, an action, no_payoff, bounds, budget or conditional_budget. If unset, the "
+        "value and every lifetime share.",
+    ),
+    settings: list[str] | None = options.SETTINGS,
+    temperature: str | None = options.TEMPERATURE,
+    priority: str | None = options.PRIORITY,
+    tolerance: str | None = options.TOLERANCE,
+    dtype: str = options.PRECISION,
+    out: str | None = option("FILE", "A .csv or .nc file. A stopped sweep resumes beside it."),
+    plot: str | None = option("FILE", "Draw it in a .png, .svg or .pdf file."),
+    skip_invalid: bool = switch("--skip-invalid", "Mark invalid points as missing, and go on."),
+    chunk_size: str | None = option("N", "Solves in a chunk; fitted to the device if unset."),
+    distributed: bool = options.DISTRIBUTED,
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """Solve a model over a grid, a list of points, or one parameter at a time."""
     values: dict[str, Any] = options.parse_pairs("--vary", vary, "s_p=0.1:0.9:5")
@@ -111,9 +89,10 @@ def sweep(
             pj.save_sweep(result, file)
     _print_sweep(result, file, as_json)
     if plot_file:
-        from playjax.plots import frame, sweeps
+        from playjax.plots import frame
+        from playjax.plots.sweep_figure import sweep_figure
 
-        frame.save(sweeps.sweep_figure(result), plot_file)
+        frame.save(sweep_figure(result), plot_file)
         print(f"Wrote {plot_file}", file=sys.stderr)
 
 
@@ -169,9 +148,10 @@ def _apply_settings(model: "pj.Model", settings: dict[str, str], planned: "Desig
 def _check_plot(plot: str, planned: "Design", outputs: list[str] | None) -> Path:
     """The file for `--plot`, once it is sure that the sweep can be drawn there."""
     from playjax.analysis.sweeps.outputs import is_by_age
-    from playjax.plots import frame, sweeps
+    from playjax.plots import frame, sweep_figure
 
-    sweeps.require_drawable(planned.kind, [k for k, v in planned.values.items() if len(v) > 1])
+    varied = [name for name, values in planned.values.items() if len(values) > 1]
+    sweep_figure.require_drawable(planned.kind, varied)
     if outputs and all(map(is_by_age, outputs)):
         raise InputError("--plot draws lifetime figures. Add one, such as value, to --outputs.")
     path = frame.figure_path(plot) or Path()

@@ -1,7 +1,7 @@
 """An experiment's folder: its settings as JSON, and each finished life's tests as tidy rows."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from playjax.experiments.curriculum import STAGES
 from playjax.experiments.finding import LABEL_COLUMNS, Finding
 from playjax.io.files import PathLike
 from playjax.io.formats import EXPERIMENT_FOLDER, Header
-from playjax.io.resumable import ResultsFolder, ResumeError, differences, same_numbers
+from playjax.io.resumable import ResultsFolder, ResumeError
 from playjax.io.table_reader import read_records
 
 SUMMARY_FILE = "summary.json"
@@ -38,9 +38,6 @@ class ExperimentFolder(ResultsFolder):
 
     def header_text(self) -> str:
         return _compact_json(self.header)
-
-    def differences(self, stored: Header, header: Header) -> Iterator[str]:
-        return design_differences(stored["design"], header["design"])
 
     def read_rows(self, path: Path) -> list[Any]:
         design, remedy = self.header["design"], self.format.remedy
@@ -106,22 +103,6 @@ def load_findings(parent: Path, first: Sequence[str]) -> dict[str, Finding]:
             f"`playjax experiment drill --out {parent / 'drill'}`."
         )
     return {name: found[name] for name in first if name in found} | found
-
-
-def design_differences(stored: dict[str, Any], design: dict[str, Any]) -> Iterator[str]:
-    """`differences`, but phases are numbered, and a world's fingerprint may round differently."""
-    for name in design | stored:
-        before, now = stored.get(name, "unset"), design.get(name, "unset")
-        if name == "behaviour":
-            if not same_numbers(stored.get(name, []), design.get(name, []), 1e-5):
-                yield "its world behaved differently"
-        elif name != "phases":
-            yield from differences(before, now, name)
-        elif len(before) != len(now):
-            yield "its phases differ"
-        else:
-            for number, pair in enumerate(zip(before, now, strict=True), start=1):
-                yield from differences(*pair, name=f"phase {number}")
 
 
 def _load_if_finished(path: Path) -> Finding | None:

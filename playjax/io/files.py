@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from playjax.errors import InputError, check_format
+from playjax.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
@@ -69,20 +69,6 @@ def read_toml(path: Path, example: str) -> dict[str, Any]:
             f"{path} is not valid TOML: {error}{_quote_line(text, error)}. Write one setting on "
             f"each line, such as {example}."
         ) from None
-
-
-def read_versioned_json(
-    path: Path, most_bytes: int, newest: int, damaged: InputError
-) -> dict[str, Any]:
-    """An object whose `format` this release can read."""
-    text = read_text(path, most_bytes)
-    try:
-        content = json.loads(text)
-        version = content["format"]
-    except (ValueError, LookupError, TypeError) as error:
-        raise damaged from error
-    check_format(path, version, newest)
-    return content
 
 
 @contextlib.contextmanager
@@ -159,12 +145,6 @@ def unreadable(path: Path, error: OSError) -> InputError:
 def _reason(error: OSError) -> str:
     text = error.strerror or str(error)
     return text[:1].lower() + text[1:]
-
-
-def pop_format(source: object, settings: dict[str, Any], newest: int) -> None:
-    """Take out the optional `format`, and raise unless this release can read it."""
-    version = str(settings.pop("format", newest))
-    check_format(source, int(version) if version.isdecimal() else version, newest)
 
 
 def _quote_line(text: str, error: Exception) -> str:

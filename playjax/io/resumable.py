@@ -2,12 +2,12 @@
 
 import abc
 import json
-import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from playjax.errors import InputError
@@ -100,7 +100,17 @@ class ResultsFolder(ResumableResults):
         return self.format.read_json(self.path)
 
     def differences(self, stored: Header, header: Header) -> Iterator[str]:
-        return differences(stored["design"], header["design"])
+        for name in header["design"] | stored["design"]:
+            before, now = (side["design"].get(name, "unset") for side in (stored, header))
+            if name == "behaviour":
+                yield from world_differences(*(s["design"].get(name, []) for s in (stored, header)))
+            elif name != "phases":
+                yield from _differences(before, now, name)
+            elif len(before) != len(now):
+                yield "its phases differ"
+            else:
+                for number, pair in enumerate(zip(before, now, strict=True), start=1):
+                    yield from _differences(*pair, name=f"phase {number}")
 
     def resume(self, header: Header) -> Header | None:
         stored = super().resume(header) if self.folder else None
@@ -131,18 +141,17 @@ class ResultsFolder(ResumableResults):
         return self.read_rows(path) if path.exists() else []
 
 
-def differences(before: Any, now: Any, name: str = "") -> Iterator[str]:
+def _differences(before: Any, now: Any, name: str) -> Iterator[str]:
     """Where two nests of plain values differ, in words. `name` is what both are called."""
     if isinstance(before, dict) and isinstance(now, dict):
         for key in {**now, **before}:
-            inner = key if name in ("", "settings") else f"{name}.{key}"
-            yield from differences(before.get(key, "unset"), now.get(key, "unset"), inner)
+            inner = key if name == "settings" else f"{name}.{key}"
+            yield from _differences(before.get(key, "unset"), now.get(key, "unset"), inner)
     elif before != now:
         yield f"its {name} is {before}, not {now}"
 
 
-def same_numbers(before: Sequence[float], now: Sequence[float], tolerance: float) -> bool:
-    """Whether two fingerprints agree, given that another machine may round differently."""
-    return len(before) == len(now) and all(
-        math.isclose(a, b, rel_tol=tolerance) for a, b in zip(before, now, strict=True)
-    )
+def world_differences(before: Sequence[float], now: Sequence[float]) -> Iterator[str]:
+    """Compare two fingerprints of a world, given that another machine may round differently."""
+    if len(before) != len(now) or not np.allclose(before, now, rtol=1e-5, atol=0):
+        yield "its world behaved differently"

@@ -17,7 +17,7 @@ from playjax.errors import InputError
 from playjax.io import formats
 from playjax.io.files import PathLike, require_writable, staged_file
 from playjax.io.formats import Header
-from playjax.io.resumable import ResumableResults, same_numbers
+from playjax.io.resumable import ResumableResults, world_differences
 from playjax.learner.agent import Learner, Memory, Modules, init_learner
 from playjax.learner.config import NetworkConfig
 from playjax.learner.config_reader import Configuration
@@ -122,8 +122,7 @@ class LearnerCheckpoint(ResumableResults):
             names = {**header["settings"], **stored["settings"]}
             yield from compare("settings", (name for name in names if name != "world.name"))
             yield from compare("interface", header["interface"], "its world's")
-            if not same_numbers(stored["behaviour"], header["behaviour"], 1e-5):
-                yield "its world behaved differently"
+            yield from world_differences(stored["behaviour"], header["behaviour"])
 
     def save_run(self, header: Header, run: RunState) -> None:
         """Replace the file atomically, so that a kill leaves the last checkpoint whole."""

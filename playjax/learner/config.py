@@ -1,6 +1,7 @@
 """A run's settings, as dataclass fields that carry their meaning and their allowed values."""
 
 import dataclasses
+import functools
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -44,6 +45,9 @@ def setting(
     return dataclasses.field(default=default, metadata=metadata)
 
 
+_static = functools.partial(setting, static=True)
+
+
 @dataclasses.dataclass(frozen=True)
 class RunConfig:
     schedule: str = setting(DEFAULT_SCHEDULE, "Phases of MODES:STEPS; modes joined by + take turns")
@@ -58,34 +62,22 @@ class RunConfig:
 class NetworkConfig(eqx.Module):
     """What a trained learner needs in order to act. A change to any of it recompiles."""
 
-    width: int = setting(
-        192, "Hidden units in each layer of E3; E1 and E2 have half", 4, 2048, static=True
-    )
-    latent: int = setting(64, "Size of the latent state", 2, 1024, static=True)
-    context: int = setting(64, "Size of E1's memory", 1, 1024, static=True)
-    foresight: int = setting(3, "Steps ahead that E1 predicts", 1, 8, static=True)
-    members: int = setting(2, "Networks in E2's ensemble", 2, 16, static=True)
-    depth: int = setting(2, "Steps that E3 imagines; 0 for no rollouts", 0, 8, static=True)
-    discount: float = setting(
-        0.9, "Weight of the next step against this one", 0, 0.999, static=True
-    )
-    aversion: float = setting(
-        0.1, "Most that residue adds to a harm's weight, as a share", 0, 100, static=True
-    )
-    threshold: float = setting(
-        0.5, "Confidence at which the gate commits; 0 always does", 0, 1, static=True
-    )
+    width: int = _static(192, "Hidden units in each layer of E3; E1 and E2 have half", 4, 2048)
+    latent: int = _static(64, "Size of the latent state", 2, 1024)
+    context: int = _static(64, "Size of E1's memory", 1, 1024)
+    foresight: int = _static(3, "Steps ahead that E1 predicts", 1, 8)
+    members: int = _static(2, "Networks in E2's ensemble", 2, 16)
+    depth: int = _static(2, "Steps that E3 imagines; 0 for no rollouts", 0, 8)
+    discount: float = _static(0.9, "Weight of the next step against this one", 0, 0.999)
+    aversion: float = _static(0.1, "Most that residue adds to a harm's weight, as a share", 0, 100)
+    threshold: float = _static(0.5, "Confidence at which the gate commits; 0 always does", 0, 1)
 
 
 class LearningConfig(eqx.Module):
-    streams: int = setting(
-        32, "Lives led side by side, which share one learner", 1, 1024, static=True
-    )
-    bout: int = setting(32, "Steps that each stream takes in a round", 10, 256, static=True)
-    updates: int = setting(
-        2, "Updates in a round, each on its share of the streams", 1, 1024, static=True
-    )
-    stored: int = setting(32, "Rounds kept for replay", 1, 4096, static=True)
+    streams: int = _static(32, "Lives led side by side, which share one learner", 1, 1024)
+    bout: int = _static(32, "Steps that each stream takes in a round", 10, 256)
+    updates: int = _static(2, "Updates in a round, each on its share of the streams", 1, 1024)
+    stored: int = _static(32, "Rounds kept for replay", 1, 4096)
     rate: float = setting(5e-3, "Learning rate at the start; it falls to 0 at the end")
     trace: float = setting(0.4, "λ of the successor features' targets", 0, 1)
     exploration: float = setting(

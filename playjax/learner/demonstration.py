@@ -21,7 +21,7 @@ from playjax.learner.rollout import (
 )
 from playjax.learner.worlds.environment import Environment
 from playjax.learner.worlds.render import draw_world
-from playjax.plots.episode import StepPicture
+from playjax.plots.learning import StepPicture
 
 _MAX_STEPS = 48
 

@@ -113,7 +113,7 @@ class Training:
     def plot_episode(self, path: PathLike | None = None) -> "Figure":
         """Moments from a bout of play and a real episode. A path that ends in .gif saves a film."""
         from playjax.learner.demonstration import demonstrate
-        from playjax.plots.episode import episode_paths, plot_episode
+        from playjax.plots.learning import episode_paths, plot_episode
 
         paths = episode_paths(path)
         return plot_episode(demonstrate(self._configuration, self.learner), paths)

@@ -11,7 +11,7 @@ from playjax.analysis.thresholds import PLAY_THRESHOLD, Curves, passing_interval
 from playjax.io.files import write_json
 from playjax.io.sweep_file import save_sweep
 from playjax.io.table_writer import markdown_table, write_csv
-from playjax.paper import claims
+from playjax.paper.printed_claims import METHOD, SECTIONS
 from playjax.paper.reproduction import (
     DEPENDS,
     DIFFERS,
@@ -45,7 +45,7 @@ def write_report(result: Reproduction, folder: Path) -> None:
     """Write each of `FILE_NAMES`."""
     from playjax.plots.frame import save_each
     from playjax.plots.life_figure import life_figure
-    from playjax.plots.sweeps import sweep_figure
+    from playjax.plots.sweep_figure import sweep_figure
 
     (folder / PAGE).write_text(_page(result), "utf-8")
     write_json(result.summary(), folder / "summary.json")
@@ -117,7 +117,7 @@ def _page(result: Reproduction) -> str:
         "was tried.",
         *_range_sections(result),
         "## Claims in the results",
-        f"{claims.METHOD} A claim about one run is measured under three rules for ties, and "
+        f"{METHOD} A claim about one run is measured under three rules for ties, and "
         "**depends on ties** if they disagree. Shares by age are of the animals that have a "
         "choice.",
         *_claim_sections(result),
@@ -161,7 +161,7 @@ def _claim_sections(result: Reproduction) -> list[str]:
     ]
     blocks = []
     for model, rows in _claim_table(result).groupby("model"):
-        title = f"### Model {model}, section {claims.SECTIONS[str(model)]}"
+        title = f"### Model {model}, section {SECTIONS[str(model)]}"
         blocks += [title, markdown_table(header, rows.drop(columns="model").values)]
     return blocks
 

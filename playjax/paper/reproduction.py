@@ -23,7 +23,7 @@ from playjax.analysis.thresholds import (
 from playjax.dp import Model, Priority, SplitTies
 from playjax.io import formats
 from playjax.models.play import SCAN_RANGES, paper_model
-from playjax.paper.claims import CLAIMS, SECTIONS, Claim, Evidence, first_age_of_play
+from playjax.paper.printed_claims import CLAIMS, SECTIONS, Claim, Evidence, first_age_of_play
 from playjax.paper.table1 import TABLE_1, PrintedRange
 
 MATING_MODELS = ("3a", "3b")

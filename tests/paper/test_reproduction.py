@@ -8,7 +8,7 @@ import sys
 import pandas as pd
 import pytest
 
-from playjax.paper.claims import CLAIMS
+from playjax.paper.printed_claims import CLAIMS
 from playjax.paper.reproduction import ClaimResult
 
 pytestmark = pytest.mark.end_to_end

@@ -14,7 +14,7 @@ from playjax.experiments.curriculum import (
     usual_phase,
     without_stage,
 )
-from playjax.experiments.probes import measure_commitment
+from playjax.experiments.measures import measure_commitment
 from playjax.experiments.spec import Contrast, Experiment
 
 *_CHILDHOOD, _ADULTHOOD = FULL_PLAY_CURRICULUM

@@ -4,7 +4,7 @@ from typing import Any
 
 from playjax.experiments.claims.conditions import IN_THE_YARD
 from playjax.experiments.curriculum import ROUND, Phase, only_task
-from playjax.experiments.probes import measure_commitment
+from playjax.experiments.measures import measure_commitment
 from playjax.experiments.spec import Contrast, CurveSpec, Experiment
 from playjax.learner.play_frame import Protocol
 from playjax.learner.worlds.yard_tasks import Task

@@ -4,7 +4,7 @@ from typing import Any
 
 from playjax.experiments.claims.conditions import IN_THE_MEADOW, IN_THE_YARD, TRUE_STAKES
 from playjax.experiments.curriculum import LIVING, PLAYING, ROUND, Phase, only_task
-from playjax.experiments.probes import measure_implied_harms
+from playjax.experiments.measures import measure_implied_harms
 from playjax.experiments.spec import Contrast, Experiment
 from playjax.learner.worlds.yard_tasks import Task
 
