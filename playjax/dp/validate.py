@@ -16,16 +16,8 @@ from jax import lax
 from jax.experimental import checkify
 from jaxtyping import Array
 
+from playjax.dp import description
 from playjax.dp.actions import PartKind, parts_of
-from playjax.dp.description import (
-    actions_of,
-    axes_of,
-    discount_of,
-    horizon_of,
-    landmarks_of,
-    start_of,
-    terminal_of,
-)
 from playjax.dp.grid import Grid
 from playjax.dp.kernels.plan import Plan
 from playjax.dp.model import Model, require_model
@@ -78,9 +70,9 @@ def validate_model(model: Model) -> Model:
             "Use solve, propagate, lifetime_share or play_fraction there."
         )
     model = model.replace()
-    horizon_of(model)
-    for axis in ("t", *axes_of(model)):
-        landmarks_of(model, axis)
+    description.horizon_of(model)
+    for axis in ("t", *description.axes_of(model)):
+        description.landmarks_of(model, axis)
     return model
 
 
@@ -139,7 +131,7 @@ def _with_index_checks(compute: Callable[[], Any]) -> tuple[checkify.Error, Any]
 
 def _requirements_at_age(model: Model, grid: Grid, t: Array) -> Iterator[Requirement]:
     tolerance, living = _tolerance(grid), grid.living()
-    actions = actions_of(model, grid, grid.state(), t)
+    actions = description.actions_of(model, grid, grid.state(), t)
 
     def field(given: Any) -> Array:
         return living.take(jnp.asarray(given, grid.dtype))
@@ -172,13 +164,13 @@ def _requirements_at_age(model: Model, grid: Grid, t: Array) -> Iterator[Require
             yield Requirement(message, (jnp.abs(total - 1) <= tolerance) | forbidden, total)
     allowed = functools.reduce(jnp.logical_or, (field(a.allowed) != 0 for a in actions.values()))
     yield Requirement("No action is allowed at {where}. Allow one in every living state.", allowed)
-    discount = discount_of(model, grid, t)
+    discount = description.discount_of(model, grid, t)
     message = "discounting() is {value} at {where}. Make it a number, 0 or more."
     yield Requirement(message, (discount >= 0) & (discount < jnp.inf), discount)
 
 
 def _requirements_at_the_ends(model: Model, grid: Grid) -> Iterator[Requirement]:
-    payoff = grid.living().take(terminal_of(model, grid))
+    payoff = grid.living().take(description.terminal_of(model, grid))
     yield Requirement(
         "The terminal payoff is {value} at {where}. Keep it finite.", jnp.isfinite(payoff), payoff
     )
@@ -188,7 +180,7 @@ def _requirements_at_the_ends(model: Model, grid: Grid) -> Iterator[Requirement]
             "zero_is_hopeless off."
         )
         yield Requirement(message, payoff >= 0, payoff)
-    start = start_of(model, grid)
+    start = description.start_of(model, grid)
     if isinstance(start, dict):
         for name, axis in grid.declared:
             message = (

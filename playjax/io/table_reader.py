@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from playjax.errors import InputError
+from playjax.io import sheets
 from playjax.io.cells import (
     clean_text,
     format_number,
@@ -16,14 +17,7 @@ from playjax.io.cells import (
     looks_numeric,
     parse_number,
 )
-from playjax.io.sheets import (
-    CellGrid,
-    Recogniser,
-    find_header,
-    not_a_table,
-    read_grids,
-    to_categorical,
-)
+from playjax.io.sheets import CellGrid, Recogniser
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,7 +93,7 @@ def read_table(
     """Read the table under the row in which `recognise` finds the most meanings."""
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark {decimal!r} is not allowed. Give a point or a comma.")
-    score, header_row, grid = find_header(path, read_grids(path, sheet), recognise)
+    score, header_row, grid = sheets.find_header(path, sheets.read_grids(path, sheet), recognise)
     cells = grid.load().loc[header_row + 1 :]
     filled = pd.DataFrame({n: _is_filled(cells[n]) for n in cells}, cells.index)
     cells, filled = cells[filled.any(axis=1)], filled[filled.any(axis=1)]
@@ -121,7 +115,7 @@ def read_table(
             )
     except InputError:
         if not (score.is_over_numbers or known):
-            raise not_a_table(path) from None
+            raise sheets.not_a_table(path) from None
         raise
     return table
 
@@ -135,7 +129,7 @@ def frame_to_table(frame: pd.DataFrame) -> TextTable:
     for n, (_, column) in enumerate(frame.items()):
         codes, distinct = pd.factorize(column)
         text = [format_number(c) if isinstance(c, float) else str(c) for c in distinct]
-        cells[n] = to_categorical([*text, ""])[codes]
+        cells[n] = sheets.to_categorical([*text, ""])[codes]
     header = {n: clean_text(str(name)) for n, name in enumerate(frame.columns)}
     return TextTable("the table", header, cells)
 

@@ -8,17 +8,11 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from playjax.learner import rollout
 from playjax.learner.agent import Learner
 from playjax.learner.config_reader import Configuration
 from playjax.learner.evaluation import layout_key
-from playjax.learner.rollout import (
-    Setup,
-    StepRecord,
-    StreamState,
-    roll_out_bout,
-    start_episode,
-    tree_index,
-)
+from playjax.learner.rollout import Setup, StepRecord, StreamState
 from playjax.learner.worlds.environment import Environment
 from playjax.learner.worlds.render import draw_world
 from playjax.plots.learning import StepPicture
@@ -34,7 +28,7 @@ def demonstrate(configuration: Configuration, learner: Learner) -> list[list[Ste
         for plays in (True, False):
             steps = jax.device_get(record_bout(key, setup, learner, plays))
             times = range(1 + np.argmax(steps.transition.is_last))
-            bouts.append([_picture(setup.env, tree_index(steps, time)) for time in times])
+            bouts.append([_picture(setup.env, rollout.tree_index(steps, time)) for time in times])
     return bouts
 
 
@@ -42,9 +36,9 @@ def demonstrate(configuration: Configuration, learner: Learner) -> list[list[Ste
 def record_bout(key: PRNGKeyArray, setup: Setup, learner: Learner, plays: Array) -> StepRecord:
     """A bout from a fresh episode, with no exploration."""
     reset_key, key = jr.split(key)
-    episode, zero = start_episode(reset_key, setup.env, learner.config), jnp.float32(0)
+    episode, zero = rollout.start_episode(reset_key, setup.env, learner.config), jnp.float32(0)
     stream, length = StreamState(episode, episode, zero), min(setup.env.horizon, _MAX_STEPS)
-    return roll_out_bout(key, setup, learner, stream, plays, zero, zero, length)[1]
+    return rollout.roll_out_bout(key, setup, learner, stream, plays, zero, zero, length)[1]
 
 
 def _picture(env: Environment, step: StepRecord) -> StepPicture:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from playjax.learner import update
 from playjax.learner.metrics import RoundMetrics, empty_metrics
 from playjax.learner.play_frame import LEARNER, PARTNER
 from playjax.learner.rollout import tree_index
@@ -20,19 +21,7 @@ from playjax.learner.social.partner import (
     tactics_at,
     update_preferences,
 )
-from playjax.learner.update import (
-    NetworkUpdate,
-    RoundData,
-    TrainState,
-    acts_in_world,
-    apply_round,
-    data_from_replay,
-    data_from_steps,
-    exploration_rate,
-    run_rounds,
-    skip_update,
-    update_networks,
-)
+from playjax.learner.update import NetworkUpdate, RoundData, TrainState
 from playjax.learner.worlds.environment import Interface
 
 
@@ -88,7 +77,7 @@ def run_pair_round(
     progress: Float[Array, ""],
 ) -> tuple[PairState, tuple[RoundMetrics, FrameMetrics]]:
     """`run_round` for two. The metrics are the first learner's, with the losses of both summed."""
-    setup, acts = pair_setup.setup, acts_in_world(mode)
+    setup, acts = pair_setup.setup, update.acts_in_world(mode)
     act_keys, replay_keys, update_keys, buffer_keys = jr.split(key, (4, 2))
     is_present = jnp.array(True), jnp.asarray(pair_setup.has_peer)
 
@@ -97,15 +86,15 @@ def run_pair_round(
 
     def replay() -> _PairData:
         keys_and_sides = zip(replay_keys, pair.sides, strict=True)
-        data = tuple(data_from_replay(key, setup, side) for key, side in keys_and_sides)
+        data = tuple(update.data_from_replay(key, setup, side) for key, side in keys_and_sides)
         return data, pair.preferences, empty_frame_metrics(setup.env.interface)
 
     def learn(inputs: tuple[Any, ...]) -> NetworkUpdate:
         is_present, key, learner, optimiser_states, bouts = inputs
         return jax.lax.cond(
             is_present & (mode != Mode.SIMULATION) & setup.trainable.any(),
-            lambda: update_networks(key, setup, learner, optimiser_states, bouts, progress),
-            lambda: skip_update(learner, optimiser_states),
+            lambda: update.update_networks(key, setup, learner, optimiser_states, bouts, progress),
+            lambda: update.skip_update(learner, optimiser_states),
         )
 
     data, preferences, frame_metrics = jax.lax.cond(acts, act, replay)
@@ -116,7 +105,7 @@ def run_pair_round(
     # A loop, so that the update is compiled once.
     updates = jax.lax.map(learn, jax.tree.map(lambda *leaves: jnp.stack(leaves), *inputs))
     sides = tuple(
-        apply_round(
+        update.apply_round(
             buffer_keys[at], setup, side, data[at], tree_index(updates, at), acts & is_present[at]
         )
         for at, side in enumerate(pair.sides)
@@ -134,7 +123,9 @@ def run_pair_rounds(
     def empty() -> tuple[RoundMetrics, FrameMetrics]:
         return empty_metrics(), empty_frame_metrics(pair_setup.setup.env.interface)
 
-    return run_rounds(key, pair_setup, pair, *rounds, run_round=run_pair_round, empty_metrics=empty)
+    return update.run_rounds(
+        key, pair_setup, pair, *rounds, run_round=run_pair_round, empty_metrics=empty
+    )
 
 
 def _roll_out_pairs(
@@ -142,7 +133,7 @@ def _roll_out_pairs(
 ) -> _PairData:
     setup, partner, _ = pair_setup
     learners = tuple(side.learner for side in pair.sides)
-    exploration = jnp.stack([exploration_rate(setup, side) for side in pair.sides])
+    exploration = jnp.stack([update.exploration_rate(setup, side) for side in pair.sides])
     start_keys, tactic_keys, bout_keys = jr.split(key, (3, setup.learning.streams))
     starts = jax.vmap(setup.env.reset)(start_keys)[1]
     yoked_drives = jnp.roll(jax.vmap(setup.env.drive)(starts), 1)
@@ -160,7 +151,7 @@ def _roll_out_pairs(
     steps, payoffs, frame_metrics = jax.vmap(roll_out)(bout_keys, starts, indices, yoked_drives)
     preferences = update_preferences(pair.preferences, chances, indices, payoffs)
     return (
-        tuple(data_from_steps(setup, *side) for side in zip(learners, steps, strict=True)),
+        tuple(update.data_from_steps(setup, *side) for side in zip(learners, steps, strict=True)),
         jnp.where(plays, preferences, pair.preferences),
         jax.tree.map(lambda by_bout: by_bout.sum(0), frame_metrics),
     )

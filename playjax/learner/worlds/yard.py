@@ -10,16 +10,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from playjax.learner.config import setting
+from playjax.learner.worlds import yard_tasks
 from playjax.learner.worlds.environment import Action, Observation, Signals, real_return
 from playjax.learner.worlds.gridworld import MOVES, Cell, add_slips, all_cells, bearing, local_view
-from playjax.learner.worlds.yard_tasks import (
-    WAIT,
-    Task,
-    YardParams,
-    YardState,
-    adult_action,
-    guide_action,
-)
+from playjax.learner.worlds.yard_tasks import Task, YardParams, YardState
 
 _RESERVE, _MEAL = 20, 4
 _CROSSING_RANGE = (2, 3)
@@ -35,7 +29,7 @@ class Yard:
     hazards: int = setting(8, "Cells of thorns", 0, 12)
     lapse: int = setting(8, "Steps after which a turn passes or a crossing moves", 1, 256)
 
-    num_actions, pause_action = len(MOVES), WAIT
+    num_actions, pause_action = len(MOVES), yard_tasks.WAIT
     goals = ("berry", "root", "grasp", "chest", "prize", "feast", "shove")
     harms = ("thorn", "fall", "foul", "shoved")
     objects = ("holds", "tips")
@@ -75,7 +69,7 @@ class Yard:
     def step(
         self, key: PRNGKeyArray, state: YardState, action: Action, params: YardParams
     ) -> tuple[Array, YardState, Signals, Bool[Array, ""], dict[str, Any]]:
-        actions = jnp.stack([action, adult_action(state)])
+        actions = jnp.stack([action, yard_tasks.adult_action(state)])
         state, (signals, _) = self.step_together(key, state, actions, params)
         return self.observe(state, 0, params), state, signals, jnp.array(False), {}
 
@@ -207,7 +201,7 @@ class Yard:
 
         def episode_return(heeds: Array) -> Float[Array, ""]:
             def step(state: YardState, key: PRNGKeyArray) -> tuple[YardState, Array]:
-                action = guide_action(state, params, self.lapse, heeds)
+                action = yard_tasks.guide_action(state, params, self.lapse, heeds)
                 _, after, signals, _, _ = self.step(key, state, action, params)
                 return after, real_return(signals, self.drive(state, params))
 
