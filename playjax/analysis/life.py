@@ -159,26 +159,26 @@ class Life:
             at: Where to slice each of the others; its first living point, if not given.
             ax: Where to draw; a new figure, if not given.
         """
-        from playjax.plots import panels, policy_map
+        from playjax.plots import life_figure, policy_map
 
         policy = policy_map.slice_policy(self.model, self.best_actions, horizontal, vertical, at)
-        return panels.plot_policy(self.model, policy, ax)
+        return life_figure.plot_policy(self.model, policy, ax)
 
     def plot_budget(self, *, conditional: bool = False, ax: "Axes | None" = None) -> "Axes":
         """Stack the budget, or the conditional budget, by age."""
-        from playjax.plots import panels
+        from playjax.plots import life_figure
 
         budget = self.conditional_budget if conditional else self.budget
-        return panels.plot_budget(self.model, budget, ax)
+        return life_figure.plot_budget(self.model, budget, ax)
 
     def plot_density(self, axis: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Map the cohort over age and an axis (the first, if not given), on a log scale."""
-        from playjax.plots import panels
+        from playjax.plots import life_figure
 
         axis = next(iter(self.distributions)) if axis is None else axis
         if axis not in self.distributions:
             raise unknown_name("axis", axis, self.distributions)
-        return panels.plot_density(self.model, self.distributions[axis], ax)
+        return life_figure.plot_density(self.model, self.distributions[axis], ax)
 
     def save(self, path: PathLike) -> Path:
         """Write a NetCDF file that `load` reads; if `path` is a folder, as `life.nc` in it."""

@@ -11,8 +11,9 @@ from playjax.errors import InputError
 from playjax.experiments.curriculum import Phase
 from playjax.experiments.experiment_plan import plan_experiment
 from playjax.experiments.measures import Evaluator
-from playjax.experiments.runner import make_runner, split_into_calls
+from playjax.experiments.runner import make_runner
 from playjax.experiments.spec import Experiment
+from playjax.learner.schedule import split_into_calls
 from playjax.parallel import Progress, Workers
 
 MEASURING = "measuring"  # the random schedule under which rates are measured

@@ -8,10 +8,9 @@ import warnings
 import typer
 
 from playjax._version import __version__
-from playjax.cli import data
 from playjax.cli.bridge import bridge
 from playjax.cli.experiment import experiment, findings, grow
-from playjax.cli.fit import fit
+from playjax.cli.fit import data, fit
 from playjax.cli.info import info
 from playjax.cli.learn import learn
 from playjax.cli.reproduce import reproduce
@@ -22,7 +21,7 @@ from playjax.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
-    *(run, parameters, sweep, sensitivity, thresholds, reproduce, grad, data.data, fit),
+    *(run, parameters, sweep, sensitivity, thresholds, reproduce, grad, data, fit),
     *(learn, grow, experiment, findings, bridge, info),
 ):
     app.command()(command)

@@ -1,13 +1,75 @@
-"""`playjax fit`."""
+"""`playjax data` and `playjax fit`, which read field data in the same way."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import playjax as pj
-from playjax.cli import cache, data, options
+from playjax.cli import cache, options
 from playjax.cli.options import option
 from playjax.cli.saving import prepare_output_folder
+
+if TYPE_CHECKING:
+    from playjax.analysis.observations.reader import Observations
+
+File = Annotated[str, typer.Argument(metavar="FILE", help="Field data, as CSV, TSV or xlsx.")]
+_COLUMNS = option(
+    "ROLE=HEADER",
+    "The column for age, total, an activity, behaviour, amount, group or animal. May be repeated.",
+    flag="--column",
+)
+_FORM = option("KIND", "counts, durations, proportions, percentages or scans.")
+_AGE_CLASSES = option(
+    "CLASS=AGE", "An age, FROM:TO or NA. Give it for each class.", flag="--age-class"
+)
+_CODES = option(
+    "_ACTIVITY=CODE",
+    "A behaviour that counts as an activity, or as missing. May be repeated.",
+    flag="--code",
+)
+_ACTIVITY = option("NAME", "The activity; play if unset.")
+
+
+def data(
+    file: File,
+    columns: list[str] | None = _COLUMNS,
+    form: str | None = _FORM,
+    age_classes: list[str] | None = _AGE_CLASSES,
+    codes: list[str] | None = _CODES,
+    activity: str | None = _ACTIVITY,
+    sheet: str | None = options.SHEET,
+    decimal: str | None = options.DECIMAL,
+    as_json: bool = options.AS_JSON,
+) -> None:
+    """Show how a file of field data is understood, and which of its rows are dropped."""
+    activities = [activity] if activity else []
+    found = _read_observations(file, columns, form, age_classes, codes, activities, sheet, decimal)
+    options.print_result(found, as_json)
+
+
+def _read_observations(
+    file: str,
+    columns: list[str] | None,
+    form: str | None,
+    age_classes: list[str] | None,
+    codes: list[str] | None,
+    activities: Sequence[str],
+    sheet: str | None,
+    decimal: str | None,
+) -> "Observations":
+    from playjax.analysis.observations.reader import USUAL_ACTIVITIES, read_observations
+
+    return read_observations(
+        file,
+        columns=options.parse_repeated_pairs("--column", columns, "age=MONTHS"),
+        form=form,
+        age_classes=options.parse_pairs("--age-class", age_classes, "infant=0:12"),
+        codes=options.parse_repeated_pairs("--code", codes, "play=SP"),
+        activities=[*activities, *USUAL_ACTIVITIES],
+        sheet=sheet,
+        decimal=decimal,
+    )
 
 
 def _fixed(meaning: str) -> Any:
@@ -16,7 +78,7 @@ def _fixed(meaning: str) -> Any:
 
 def fit(
     model: options.ModelName,
-    file: data.File,
+    file: File,
     free: list[str] | None = option(
         "NAME[=LOW:HIGH],...", "The parameters to estimate, or the temperature."
     ),
@@ -34,11 +96,11 @@ def fit(
     steps: str = option("N", "The most steps in each.", "60"),
     seed: str = option("N", "Fixes where to look first.", "0"),
     intervals: bool = typer.Option(True, help="Find 95% intervals."),
-    columns: list[str] | None = data.COLUMNS,
-    form: str | None = data.FORM,
-    age_classes: list[str] | None = data.AGE_CLASSES,
-    codes: list[str] | None = data.CODES,
-    activity: str | None = data.ACTIVITY,
+    columns: list[str] | None = _COLUMNS,
+    form: str | None = _FORM,
+    age_classes: list[str] | None = _AGE_CLASSES,
+    codes: list[str] | None = _CODES,
+    activity: str | None = _ACTIVITY,
     sheet: str | None = options.SHEET,
     decimal: str | None = options.DECIMAL,
     out: str | None = option("DIR", "Write the fit, its tables and its plot here."),
@@ -58,9 +120,7 @@ def fit(
     roles = options.parse_repeated_pairs("--column", columns, "age=AGE")
     if by_group and "group" not in map(str.lower, roles):
         columns = [*(columns or []), "group=group"]
-    rows = data.observations_from(
-        file, columns, form, age_classes, codes, [activity], sheet, decimal
-    )
+    rows = _read_observations(file, columns, form, age_classes, codes, [activity], sheet, decimal)
     cache.use_compilation_cache()
     how: dict[str, Any] = dict(maturity=maturity, separate=by_group, temperature=temperature)
     how |= dict(free_time=free_time, background=background, overdispersion=overdispersion)

@@ -87,10 +87,10 @@ def _write_run(life: "pj.Life", folder: OutputFolder) -> None:
 
 
 def _describe_parameters(model: "pj.Model") -> dict[str, dict[str, Any]]:
-    from playjax.dp.model import settings, values
+    from playjax.dp.model import parameter_values, settings
     from playjax.dp.parameters import Link, declarations
 
-    current, stored = values(model), settings(model)
+    current, stored = parameter_values(model), settings(model)
     return {
         name: {
             "value": current[name] if isinstance(current[name], int | float) else stored[name],

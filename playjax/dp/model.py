@@ -160,7 +160,7 @@ def require_model(given: object) -> Model:
     return given
 
 
-def values(model: Model) -> dict[str, Any]:
+def parameter_values(model: Model) -> dict[str, Any]:
     """Each parameter's value. One that varies with age is an array over the ages 0 … T."""
     return {name: getattr(model, name) for name in declarations(type(model))}
 
@@ -209,7 +209,11 @@ def own_checks(family: type[Model]) -> list[Callable[[Model], None]]:
 
 def canonical(model: AnyModel) -> AnyModel:
     """The model without its links, functions or preset name, so that none causes a compilation."""
-    plain = {k: v for k, v in values(model).items() if not isinstance(vars(model)[k], StaticValue)}
+    plain = {
+        k: v
+        for k, v in parameter_values(model).items()
+        if not isinstance(vars(model)[k], StaticValue)
+    }
     return with_fields(model, plain | {"preset": ""})
 
 
@@ -218,7 +222,7 @@ def at_age(model: AnyModel, t: Any) -> AnyModel:
     declared = declarations(type(model))
     now = {
         name: value[t] if isinstance(t, int) else jnp.asarray(value)[t]
-        for name, value in values(model).items()
+        for name, value in parameter_values(model).items()
         if getattr(value, "ndim", 0) and declared[name].over == AGE
     }
     return with_fields(model, now) if now else model
@@ -226,7 +230,7 @@ def at_age(model: AnyModel, t: Any) -> AnyModel:
 
 def in_range(model: Model) -> Bool[Array, ""]:
     """Whether every parameter is allowed: the check that traced values could not get earlier."""
-    current = values(model)
+    current = parameter_values(model)
     declared = declarations(type(model)).items()
     return jnp.array([jnp.all(d.holds(current[name], current)) for name, d in declared], bool).all()
 
@@ -242,7 +246,7 @@ def _read_fields(model: Model) -> None:
 
 
 def _check_ranges(model: Model) -> None:
-    current = values(model)
+    current = parameter_values(model)
     # A link's fault usually lies in the parameter that it follows, so name that one first.
     for name in sorted(current, key=lambda name: isinstance(vars(model)[name], Link)):
         _check_range(model, name, current)

@@ -107,7 +107,7 @@ class Finding:
         if contrast is None:
             scores = [name for name in self.tests.columns if is_score(name)]
             lines = findings.LearningLines(scores[0], self._learning_curves(scores))
-            return findings.plot_scores(self.name, lines, len(arms), path)
+            return findings.plot_finding(self.name, len(arms), None, lines, path)
         comparison = findings.ArmComparison(
             contrast.measure,
             contrast.lower_is_better,
@@ -120,11 +120,11 @@ class Finding:
         if spec is None:
             score = self._design["competence"]
             lines = findings.LearningLines(score, self._learning_curves([score]))
-            return findings.plot_comparison(title, comparison, lines, path)
+            return findings.plot_finding(title, len(arms), comparison, lines, path)
         panels = {name: self._curve_points(spec, lines) for name, lines in spec.panels.items()}
         levels = {arm: self._estimate_arm(spec.y, arm).effect for arm in [spec.against] if arm}
         curves = findings.CurvePanels(spec.x, spec.y, panels, levels)
-        return findings.plot_comparison(title, comparison, curves, path)
+        return findings.plot_finding(title, len(arms), comparison, curves, path)
 
     def __repr__(self) -> str:
         return self._report().as_text()

@@ -9,8 +9,7 @@ import jax.random as jr
 import numpy as np
 
 from playjax.errors import InputError
-from playjax.experiments.compiled_phase import CompiledPhase
-from playjax.experiments.experiment_plan import ExperimentPlan
+from playjax.experiments.experiment_plan import CompiledPhase, ExperimentPlan
 from playjax.experiments.measures import (
     SUMMED_METRICS,
     Evaluator,
@@ -21,8 +20,9 @@ from playjax.experiments.measures import (
 from playjax.learner.agent import Learner
 from playjax.learner.evaluation import training_key
 from playjax.learner.metrics import TOTALS, RoundMetrics
+from playjax.learner.schedule import MAX_ROUNDS_PER_CALL, evenly_spaced, split_into_calls
 from playjax.learner.social.pair_update import FrameMetrics, PairState, init_pair, run_pair_rounds
-from playjax.learner.train import MAX_ROUNDS_PER_CALL, init_seeds, run_seeds, unstack
+from playjax.learner.train import init_seeds, run_seeds, unstack
 from playjax.learner.update import TrainState
 from playjax.learner.worlds.yard import Yard
 from playjax.parallel import Progress, Workers
@@ -107,12 +107,6 @@ def make_runner(plan: ExperimentPlan, workers: Workers) -> Runner:
     return (PairRunner if isinstance(plan.base.setup.env.world, Yard) else Runner)(plan, workers)
 
 
-def split_into_calls(start: int, stop: int) -> list[range]:
-    """The rounds from `start` up to `stop`, in parts that `Runner.run_rounds` can take."""
-    firsts = range(start, stop, MAX_ROUNDS_PER_CALL)
-    return [range(first, min(first + MAX_ROUNDS_PER_CALL, stop)) for first in firsts]
-
-
 @dataclasses.dataclass(frozen=True)
 class _LifeSoFar:
     """It is never changed in place, so several arms can go on from it.
@@ -186,7 +180,7 @@ class ArmTree:
             has_met_peer=life.has_met_peer or bool(phase.pair_setup.has_peer),
         )
         done = 0
-        for stop in _evenly_spaced(max(tests, 1), phase.rounds):
+        for stop in evenly_spaced(max(tests, 1), phase.rounds):
             if life.has_diverged or _has_reached_target(phase, life):
                 break
             for rounds in split_into_calls(done, stop):
@@ -246,11 +240,6 @@ class ArmTree:
 
 def _reset_learner(state: TrainState, initial: TrainState) -> TrainState:
     return state._replace(learner=initial.learner, optimiser_states=initial.optimiser_states)
-
-
-def _evenly_spaced(count: int, rounds: int) -> list[int]:
-    """The rounds after which `count` tests fall, rounded up. The last is `rounds` itself."""
-    return sorted({-(-rounds * test // count) for test in range(1, count + 1)})
 
 
 def _has_reached_target(phase: CompiledPhase, life: _LifeSoFar) -> bool:

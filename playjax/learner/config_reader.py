@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import math
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -92,12 +91,7 @@ def configure(source: Any, changes: Mapping[str, Any], also: Iterable[str] = ())
     """
     given = _read_settings(source) | flatten_settings(changes, "The call")
     chosen = given.pop(_NAME, "meadow")
-    world_changes = {
-        name.removeprefix(_WORLD): given.pop(name)
-        for name in list(given)
-        if name.startswith(_WORLD)
-    }
-    world, params = make_world(chosen, **world_changes)
+    world, params = make_world(chosen, **pop_prefixed(given, _WORLD))
     world_settings = {
         _WORLD + name: value
         for name, (value, _) in (plain_fields(world) | plain_fields(params)).items()
@@ -172,6 +166,11 @@ def flatten_settings(content: Mapping[str, Any], source: str) -> dict[str, Any]:
     return flat
 
 
+def pop_prefixed(settings: dict[str, Any], prefix: str) -> dict[str, Any]:
+    names = [name for name in settings if name.startswith(prefix)]
+    return {name.removeprefix(prefix): settings.pop(name) for name in names}
+
+
 def _unknown_setting(name: str, valid: list[str]) -> InputError:
     by_short_name = {option.removeprefix(_WORLD): option for option in reversed(valid)}
     nearest = nearest_name(name, by_short_name)
@@ -184,11 +183,9 @@ def _world_name(chosen: Any, world: Any) -> str:
     for name, kind in BUILT_IN_WORLDS.items():
         if type(world) is kind:
             return name
-    return (
-        str(Path(chosen.strip()).expanduser().resolve())
-        if isinstance(chosen, str)
-        else type(world).__name__
-    )
+    if not isinstance(chosen, str):
+        return type(world).__name__
+    return str(Path(chosen.strip()).expanduser().resolve())
 
 
 def require_effect(values: dict[str, Any], env: Environment) -> None:
@@ -217,9 +214,7 @@ def _require_replay_fits(setup: Setup, seeds: int) -> None:
     replay_buffer = jax.eval_shape(
         lambda: init_replay_buffer(setup.env.interface, setup.network, setup.learning)
     )
-    size = seeds * sum(
-        math.prod(ring.shape) * ring.dtype.itemsize for ring in jax.tree.leaves(replay_buffer)
-    )
+    size = seeds * sum(ring.size * ring.dtype.itemsize for ring in jax.tree.leaves(replay_buffer))
     if size > _MAX_REPLAY_BYTES:
         raise InputError(
             f"The experience kept for replay would take {size / 1e9:,.0f} GB, and the limit is "

@@ -11,6 +11,7 @@ from playjax.errors import InputError, unknown_name
 
 MAX_STEPS = 10**12
 MAX_ROUNDS = 2**31 // 1024  # so that the count of stored bouts fits an int32
+MAX_ROUNDS_PER_CALL = 64
 _EXAMPLE = "play+replay:200000, normal:100000"
 
 
@@ -54,6 +55,17 @@ class Schedule:
             f"{'+'.join(map(str, modes))}:{rounds * self.steps_in_round}"
             for modes, rounds in self.phases
         )
+
+
+def evenly_spaced(count: int, rounds: int) -> list[int]:
+    """The rounds after which `count` tests fall, rounded up. The last is `rounds` itself."""
+    return sorted({-(-rounds * test // count) for test in range(1, count + 1)})
+
+
+def split_into_calls(start: int, stop: int) -> list[range]:
+    """The rounds from `start` up to `stop`, in parts that one compiled call can run."""
+    firsts = range(start, stop, MAX_ROUNDS_PER_CALL)
+    return [range(first, min(first + MAX_ROUNDS_PER_CALL, stop)) for first in firsts]
 
 
 def parse_schedule(given: Any, steps_in_round: int) -> Schedule:

@@ -19,11 +19,10 @@ from playjax.learner.config_reader import Configuration, configure
 from playjax.learner.evaluation import baseline_returns, evaluate, training_key
 from playjax.learner.metrics import History, RoundMetrics
 from playjax.learner.rollout import Setup, tree_index
+from playjax.learner.schedule import MAX_ROUNDS_PER_CALL, evenly_spaced, split_into_calls
 from playjax.learner.training_result import Training, make_training
 from playjax.learner.update import TrainState, init_state, run_rounds
 from playjax.parallel import Progress, Workers, cores
-
-MAX_ROUNDS_PER_CALL = 64
 
 _SECONDS_BETWEEN_CHECKPOINTS = 15
 _TRAINING_PER_SAVING = 20  # so that many seeds' checkpoints take a small share of the time
@@ -136,9 +135,8 @@ class Trainer:
         if not self.history.rows:
             self._test()
         with Progress("Learning", shows_progress, total - self.rounds_done) as progress:
-            for test_round in np.unique(-(-total * np.arange(1, tests + 1) // tests)).tolist():
-                while self.rounds_done < test_round:
-                    count = min(MAX_ROUNDS_PER_CALL, test_round - self.rounds_done)
+            for test_round in evenly_spaced(tests, total):
+                for count in map(len, split_into_calls(self.rounds_done, test_round)):
                     self.advance(count)
                     if self.rounds_done == test_round:
                         self._test()

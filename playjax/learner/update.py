@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import jax.random as jr
+import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from playjax.learner.agent import Learner, Modules, init_learner
 from playjax.learner.interventions import alter_play_signals, relabel
 from playjax.learner.losses import module_losses
 from playjax.learner.metrics import RoundMetrics, empty_metrics, measure_round
-from playjax.learner.optimiser import OPTIMISER, gradient_step
 from playjax.learner.replay_buffer import ReplayBuffer, Transition, init_replay_buffer
 from playjax.learner.rollout import (
     EpisodeState,
@@ -29,8 +29,42 @@ from playjax.learner.schedule import Mode
 from playjax.learner.stakes import Calibration, Weights, update_calibration, update_residue
 from playjax.learner.worlds.environment import Signals
 
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+_ITERATIONS = 3
+_ADAM_RMS = 0.2  # the usual root mean square of Adam's step, so that one rate suits both
+
 _INITIAL_OBSERVATIONS = 256  # by which the learner standardises all others
 _EXPLORATION_DECAY_ROUNDS = 200  # over which exploration falls from every action to its setting
+
+
+def _orthogonalise(step: Float[Array, "*shape"], _: Any = None) -> Float[Array, "*shape"]:
+    """With every singular value brought towards 1, rare features move as fast as common ones."""
+    if step.ndim != 2:
+        return step
+    is_tall = step.shape[0] > step.shape[1]
+    x = (step.T if is_tall else step) / (jnp.linalg.norm(step) + 1e-12)
+    a, b, c = _NEWTON_SCHULZ
+    for _ in range(_ITERATIONS):
+        gram = x @ x.T
+        x = a * x + (b * gram + c * gram @ gram) @ x
+    return _ADAM_RMS * max(step.shape) ** 0.5 * (x.T if is_tall else x)
+
+
+# On one flat vector, Adam is a few kernels to compile and not a few for each array.
+OPTIMISER = optax.chain(
+    optax.flatten(
+        optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99, nesterov=True))
+    ),
+    optax.stateless_with_tree_map(_orthogonalise),
+)
+
+
+def gradient_step(
+    module: Any, state: Any, gradient: Any, rate: Float[Array, ""]
+) -> tuple[Any, Any]:
+    """The module and its optimiser's state after one step."""
+    direction, state = OPTIMISER.update(gradient, state)
+    return optax.apply_updates(module, jax.tree.map(lambda leaf: -rate * leaf, direction)), state
 
 
 class TrainState(NamedTuple):

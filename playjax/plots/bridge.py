@@ -44,9 +44,7 @@ class BridgeFigureData(NamedTuple):
 
 
 def plot_bridge(data: BridgeFigureData, path: PathLike | None) -> Figure:
-    path = frame.figure_path(path)
-    with style.context():
-        figure = (frame.offscreen_figure if path else frame.new_figure)(figsize=(9, 5.6))
+    with frame.figure_for(path, _DOTS_PER_INCH, (9, 5.6)) as figure:
         above, below = figure.subplots(2, 3)
         for ax, measure in zip(above, _RATE_TITLES, strict=True):
             _draw_rates(ax, data, measure)
@@ -54,7 +52,7 @@ def plot_bridge(data: BridgeFigureData, path: PathLike | None) -> Figure:
         for ax, draw in zip(below, (_draw_schedule, _draw_payoffs, _draw_map), strict=True):
             draw(ax, data)
         frame.add_notices(figure, data.notices)
-    return frame.save(figure, path, _DOTS_PER_INCH)
+    return figure
 
 
 def _draw_rates(ax: Axes, data: BridgeFigureData, measure: str) -> None:

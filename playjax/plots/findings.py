@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,33 +45,24 @@ class CurvePanels(NamedTuple):
     levels: dict[str, float]
 
 
-def plot_scores(title: str, scores: LearningLines, arms: int, path: PathLike | None) -> Figure:
-    path = frame.figure_path(path)
-    with style.context():
-        figure = _new_figure(title, arms, path)
-        _draw_learning_lines(figure, scores)
-    return frame.save(figure, path, _DOTS_PER_INCH)
-
-
-def plot_comparison(
-    title: str, arms: ArmComparison, curves: LearningLines | CurvePanels, path: PathLike | None
+def plot_finding(
+    title: str,
+    arm_count: int,
+    arms: ArmComparison | None,
+    curves: LearningLines | CurvePanels,
+    path: PathLike | None,
 ) -> Figure:
-    path = frame.figure_path(path)
-    with style.context():
-        figure = _new_figure(title, len(arms.seeds), path)
-        left, right = figure.subfigures(1, 2, squeeze=False)[0]
-        _draw_arms(left.subplots(), arms)
+    size = _WIDTH, max(_MIN_HEIGHT, 1 + _ROW_HEIGHT * arm_count)
+    with frame.figure_for(path, _DOTS_PER_INCH, size) as figure:
+        figure.suptitle(title)
+        right: Figure | SubFigure = figure
+        if arms:
+            left, right = figure.subfigures(1, 2, squeeze=False)[0]
+            _draw_arms(left.subplots(), arms)
         if isinstance(curves, CurvePanels):
             _draw_curve_panels(right, curves)
         else:
             _draw_learning_lines(right, curves)
-    return frame.save(figure, path, _DOTS_PER_INCH)
-
-
-def _new_figure(title: str, arms: int, path: Path | None) -> Figure:
-    size = _WIDTH, max(_MIN_HEIGHT, 1 + _ROW_HEIGHT * arms)
-    figure = (frame.offscreen_figure if path else frame.new_figure)(figsize=size)
-    figure.suptitle(title)
     return figure
 
 
@@ -106,7 +96,7 @@ def _draw_learning_lines(figure: Figure | SubFigure, scores: LearningLines) -> N
     _add_legend(figure, ax)
 
 
-def _draw_curve_panels(figure: SubFigure, curves: CurvePanels) -> None:
+def _draw_curve_panels(figure: Figure | SubFigure, curves: CurvePanels) -> None:
     columns = min(2, len(curves.panels))
     rows = math.ceil(len(curves.panels) / columns)
     axes = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()

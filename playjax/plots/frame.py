@@ -38,6 +38,15 @@ def styled_axes(ax: Axes | None, height: float = 3.2) -> Iterator[Axes]:
         yield ax or new_figure(figsize=(5.2, height), dpi=150).subplots()
 
 
+@contextlib.contextmanager
+def figure_for(path: object, dpi: int, size: tuple[float, float]) -> Iterator[Figure]:
+    """A figure to draw on, which is then saved to `path`, or without one can be shown."""
+    file = figure_path(path)
+    with style.context():
+        yield (figure := (offscreen_figure if file else new_figure)(figsize=size))
+    save(figure, file, dpi)
+
+
 def one_panel_figure(
     draw: Callable[..., Any], title: str, height: float, notices: Sequence[str]
 ) -> Figure:

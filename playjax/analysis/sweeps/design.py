@@ -1,10 +1,10 @@
-"""The points of a sweep, and the labels that they give its result."""
+"""The points of a sweep: reading them, labelling them, and grouping those that are allowed."""
 
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,23 @@ import xarray as xr
 
 from playjax.analysis.sweeps.ranges import read_names, read_values
 from playjax.dp import Model
-from playjax.dp.model import settings, show_setting, with_fields
+from playjax.dp.model import (
+    canonical,
+    check_parameters,
+    derives_fields,
+    own_checks,
+    parameter_values,
+    replace_unchecked,
+    settings,
+    show_setting,
+    with_fields,
+)
 from playjax.dp.parameters import declarations, read_value
-from playjax.errors import InputError, unknown_name
+from playjax.errors import InputError, InvalidPoint, unknown_name
 from playjax.io.cells import looks_numeric
 from playjax.io.sweep_file import POINT, VARIED
 from playjax.io.table_reader import TextTable, read_table
+from playjax.user_code import refusing
 
 GRID, POINTS, ONE_AT_A_TIME = KINDS = ("grid", "points", "one_at_a_time")
 
@@ -161,3 +172,102 @@ def _read_column(table: TextTable, column: int, name: str, family: type[Model]) 
             raise InputError(f"{table.where(row, column)}: {error}") from None  # type: ignore[arg-type]
     numbers = table.only(is_number).numbers(column)
     return (numbers if is_number.all() else text.mask(is_number, numbers)).to_numpy()
+
+
+class PointGroup(NamedTuple):
+    """Points that one compiled program can solve.
+
+    Attributes:
+        points: Their numbers in the design.
+        model: The first of them, without links.
+        columns: Each parameter that differs among them, those that follow another included.
+    """
+
+    points: np.ndarray
+    model: Model
+    columns: dict[str, np.ndarray]
+
+    def model_at(self, index: int) -> Model:
+        return with_fields(self.model, {k: column[index] for k, column in self.columns.items()})
+
+
+class InvalidPoints:
+    """The points that are not allowed, and why."""
+
+    def __init__(self, design: Design, skip: bool) -> None:
+        self.design, self.skip = design, skip
+        self.reasons: dict[int, str] = {}
+
+    def add(self, points: Any, error: InputError) -> None:
+        self.reasons |= dict.fromkeys(np.atleast_1d(points).tolist(), str(error))
+
+    def raise_first(self) -> None:
+        """Raise if there are any, unless they are to be skipped and some point remains."""
+        if self.reasons and not (self.skip and len(self.reasons) < self.design.count):
+            first = min(self.reasons)
+            remedy = "To leave out such points, use --skip-invalid, or skip_invalid=True."
+            fault = f"At {self.design.describe(first)}: {self.reasons[first]}"
+            raise InvalidPoint(fault, remedy if len(self.reasons) < self.design.count else "")
+
+
+def find_groups(model: Model, design: Design, invalid: InvalidPoints) -> list[PointGroup]:
+    groups = []
+    for structure, numbers in _split_by_structure(model, design):
+        try:
+            group = _valid_group(model, structure, numbers, invalid)
+        except InputError as error:
+            invalid.add(numbers.index, error)
+            continue
+        groups += [group] if group else []
+    return groups
+
+
+def _split_by_structure(
+    model: Model, design: Design
+) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """The sizes and words of each group, and a table of its numbers."""
+    for block in design.blocks():
+        keys = [k for k in block.columns if block[k].dtype != float or derives_fields(type(model))]
+        if not keys:
+            yield {}, block
+            continue
+        for key, part in block.groupby(keys, sort=False):
+            yield dict(zip(keys, key, strict=True)), part.drop(columns=keys)
+
+
+def _valid_group(
+    model: Model, structure: Mapping[str, Any], numbers: pd.DataFrame, invalid: InvalidPoints
+) -> PointGroup | None:
+    points = numbers.index.to_numpy()
+    given = {name: numbers[name].to_numpy() for name in numbers.columns}
+    if not given:
+        return PointGroup(points, canonical(model.replace(**structure)), {})
+    base = replace_unchecked(
+        model, {**structure, **{name: column[0] for name, column in given.items()}}
+    )
+
+    def model_at(index: Any) -> Model:
+        return with_fields(base, {name: column[index] for name, column in given.items()})
+
+    # With a row for each point, a parameter that varies is told by its shape from a table by age.
+    current = parameter_values(
+        with_fields(base, {name: column[:, None] for name, column in given.items()})
+    )
+    valid = np.ones(len(points), bool)
+    for name, declared in declarations(type(model)).items():
+        valid &= np.atleast_2d(declared.holds(current[name], current)).all(axis=1)
+    checks = own_checks(type(model))
+    for index in range(len(points)) if checks else np.flatnonzero(~valid):
+        try:
+            with refusing():
+                for check in checks if valid[index] else [check_parameters]:
+                    check(model_at(index))
+        except InputError as error:
+            valid[index] = False
+            invalid.add(points[index], error)
+            if not invalid.skip:
+                return None
+    if not valid.any():
+        return None
+    columns = {name: value[valid, 0] for name, value in current.items() if np.ndim(value) == 2}
+    return PointGroup(points[valid], canonical(model_at(int(valid.argmax()))), columns)

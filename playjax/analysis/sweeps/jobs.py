@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from playjax.analysis.sweeps.design import InvalidPoints, PointGroup
 from playjax.analysis.sweeps.devices import BatchedFunction, Hardware
-from playjax.analysis.sweeps.groups import InvalidPoints, PointGroup
 from playjax.analysis.sweeps.outputs import Output, carried_totals, evaluate
 from playjax.dp import Model
 from playjax.dp.actions import uniform_amounts
@@ -22,7 +22,7 @@ from playjax.dp.description import actions_of
 from playjax.dp.grid import Grid
 from playjax.dp.introspect import find_dependence
 from playjax.dp.kernels.plan import Plan, make_plan
-from playjax.dp.model import values, with_fields
+from playjax.dp.model import parameter_values, with_fields
 from playjax.dp.validate import (
     Validity,
     bytes_needed,
@@ -208,7 +208,7 @@ class GroupSolver:
 
     @functools.cached_property
     def _constants(self) -> dict[str, float]:
-        return {k: v for k, v in values(self.group.model).items() if isinstance(v, float)}
+        return {k: v for k, v in parameter_values(self.group.model).items() if isinstance(v, float)}
 
     @functools.cached_property
     def _checker(self) -> BatchedFunction:

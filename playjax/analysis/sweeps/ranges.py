@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from playjax.dp import Model
-from playjax.dp.model import values
+from playjax.dp.model import parameter_values
 from playjax.dp.parameters import Declaration, declarations, read_count, read_number, read_value
 from playjax.dp.validate import host_memory, require_bytes
 from playjax.errors import InputError, show_number, unknown_name
@@ -197,7 +197,7 @@ def make_range(name: str, low: Any, high: Any, scale: Any = "linear") -> Range:
 
 def _within_bounds(model: Model, name: str, ranges: Mapping[str, Range]) -> Range:
     """The model's own range, cut to what the parameters that bound it allow at every point."""
-    span, current = ranges[name], values(model)
+    span, current = ranges[name], parameter_values(model)
     low, high = declaration_of(model, name).ends
     if isinstance(low, str):
         low = ranges[low].high if low in ranges else float(np.max(current[low]))

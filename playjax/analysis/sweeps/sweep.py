@@ -12,9 +12,15 @@ import numpy as np
 import xarray as xr
 
 from playjax.analysis.record import provenance
-from playjax.analysis.sweeps.design import ONE_AT_A_TIME, Design, read_design
+from playjax.analysis.sweeps.design import (
+    ONE_AT_A_TIME,
+    Design,
+    InvalidPoints,
+    PointGroup,
+    find_groups,
+    read_design,
+)
 from playjax.analysis.sweeps.devices import find_hardware, from_first_host, is_first_host
-from playjax.analysis.sweeps.groups import InvalidPoints, PointGroup, find_groups
 from playjax.analysis.sweeps.jobs import Chunk, GroupSolver, Resources
 from playjax.analysis.sweeps.outputs import Output, read_outputs
 from playjax.analysis.sweeps.sweep_checkpoint import SweepCheckpoint, describe_sweep
