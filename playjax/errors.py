@@ -25,6 +25,13 @@ def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InputError:
     return InputError(f"There is no {kind} {name!r}.{hint} Choose from: {', '.join(valid)}.")
 
 
+def require_known(kind: str, names: Iterable[object], valid: Iterable[str]) -> None:
+    valid = list(valid)
+    for name in names:
+        if name not in valid:
+            raise unknown_name(kind, name, valid)
+
+
 def overflow(dtype: object = "float64") -> InputError:
     return InputError(f"The model's values grow too large for {dtype}. Scale its payoffs down.")
 

@@ -18,7 +18,7 @@ from playjax.dp import Model, Solution, solve
 from playjax.dp.choice import ChoiceRule, rule_from_dict
 from playjax.dp.description import NO_PAYOFF
 from playjax.dp.model import check_names
-from playjax.errors import InputError, unknown_name
+from playjax.errors import InputError, require_known
 from playjax.io import formats
 from playjax.io.files import PathLike
 from playjax.models.load import FAMILIES, load_model
@@ -176,8 +176,7 @@ class Life:
         from playjax.plots import life_figure
 
         axis = next(iter(self.distributions)) if axis is None else axis
-        if axis not in self.distributions:
-            raise unknown_name("axis", axis, self.distributions)
+        require_known("axis", [axis], self.distributions)
         return life_figure.plot_density(self.model, self.distributions[axis], ax)
 
     def save(self, path: PathLike) -> Path:

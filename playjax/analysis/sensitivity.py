@@ -18,7 +18,7 @@ from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
 from playjax.dp.parameters import read_count
 from playjax.dp.validate import validate_model
-from playjax.errors import InputError, InvalidPoint, unknown_name
+from playjax.errors import InputError, InvalidPoint, require_known
 from playjax.io import formats
 from playjax.io.files import PathLike
 from playjax.io.sweep_file import sweep_header
@@ -128,8 +128,7 @@ def sensitivity(
     The other arguments are those of `sweep`.
     """
     model, method = validate_model(model), str(method).lower()
-    if method not in _DEFAULT_SAMPLES:
-        raise unknown_name("method", method, _DEFAULT_SAMPLES)
+    require_known("method", [method], _DEFAULT_SAMPLES)
     if pairs and method != SOBOL:
         raise InputError("Only Sobol's method gives indices for pairs. Choose the method sobol.")
     spans, output = read_ranges(model, ranges, with_sizes=False), output or model.focus or VALUE

@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float
 from playjax.dp.kernels.xla import fast_maximum
 from playjax.dp.numerics import add_up, rough_reciprocal
 from playjax.dp.parameters import Declaration, is_traced, read_argument
-from playjax.errors import InputError, show_number, unknown_name
+from playjax.errors import InputError, require_known, show_number
 
 DEFAULT_TOLERANCE = 1e-12
 USUAL_TEMPERATURE = 1e-5  # for gradients and fits; ten times this already distorts Model 2
@@ -167,9 +167,7 @@ class Priority(ChoiceRule):
         return _indicators(list(tied.values()), q)
 
     def check_actions(self, actions: Sequence[str]) -> None:
-        for name in self.order:
-            if name not in actions:
-                raise unknown_name("action", name, actions)
+        require_known("action", self.order, actions)
 
     def __str__(self) -> str:
         order = ", then ".join(self.order)

@@ -28,7 +28,7 @@ from playjax.dp.parameters import (
     tabulate,
     tabulation_points,
 )
-from playjax.errors import InputError, show_number, unknown_name
+from playjax.errors import InputError, require_known, show_number
 from playjax.user_code import refusing
 
 AnyModel = TypeVar("AnyModel", bound="Model")
@@ -145,9 +145,7 @@ class Model(eqx.Module):
 def check_names(family: type[Model], names: Iterable[str]) -> None:
     """Answer a name that is not a field with the nearest one that is."""
     known = {field.name for field in dataclasses.fields(family)} - {"preset"}
-    for name in names:
-        if name not in known:
-            raise unknown_name("parameter", name, declarations(family))
+    require_known("parameter", (name for name in names if name not in known), declarations(family))
 
 
 def require_model(given: object) -> Model:

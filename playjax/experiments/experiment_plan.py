@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from playjax.errors import InputError, unknown_name
+from playjax.errors import InputError, require_known, unknown_name
 from playjax.experiments.curriculum import STAGES, Phase
 from playjax.experiments.spec import Experiment
 from playjax.experiments.statistics import MIN_SEEDS_FOR_INTERVAL, MIN_SEEDS_FOR_VERDICT
@@ -140,14 +140,9 @@ def _compile_phase(phase: Phase, base: Configuration, shared: Mapping[str, Any])
         raise InputError('Stages and caregivers need the yard. Set world="yard".')
     given = {**shared, **_own_settings(phase)}
     world_params, stakes = pop_prefixed(given, _WORLD), pop_prefixed(given, _STAKES)
-    for name in given:
-        if name not in PHASE_FIELDS:
-            raise unknown_name(
-                "setting of a phase", name, [*PHASE_FIELDS, _PROTOCOL, "stakes", "world"]
-            )
+    require_known("setting of a phase", given, [*PHASE_FIELDS, _PROTOCOL, "stakes", "world"])
+    require_known("goal or harm", stakes, env.interface.goals + env.interface.harms)
     for kind, size in stakes.items():
-        if kind not in (known := env.interface.goals + env.interface.harms):
-            raise unknown_name("goal or harm", kind, known)
         stakes[kind] = parse_number(f"{_STAKES}{kind}", size, 0, 1e6, whole=False)
     values = parse_settings(PHASE_FIELDS, given)
     changes = {name: value for name, value in values.items() if value != PHASE_FIELDS[name].default}

@@ -11,7 +11,7 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import Array, Bool, Int, Key, PRNGKeyArray
 
-from playjax.errors import InputError, unknown_name
+from playjax.errors import InputError, require_known
 from playjax.experiments.curriculum import only_task
 from playjax.experiments.experiment_plan import ExperimentPlan
 from playjax.learner.agent import Learner
@@ -106,8 +106,7 @@ class Evaluator:
             with blaming("The probe"):
                 measures |= {str(name): float(value) for name, value in probe(given).items()}
         for name, parts in self._experiment.averages.items():
-            if unknown := [part for part in parts if part not in measures]:
-                raise unknown_name("measure", unknown[0], measures)
+            require_known("measure", parts, measures)
             measures[name] = float(np.mean([measures[part] for part in parts]))
         return measures
 

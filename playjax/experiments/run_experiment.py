@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from playjax.errors import unknown_name
+from playjax.errors import require_known
 from playjax.experiments.claims import find_experiment
 from playjax.experiments.claims.conditions import IN_THE_YARD
 from playjax.experiments.curriculum import FULL_PLAY_CURRICULUM, Phase, usual_phase
@@ -134,5 +134,4 @@ def _run_unfinished_arms(plan: ExperimentPlan, folder: ExperimentFolder, bar: Pr
 def _require_measures(declared: Experiment, known: list[str]) -> None:
     wanted = [declared.competence, *declared.shown, *(each.measure for each in declared.contrasts)]
     for name in wanted:
-        if name not in known:
-            raise unknown_name("measure", name, known)
+        require_known("measure", [name], known)

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from playjax.errors import InputError, unknown_name
+from playjax.errors import InputError, require_known
 from playjax.experiments.curriculum import Phase, usual_phase
 from playjax.learner.config import parse_number
 
@@ -95,9 +95,7 @@ class Experiment:
         for contrast in self.contrasts:
             if not isinstance(contrast, Contrast):
                 raise InputError(f"{contrast!r} is not a playjax.Contrast. Make it one.")
-            for name in (contrast.favoured, *contrast.rivals):
-                if name not in self.arms:
-                    raise unknown_name("arm", name, self.arms)
+            require_known("arm", (contrast.favoured, *contrast.rivals), self.arms)
 
     @property
     def contrasts(self) -> list[Contrast]:

@@ -11,7 +11,7 @@ from jaxtyping import Int, Real
 from playjax.dp import Model
 from playjax.dp.description import axes_of
 from playjax.dp.parameters import Declaration, read_argument
-from playjax.errors import InputError, unknown_name
+from playjax.errors import InputError, require_known
 
 _MAX_TEXT_ROWS, _MAX_TEXT_COLUMNS = 12, 60
 
@@ -47,9 +47,7 @@ def slice_policy(
     names = ["t", *axes]
     if vertical is None:
         vertical = next(name for name in (*axes, "t") if name != horizontal)
-    for name in (horizontal, vertical, *at):
-        if name not in names:
-            raise unknown_name("axis", name, names)
+    require_known("axis", (horizontal, vertical, *at), names)
     if horizontal == vertical or horizontal in at or vertical in at:
         raise InputError("A policy map needs two different axes, and at= is only for the others.")
 

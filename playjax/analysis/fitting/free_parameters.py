@@ -27,7 +27,7 @@ from playjax.dp.introspect import ParameterKind, classify_parameter
 from playjax.dp.model import canonical
 from playjax.dp.parameters import declarations
 from playjax.dp.validate import check_numbers
-from playjax.errors import InputError, show_number, unknown_name
+from playjax.errors import InputError, require_known, show_number
 
 Vector = Float[np.ndarray, " parameters"]
 
@@ -113,9 +113,8 @@ def read_free_ranges(model: Model, free: Any, fixed: Mapping[str, Any]) -> dict[
     if not isinstance(free, Mapping):
         free = dict.fromkeys(read_names(free))
     declared = declarations(type(model))
+    require_known("parameter", free, known := [*declared, TEMPERATURE, *OBSERVATION_MODEL])
     for name in free:
-        if name not in (known := [*declared, TEMPERATURE, *OBSERVATION_MODEL]):
-            raise unknown_name("parameter", name, known)
         if known.count(name) > 1:
             raise InputError(f"A fit has a {name} of its own. Rename the model's to estimate it.")
         if fixed.get(name) is not None:

@@ -19,7 +19,7 @@ from playjax.dp import Model, Smooth, propagate, solve
 from playjax.dp.choice import USUAL_TEMPERATURE
 from playjax.dp.model import require_model
 from playjax.dp.parameters import Declaration, is_traced, read_argument
-from playjax.errors import InputError, show_number, unknown_name
+from playjax.errors import InputError, require_known, show_number
 
 Column = Float[np.ndarray | Array, " rows"]
 
@@ -145,8 +145,7 @@ def read_fit_data(
 def budget_curve(model: Model, temperature: ArrayLike, activity: str) -> Float[Array, " T"]:
     """The conditional budget; zero where none has a choice, and NaN if a value is out of range."""
     cohort = propagate(model, solve(model, Smooth(temperature)))
-    if activity not in cohort.conditional_budget:
-        raise unknown_name("action", activity, cohort.conditional_budget)
+    require_known("action", [activity], cohort.conditional_budget)
     curve = cohort.conditional_budget[activity]
     return jnp.where(jnp.isnan(curve), 0, curve) + 0 * cohort.budget[activity]
 
@@ -205,8 +204,7 @@ def _to_sample(rows: pd.DataFrame, activity: str, counted: bool, steps_per_age: 
 
 def _select_group(data: FitData, group: str) -> Sample:
     labels = data.observations.rows.reindex(data.rows.index, columns=[GROUP])[GROUP]
-    if group not in (groups := labels.dropna().unique().tolist()):
-        raise unknown_name("group", group, groups)
+    require_known("group", [group], labels.dropna().unique())
     return Sample(*(column[(labels == group).to_numpy()] for column in data.sample))
 
 

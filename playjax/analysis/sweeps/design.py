@@ -24,7 +24,7 @@ from playjax.dp.model import (
     with_fields,
 )
 from playjax.dp.parameters import declarations, read_value
-from playjax.errors import InputError, InvalidPoint, unknown_name
+from playjax.errors import InputError, InvalidPoint, require_known, unknown_name
 from playjax.io.cells import looks_numeric
 from playjax.io.sweep_file import POINT, VARIED
 from playjax.io.table_reader import TextTable, read_table
@@ -112,8 +112,7 @@ class Design:
 def read_design(model: Model, vary: Any, kind: str | None) -> Design:
     is_table = isinstance(vary, pd.DataFrame | Sequence) and not isinstance(vary, str)
     kind = (POINTS if is_table else GRID) if kind is None else str(kind).replace("-", "_")
-    if kind not in KINDS:
-        raise unknown_name("design", kind, KINDS)
+    require_known("design", [kind], KINDS)
     if isinstance(vary, pd.DataFrame):
         vary = {name: vary[name] for name in read_names(vary.columns)}
     elif is_table and all(isinstance(row, Mapping) for row in vary):

@@ -14,7 +14,7 @@ from playjax.dp.backward import solve_problem, value_from_start
 from playjax.dp.bellman import Problem
 from playjax.dp.description import NO_PAYOFF
 from playjax.dp.forward import follow_cohort
-from playjax.errors import InputError, unknown_name
+from playjax.errors import InputError, require_known
 
 VALUE, LOG_VALUE = "value", "log_value"
 SHARE, LEAST, MOST, BY_AGE, CONDITIONAL = "share", "least", "most", "by_age", "conditional"
@@ -54,9 +54,7 @@ def read_outputs(given: Any, actions: Sequence[str], focus: str | None) -> tuple
     names = read_names(given)
     if not names:
         raise InputError("No output is named. Name one or more, such as value.")
-    for name in names:
-        if name not in known:
-            raise unknown_name("output", name, known)
+    require_known("output", names, known)
     return tuple(dict.fromkeys(output for name in names for output in known[name]))
 
 

@@ -10,7 +10,7 @@ from playjax.dp import Model
 from playjax.dp.model import parameter_values
 from playjax.dp.parameters import Declaration, declarations, read_count, read_number, read_value
 from playjax.dp.validate import host_memory, require_bytes
-from playjax.errors import InputError, show_number, unknown_name
+from playjax.errors import InputError, require_known, show_number, unknown_name
 from playjax.user_code import blaming
 
 SCALES = ("linear", "log", "whole")
@@ -48,8 +48,7 @@ class Range(NamedTuple):
 
 def declaration_of(model: Model, name: str) -> Declaration:
     declared = declarations(type(model))
-    if name not in declared:
-        raise unknown_name("parameter", name, declared)
+    require_known("parameter", [name], declared)
     return declared[name]
 
 

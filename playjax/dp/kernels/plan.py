@@ -19,7 +19,7 @@ from playjax.dp.kernels.halos import find_halos
 from playjax.dp.kernels.interface import Kernel
 from playjax.dp.kernels.stencil import Stencil
 from playjax.dp.model import Model
-from playjax.errors import unknown_name
+from playjax.errors import require_known
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,8 +37,7 @@ class Plan:
     kernel: Kernel
 
     def action_index(self, name: object) -> int:
-        if name not in self.actions:
-            raise unknown_name("action", name, self.actions)
+        require_known("action", [name], self.actions)
         return self.actions.index(name)
 
 
