@@ -12,22 +12,10 @@ import playjax as pj
 
 # Check the package's annotations, shapes included, on every call.
 install_import_hook(
-    [
-        "playjax.dp",
-        *("playjax.experiments", "playjax.bridging"),
-        *("playjax.plots.findings", "playjax.plots.bridge", "playjax.cli.bridge"),
-        "playjax.cli.experiment",
-        "playjax.learner",
-        *("playjax.io", "playjax.analysis.observations", "playjax.analysis.fitting"),
-        *(f"playjax.analysis.{name}" for name in ("life", "record", "labels", "trajectories")),
-        *(f"playjax.analysis.{name}" for name in ("gradient", "sensitivity", "thresholds")),
-        *(f"playjax.plots.{name}" for name in ("frame", "style", "panels", "policy_map")),
-        *(f"playjax.plots.{name}" for name in ("life_figure", "sweeps", "tornado")),
-        *(f"playjax.cli.{name}" for name in ("cache", "info", "options", "reproduce", "run")),
-        *("playjax.cli.saving", "playjax.cli.sensitivity", "playjax.cli.sweep", "playjax.paper"),
-    ],
-    "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))",
+    "playjax", "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))"
 )
+# A model's fields are annotated as they are stored. Its constructor reads other forms into those.
+pj.Model.__no_type_check__ = True
 matplotlib.use("agg")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 

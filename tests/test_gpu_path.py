@@ -12,7 +12,8 @@ import pytest
 import playjax as pj
 from playjax.analysis.sweeps import devices, sweep
 from playjax.learner.config_reader import configure
-from playjax.learner.train import MAX_ROUNDS_PER_CALL, init_seeds, run_seeds
+from playjax.learner.schedule import MAX_ROUNDS_PER_CALL
+from playjax.learner.train import init_seeds, run_seeds
 
 SCRIPT = Path(__file__).parents[1] / "benchmarks" / "gpu.py"
 
@@ -69,7 +70,7 @@ def test_training_lowers():
 def test_the_gpu_script_runs_without_the_packages_for_files_and_figures(
     child_environment, tmp_path
 ):
-    for name in ("matplotlib", "h5netcdf", "openpyxl", "SALib", "PIL"):
+    for name in ("matplotlib", "h5netcdf", "openpyxl", "SALib", "PIL", "charset_normalizer"):
         (tmp_path / f"{name}.py").write_text("raise ImportError('not on the GPU machine')")
     words = [sys.executable, SCRIPT, "--tiny", "--out", tmp_path / "gpu.json"]
     environment = child_environment | {"PYTHONPATH": str(tmp_path)}

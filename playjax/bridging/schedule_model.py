@@ -43,8 +43,7 @@ class Upbringing(Model):
     allowed: Allowed
     span: tuple[float, float] = eqx.field(static=True)
     capacity: float = eqx.field(static=True)
-    # Any, because `replace` passes a size back in the form in which a model stores it.
-    T: Any = size(Ecology.lifespan, "stretches in a life")
+    T: int = size(Ecology.lifespan, "stretches in a life")
     reserve: float = parameter(Ecology.reserve, "energy at birth", low=0)
     talent: float = parameter(0.0, "competence at birth")
     food: float = parameter(Ecology.food, "energy for each unit of intake", low=0)

@@ -80,6 +80,8 @@ class TextTable:
         """What 1,234 means: the user's word, the column's other cells, the file's, or its form."""
         if self.decimal:
             return self.decimal
+        if all(map(str.isdecimal, self.cells[column].cat.categories)):
+            return "."  # whole numbers, which are not worth a search of the file
         for columns in ([column], self.recognised):
             cells = (c for n in columns for c in self.cells[n].cat.categories[:2000])
             if len(marks := set(map(infer_decimal_mark, cells)) - {None}) == 1:

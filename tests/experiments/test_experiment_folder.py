@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import playjax as pj
-from playjax.experiments.experiment_folder import ExperimentFolder, design_differences
+from playjax.experiments.experiment_folder import ExperimentFolder
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "experiment-format-1"
 
@@ -62,4 +62,5 @@ def test_results_open_after_a_spreadsheet_has_saved_them(tmp_path):
 )
 def test_designs_differ_by_more_than_rounding(change, expected):
     design = dict(behaviour=[1.0], phases=[{"tests": 1}])
-    assert list(design_differences(design, design | change)) == expected
+    stored, now = {"design": design}, {"design": design | change}
+    assert list(ExperimentFolder(None).differences(stored, now)) == expected

@@ -8,7 +8,8 @@ import pytest
 
 import playjax as pj
 from playjax.learner.config_reader import configure
-from playjax.learner.train import MAX_ROUNDS_PER_CALL, init_seeds, run_seeds
+from playjax.learner.schedule import MAX_ROUNDS_PER_CALL
+from playjax.learner.train import init_seeds, run_seeds
 
 # A round has 512 steps. Narrower networks, or more hazards, learn only to keep still.
 SMALL_RUN = {
