@@ -27,10 +27,11 @@ for command in (
     app.command()(command)
 
 
-def _print_version(wanted: bool) -> None:
+def _print_version(wanted: bool) -> bool:
     if wanted:
         print(f"playjax {__version__}")
         raise typer.Exit
+    return wanted
 
 
 @app.callback()

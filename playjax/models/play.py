@@ -129,7 +129,7 @@ class PlayModel(Model):
         if self.decay is not None:
             always.append(Event.maybe(self.decay, a=-1))
 
-        def practice(cost: Scalar, risk: Scalar, learning: Scalar, *more: Event) -> Action:
+        def practice(cost: Scalar, risk: ArrayLike, learning: Scalar, *more: Event) -> Action:
             events = [*more, Event.always(x=-cost), Event.maybe(learning, a=1)]
             return Action(*always, *events, survival=1 - risk)
 
@@ -178,7 +178,7 @@ class PlayModel(Model):
         if not isinstance(self.learning_curve, str):
             return jnp.asarray(self.learning_curve)[ability.astype(int)]
 
-        def shape(share: Any) -> Array:
+        def shape(share: Array | float) -> Array | float:
             if self.learning_curve == "saturating":
                 return -jnp.exp(-self.steepness * share)
             if self.learning_curve == "sigmoid":

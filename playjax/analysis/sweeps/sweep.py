@@ -255,7 +255,7 @@ def _solve(
     ):
         for chunk in chunks:
             results.add(chunk)
-            for index in chunk.indices[~chunk.valid]:
+            for index in chunk.indices[~chunk.valid].tolist():
                 chunk.solver.report_invalid(index, invalid)
                 invalid.raise_first()
             work, seconds = work + chunk.work, seconds + chunk.seconds
