@@ -96,17 +96,17 @@ def hardware() -> str:
 def main() -> None:
     print(hardware(), flush=True)
     # These come first, since a child's peak memory starts from that of its parent.
-    apart: dict[str, Any] = {
+    in_own_process: dict[str, Any] = {
         name: json.loads(python(__file__, name)) for name in INTERLEAVED | SLOW
     }
-    times = interleaved() | {name: apart[name]["running"] for name in SLOW}
+    times = interleaved() | {name: in_own_process[name]["running"] for name in SLOW}
 
     print(f"\nOn {jax.devices()[0].device_kind}")
     print(f"{'':22}{'Running':>13}{'Compiling':>11}{'Peak':>10}{'Growth':>8}")
     for name, taken in times.items():
         usual, _, larger = name.partition(",")
         growth = f"{taken / times[usual]:8.1f}" if larger else ""
-        compiling, peak = apart[name]["compiling"], apart[name]["peak"] / 1e6
+        compiling, peak = in_own_process[name]["compiling"], in_own_process[name]["peak"] / 1e6
         print(f"{name:22}{1e3 * taken:10.1f} ms{compiling:9.1f} s{peak:7.0f} MB{growth}")
     print(f"\nThe learner takes {STEPS / times['learn']:,.0f} steps a second.\n")
     for job, peer, _ in SAME_ANSWER:

@@ -41,7 +41,7 @@ _REMEDIES: dict[type[Exception], str] = {
 
 
 @contextlib.contextmanager
-def blaming(subject: str) -> Iterator[None]:
+def wrap_user_errors(subject: str) -> Iterator[None]:
     """Run a user's code. Whatever it raises becomes an `InputError` about `subject`."""
     try:
         yield
@@ -58,7 +58,7 @@ def blaming(subject: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def refusing() -> Iterator[None]:
+def wrap_value_errors() -> Iterator[None]:
     """Build a user's model, whose own checks refuse a setting with a plain `ValueError`."""
     try:
         yield
@@ -78,7 +78,7 @@ def run_file(path: Path) -> types.ModuleType:
     folder = str(path.resolve().parent)
     sys.path.insert(0, folder)
     try:
-        with blaming(str(path)):
+        with wrap_user_errors(str(path)):
             exec(compile(source, path, "exec"), vars(module))
     finally:
         sys.path.remove(folder)

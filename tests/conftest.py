@@ -97,7 +97,7 @@ def optimisation_level(request):
 
 
 @pytest.fixture(autouse=True)
-def room_to_compile():
+def free_memory_maps():
     """Each compiled kernel is a memory map, and XLA crashes when Linux refuses the 65,531st."""
     maps = Path("/proc/self/maps")
     if maps.exists() and maps.read_bytes().count(b"\n") > 40_000:

@@ -34,6 +34,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 DERIVATIVE, WHOLE_STEP = "derivative", "whole step"
+_DIFFERENTIABLE = (
+    outputs.VALUE,
+    outputs.LOG_VALUE,
+    outputs.SHARE,
+    outputs.BY_AGE,
+    outputs.CONDITIONAL,
+)
 
 # A slope disagrees with its check if they differ by over this fraction of the larger, unless over
 # the check's own step that comes to a negligible fraction of the output.
@@ -226,7 +233,7 @@ def _read_target(model: Model, name: Any, age: Any) -> Target:
     if age is not None and name in (*actions, NO_PAYOFF):
         name = Output(outputs.BY_AGE, name).name
     output, *others = outputs.read_outputs([str(name)], actions, model.focus)
-    if others or output.measure in (outputs.LEAST, outputs.MOST):
+    if others or output.measure not in _DIFFERENTIABLE:
         raise InputError(f"{name} has no gradient. Name one output, such as value or an action.")
     if output.has_ages != (age is not None):
         fault = "needs an age. Give one" if output.has_ages else "has no ages. Leave the age out"

@@ -32,7 +32,7 @@ class BridgeFolder(ResultsFolder):
     def read_header(self) -> Header:
         header = super().read_header()
         if "playjax_version" not in header:
-            raise self.format.damaged(self.path)
+            raise self.format.damaged_error(self.path)
         try:
             design = header["design"]
             design["quick"] = bool(design["quick"])
@@ -40,7 +40,7 @@ class BridgeFolder(ResultsFolder):
         except InputError as error:
             raise InputError(f"In {self.path}, {error} {self.format.remedy}") from error
         except (LookupError, TypeError) as error:
-            raise self.format.damaged(self.path) from error
+            raise self.format.damaged_error(self.path) from error
         return header
 
     def read_rows(self, path: Path) -> list[Any]:

@@ -61,7 +61,7 @@ class Solution(eqx.Module):
     def lead(self) -> Float[Array, "T *grid"]:
         """The best action's value minus the runner-up's: NaN without a choice."""
         self._require_memory(1)
-        return _at_every_age(self, _lead, jnp.nan, in_units=True)
+        return _at_every_age(self, _action_gap, jnp.nan, in_units=True)
 
     def _by_action(self, read: Any, size: float, in_units: bool = False) -> dict[str, Array]:
         self._require_memory(size * len(self.actions))
@@ -211,7 +211,7 @@ def _best_actions(problem: Problem, decision: Decision) -> list[Array]:
     return decision.q.tied_for_best(problem.choice.tie_tolerance())
 
 
-def _lead(problem: Problem, decision: Decision) -> Array:
+def _action_gap(problem: Problem, decision: Decision) -> Array:
     best = second = jnp.array(-jnp.inf, problem.plan.grid.dtype)
     for value in decision.q.values:
         best, second = jnp.maximum(best, value), jnp.maximum(second, jnp.minimum(best, value))

@@ -11,7 +11,7 @@ from playjax.dp.actions import Action, parts_of
 from playjax.dp.grid import Axis, Grid
 from playjax.dp.model import Model, at_age
 from playjax.errors import InputError, unknown_name
-from playjax.user_code import blaming
+from playjax.user_code import wrap_user_errors
 
 NO_PAYOFF = "no_payoff"
 HOPELESS = "hopeless"
@@ -34,7 +34,7 @@ def horizon_of(model: Model) -> int:
 
 
 def grid_of(model: Model, dtype: np.dtype = _FLOAT64) -> Grid:
-    axes = _ask(model, 0, "axes")
+    axes = _call_method(model, 0, "axes")
     _require_dict(model, "axes", axes, Axis)
     return Grid(tuple(axes.items()), dtype)
 
@@ -45,7 +45,7 @@ def axes_of(model: Model) -> dict[str, Axis]:
 
 def actions_of(model: Model, grid: Grid, state: Mapping[str, Any], t: Any) -> dict[str, Action]:
     t = jnp.asarray(t, int)  # an int32 would make t / 3 a float32
-    actions = _ask(model, t, "actions", state, t)
+    actions = _call_method(model, t, "actions", state, t)
     _require_dict(model, "actions", actions, Action)
     _check_names(model, grid, list(actions))
     for name, action in actions.items():
@@ -61,14 +61,14 @@ def actions_of(model: Model, grid: Grid, state: Mapping[str, Any], t: Any) -> di
 
 
 def terminal_of(model: Model, grid: Grid) -> Float[Array, "..."]:
-    payoff = _ask(model, model.T, "terminal", grid.state())
+    payoff = _call_method(model, model.T, "terminal", grid.state())
     _require_shape("The terminal payoff", payoff, grid)
     return jnp.asarray(payoff, grid.dtype)
 
 
 def start_of(model: Model, grid: Grid) -> dict[str, Array] | Float[Array, "..."]:
     """A point, by axis, or a distribution over the whole grid."""
-    start, shape = _ask(model, 0, "start"), tuple(axis.points for _, axis in grid.declared)
+    start, shape = _call_method(model, 0, "start"), tuple(axis.points for _, axis in grid.declared)
     if not isinstance(start, Mapping):
         if not _is_numeric(start) or np.shape(start) != shape:
             raise InputError(
@@ -86,7 +86,7 @@ def start_of(model: Model, grid: Grid) -> dict[str, Array] | Float[Array, "..."]
 
 
 def discount_of(model: Model, grid: Grid, t: Any) -> Float[Array, ""]:
-    discount = _ask(model, t, "discounting")
+    discount = _call_method(model, t, "discounting")
     if not _is_numeric(discount) or np.ndim(discount):
         raise InputError(f"discounting() should return one number, not {_describe(discount)}.")
     return jnp.asarray(discount, grid.dtype)
@@ -94,7 +94,7 @@ def discount_of(model: Model, grid: Grid, t: Any) -> Float[Array, ""]:
 
 def landmarks_of(model: Model, axis: str) -> dict[str, float]:
     """The marks on one axis. One that varies with age is taken at T, or for age itself at 0."""
-    marks = _ask(model, 0 if axis == "t" else model.T, "landmarks")
+    marks = _call_method(model, 0 if axis == "t" else model.T, "landmarks")
     try:
         return {str(label): float(at) for label, at in marks.get(axis, {}).items()}
     except (AttributeError, TypeError, ValueError):
@@ -121,8 +121,8 @@ def check_class(model: Model) -> None:
         raise InputError(f"payoff_scale = {scale!r} is not allowed. Give it a positive number.")
 
 
-def _ask(model: Model, t: Any, method: str, *arguments: Any) -> Any:
-    with blaming(f"{type(model).__name__}.{method}"):
+def _call_method(model: Model, t: Any, method: str, *arguments: Any) -> Any:
+    with wrap_user_errors(f"{type(model).__name__}.{method}"):
         return getattr(at_age(model, t), method)(*arguments)
 
 

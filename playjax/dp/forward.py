@@ -58,26 +58,26 @@ def propagate(model: object, solution: object) -> Cohort:
     if not isinstance(solution, Solution):
         raise InputError("propagate takes a model and then a Solution: propagate(m, solve(m)).")
     solved = solution.problem
-    world = prepare(model, solved.choice, solved.plan.grid.dtype)
-    frames = [(p.plan.grid, p.plan.horizon, p.plan.actions) for p in (world, solved)]
+    problem = prepare(model, solved.choice, solved.plan.grid.dtype)
+    frames = [(p.plan.grid, p.plan.horizon, p.plan.actions) for p in (problem, solved)]
     if frames[0] != frames[1]:
         raise InputError(
             "The solution is for a model with another grid, horizon or set of actions. "
             "Solve this model first."
         )
-    return guard_budget(follow_cohort(world, solution), world.choice)
+    return guard_budget(follow_cohort(problem, solution), problem.choice)
 
 
 @eqx.filter_jit
-def follow_cohort(world: Problem, solution: Solution) -> Cohort:
-    model, names, grid = world.model, world.plan.actions, world.plan.grid
+def follow_cohort(problem: Problem, solution: Solution) -> Cohort:
+    model, names, grid = problem.model, problem.plan.actions, problem.plan.grid
 
     def step(carry: tuple[Array, Array], decision: Decision) -> tuple[Any, dict]:
         mass, unit = carry  # the cohort's shares are mass · unit
-        period = world.period(grid.living(), decision.period.t)
+        period = problem.period(grid.living(), decision.period.t)
 
         def choose() -> tuple[Policy, list[Array], Array]:
-            tied = decision.q.tied_for_best(world.choice.tie_tolerance())
+            tied = decision.q.tied_for_best(problem.choice.tie_tolerance())
             return decision.policy, tied, decision.q.has_choice()
 
         # Only if the weights round alike in every use do the shares sum to one.
@@ -92,7 +92,7 @@ def follow_cohort(world: Problem, solution: Solution) -> Cohort:
         killed = mean(1 - action.survival for action in period.terms)
         budget = [period.weighted_sum(part, jnp.ones((), part.dtype)) for part in acting]
         record = {
-            "census": _census(mass, has_choice, grid),
+            "census": _hopeless_and_marginals(mass, has_choice, grid),
             "deaths": deaths | {model.death_cause: deaths.get(model.death_cause, 0) + killed},
             "budget": budget,
             "reward": mean(action.reward for action in period.terms),
@@ -109,13 +109,13 @@ def follow_cohort(world: Problem, solution: Solution) -> Cohort:
         }
         return (arrived * growth, unit / growth), record
 
-    start, dead_at_start = grid.apply_edges(world.start(grid.whole()), grid.fatal)
+    start, dead_at_start = grid.apply_edges(problem.start(grid.whole()), grid.fatal)
     (mass, unit), record = scan_decisions(solution, step, (start, jnp.ones((), start.dtype)))
-    mass, terminal = mass * unit, world.terminal(grid.living())
+    mass, terminal = mass * unit, problem.terminal(grid.living())
     hopeless, distributions = jax.tree.map(
         lambda before, at_end: jnp.concatenate([before, at_end[None]]),
         record["census"],
-        _census(mass, is_hopeful(terminal, model.zero_is_hopeless), grid),
+        _hopeless_and_marginals(mass, is_hopeful(terminal, model.zero_is_hopeless), grid),
     )
     losses = {
         cause: jnp.cumsum(jnp.hstack([dead_at_start.get(cause, 0), deaths]))
@@ -137,7 +137,9 @@ def follow_cohort(world: Problem, solution: Solution) -> Cohort:
     )
 
 
-def _census(mass: Array, has_choice: Array, grid: Grid) -> tuple[Array, dict[str, Array]]:
+def _hopeless_and_marginals(
+    mass: Array, has_choice: Array, grid: Grid
+) -> tuple[Array, dict[str, Array]]:
     """The share that has just turned hopeless, and the others' distribution along each axis."""
     hopeless, mass = jnp.where(has_choice, 0, mass), jnp.where(has_choice, mass, 0)
     return hopeless.sum(), {

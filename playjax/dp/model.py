@@ -29,7 +29,7 @@ from playjax.dp.parameters import (
     tabulation_points,
 )
 from playjax.errors import InputError, require_known, show_number
-from playjax.user_code import refusing
+from playjax.user_code import wrap_value_errors
 
 AnyModel = TypeVar("AnyModel", bound="Model")
 
@@ -119,7 +119,7 @@ class Model(eqx.Module):
         for name in changes.keys() - declarations(type(self)).keys():
             if isinstance(changes[name], str) and not isinstance(stored[name], str):
                 raise InputError(f"{name} is not a parameter, so set it in Python, not as text.")
-        with refusing():
+        with wrap_value_errors():
             return type(self)(**(stored | changes))
 
     def __post_init__(self) -> None:

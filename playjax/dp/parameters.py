@@ -19,7 +19,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from playjax.errors import InputError, nearest_name, show_number
-from playjax.user_code import blaming
+from playjax.user_code import wrap_user_errors
 
 AGE = "T"
 OFF = "off"
@@ -295,7 +295,7 @@ def tabulate(
             f"{name} is a function, so {declaration.over} can be at most {MOST_TABLE_ENTRIES:,}."
         )
     at = tabulation_points(declaration, size)
-    with blaming(f"The function given for {name}"):
+    with wrap_user_errors(f"The function given for {name}"):
         if is_traced(table.source(at[0].item())):
             return TabulatedFunction(jax.vmap(table.source)(jnp.asarray(at)), table.source)
         with jax.enable_x64(True):

@@ -33,7 +33,7 @@ class ExperimentFolder(ResultsFolder):
     def read_header(self) -> Header:
         header = super().read_header()
         if not (set(header) >= _HEADER_KEYS and set(header["design"] or ()) >= _DESIGN_KEYS):
-            raise self.format.damaged(self.path)
+            raise self.format.damaged_error(self.path)
         return header
 
     def header_text(self) -> str:

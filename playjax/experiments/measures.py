@@ -33,7 +33,7 @@ from playjax.learner.worlds.gridworld import MOVES, Cell
 from playjax.learner.worlds.meadow_layout import Ground
 from playjax.learner.worlds.registry import plain_fields, with_params
 from playjax.learner.worlds.yard_tasks import Task
-from playjax.user_code import blaming
+from playjax.user_code import wrap_user_errors
 
 SUMMED_METRICS = (*TOTALS, "leaked_harm")
 
@@ -103,7 +103,7 @@ class Evaluator:
                 measures |= {"score": score, "return": means["return"]} | error_rates(means) | met
         if probe := self._experiment.probe:
             given = ProbeInput(learner, self._envs[_REAL_LIFE], intervention, *self._layouts)
-            with blaming("The probe"):
+            with wrap_user_errors("The probe"):
                 measures |= {str(name): float(value) for name, value in probe(given).items()}
         for name, parts in self._experiment.averages.items():
             require_known("measure", parts, measures)

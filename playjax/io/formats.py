@@ -66,9 +66,9 @@ class Format:
         except (InputError, MemoryError):
             raise
         except Exception as error:
-            raise self.damaged(path) from error
+            raise self.damaged_error(path) from error
 
-    def damaged(self, path: Path) -> InputError:
+    def damaged_error(self, path: Path) -> InputError:
         return InputError(f"{path} is damaged, or is not {self.content}. {self.remedy}")
 
     def read_json(self, path: Path) -> Header:

@@ -217,7 +217,7 @@ def _require_replay_fits(setup: Setup, seeds: int) -> None:
     size = seeds * sum(ring.size * ring.dtype.itemsize for ring in jax.tree.leaves(replay_buffer))
     if size > _MAX_REPLAY_BYTES:
         raise InputError(
-            f"The experience kept for replay would take {size / 1e9:,.0f} GB, and the limit is "
+            f"The replay buffers would take {size / 1e9:,.0f} GB, and the limit is "
             f"{_MAX_REPLAY_BYTES / 1e9:.0f} GB. Lower seeds, stored, streams or bout."
         )
 

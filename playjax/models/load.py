@@ -14,7 +14,7 @@ from playjax.io import formats
 from playjax.io.files import PathLike, read_toml
 from playjax.models.play import PRESETS, PlayModel, paper_model
 from playjax.models.textbook import EXAMPLES
-from playjax.user_code import blaming, run_file
+from playjax.user_code import run_file, wrap_user_errors
 
 # Saved results name their model's class by these keys, so a key never changes.
 FAMILIES: dict[str, type[Model]] = {"PlayModel": PlayModel}
@@ -123,7 +123,7 @@ def load_python_model(path: Path, name: str) -> Model:
         raise InputError(f"In {path}: {unknown_name('model', name, models)}")
     found = contents[name]
     if not isinstance(found, Model) and callable(found):
-        with blaming(f"{name}() in {path.name}"):
+        with wrap_user_errors(f"{name}() in {path.name}"):
             found = found()
     if not isinstance(found, Model):
         raise InputError(

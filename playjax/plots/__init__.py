@@ -1,1 +1,1 @@
-"""Figures, drawn from plain data. Nothing outside this package imports matplotlib."""
+"""Figures, drawn from plain data."""

@@ -198,12 +198,12 @@ def test_seeds_in_one_vmap_as_on_an_accelerator_agree_with_seeds_apart(
     learn, small_run, monkeypatch
 ):
     settings = dict(seeds=2, schedule="play+normal+simulation+replay:2048", tests=1)
-    apart = learn(**settings)
+    separately = learn(**settings)
     monkeypatch.setattr(train, "seeds_per_vmap", lambda seeds: seeds)
     together = pj.learn(small_run, **settings)
     columns = ["real_harm", "intake", "e1_loss", "e2_loss", "e3_loss", "e1_error"]
-    np.testing.assert_allclose(together.final[columns], apart.final[columns], rtol=0.01)
-    assert apart.final["real_harm"].nunique() == 2
+    np.testing.assert_allclose(together.final[columns], separately.final[columns], rtol=0.01)
+    assert separately.final["real_harm"].nunique() == 2
 
 
 def test_how_often_it_is_tested_does_not_change_the_learner(learn, same_bits):

@@ -75,7 +75,10 @@ def _diagnose_convergence(layout: ParameterLayout, optimum: Optimum) -> Iterator
             f"The profile did not converge for {', '.join(unconverged)}, so its interval may be "
             "too narrow."
         )
-    maxima, agreeing = [point.log_likelihood for point in optimum.local_maxima], optimum.agreeing
+    maxima, agreeing = (
+        [point.log_likelihood for point in optimum.local_maxima],
+        optimum.starts_at_best,
+    )
     remedy = "Try another seed, more starts or a higher temperature."
     if not agreeing:
         yield (

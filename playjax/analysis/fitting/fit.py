@@ -224,7 +224,7 @@ def _summarise(
         "converged": best.converged,
         "starts": {
             "count": len(optimum.local_maxima),
-            "agreeing": optimum.agreeing,
+            "agreeing": optimum.starts_at_best,
             "log_likelihoods": [point.log_likelihood for point in optimum.local_maxima],
             "seed": seed,
         },

@@ -64,7 +64,7 @@ class Optimum(NamedTuple):
     intervals: dict[int, tuple[IntervalEnd, IntervalEnd]]
 
     @property
-    def agreeing(self) -> int:
+    def starts_at_best(self) -> int:
         """How many starts reached the best fit."""
         floor = self.best.log_likelihood - _SAME_MAXIMUM
         return sum(point.log_likelihood > floor for point in self.local_maxima)

@@ -28,7 +28,7 @@ from playjax.errors import InputError, InvalidPoint, require_known, unknown_name
 from playjax.io.cells import looks_numeric
 from playjax.io.sweep_file import POINT, VARIED
 from playjax.io.table_reader import TextTable, read_table
-from playjax.user_code import refusing
+from playjax.user_code import wrap_value_errors
 
 GRID, POINTS, ONE_AT_A_TIME = KINDS = ("grid", "points", "one_at_a_time")
 
@@ -258,7 +258,7 @@ def _valid_group(
     checks = own_checks(type(model))
     for index in range(len(points)) if checks else np.flatnonzero(~valid):
         try:
-            with refusing():
+            with wrap_value_errors():
                 for check in checks if valid[index] else [check_parameters]:
                     check(model_at(index))
         except InputError as error:

@@ -13,7 +13,7 @@ from jaxtyping import Array
 
 from playjax.analysis.sweeps.design import InvalidPoints, PointGroup
 from playjax.analysis.sweeps.devices import BatchedFunction, Hardware
-from playjax.analysis.sweeps.outputs import Output, carried_totals, evaluate
+from playjax.analysis.sweeps.outputs import Output, carried_totals, evaluate, needs_forward_pass
 from playjax.dp import Model
 from playjax.dp.actions import uniform_amounts
 from playjax.dp.bellman import Problem
@@ -104,22 +104,24 @@ class GroupSolver:
     def arrange_solves(self, outputs: tuple[Output, ...]) -> None:
         """Give each solve a row of the indices that differ from it only in their start."""
         self.outputs, plan = outputs, self.plan
-        has_ages = any(output.has_ages for output in outputs)
-        require_memory(self.group.model, plan, fields_per_age=has_ages)
-        self.rows = self._share_solves(_MOST_FORWARD_PASSES_FOR_A_SOLVE if has_ages else math.inf)
+        goes_forward = needs_forward_pass(outputs)
+        require_memory(self.group.model, plan, fields_per_age=goes_forward)
+        self.rows = self._share_solves(
+            _MOST_FORWARD_PASSES_FOR_A_SOLVE if goes_forward else math.inf
+        )
         starts = self.rows.shape[1]
         if starts > 1:  # in coarse steps, so that other numbers of starts compile nothing
             coarse = max(256, 16 ** math.ceil(math.log(starts, 16)))
-            self.starts_capacity = _MOST_FORWARD_PASSES_FOR_A_SOLVE if has_ages else coarse
+            self.starts_capacity = _MOST_FORWARD_PASSES_FOR_A_SOLVE if goes_forward else coarse
         else:
             self.starts_capacity, self.start_names = 1, []
         fields = 1 + len(carried_totals(outputs, plan.actions))
         per_age = math.prod(plan.grid.shape) + _WORK_TO_BEGIN_AN_AGE
-        each_start = plan.horizon * _FIELDS_IN_A_FORWARD_PASS if has_ages else fields
+        each_start = plan.horizon * _FIELDS_IN_A_FORWARD_PASS if goes_forward else fields
         self.work = per_age * (plan.horizon * fields + starts * each_start)
         width = sum(plan.horizon if output.has_ages else 1 for output in outputs)
         self.bytes_per_solve = fields * bytes_needed(plan) + 16 * self.starts_capacity * (width + 1)
-        self.bytes_per_solve += has_ages * bytes_needed(plan, 1)
+        self.bytes_per_solve += goes_forward * bytes_needed(plan, 1)
 
     def rows_left(self, done: np.ndarray) -> np.ndarray:
         is_done = (self.rows < 0) | done[self.group.points[self.rows]]
@@ -137,7 +139,7 @@ class GroupSolver:
             batch_size = self._cpu_batch_size()
         if not self.checked.all():
             _ = self._checker
-        first = _first(self._solve_arguments(self.rows[:1]))
+        first = _first_row(self._solve_arguments(self.rows[:1]))
         return BatchedFunction(hardware, evaluate, (self.outputs, self.problem), first, batch_size)
 
     def chunk_jobs(
@@ -217,13 +219,13 @@ class GroupSolver:
         return self._batched(_check_row, self.resources.how_many_fit(bytes_needed(self.plan)))
 
     def _batched(self, function: Callable[..., Any], batch_size: int) -> BatchedFunction:
-        row = _first(self._point_arguments(np.zeros(1, int))[0])
+        row = _first_row(self._point_arguments(np.zeros(1, int))[0])
         return BatchedFunction(
             self.resources.hardware, function, (self.group.model, self.plan.grid), row, batch_size
         )
 
 
-def _first(rows: Any) -> Any:
+def _first_row(rows: Any) -> Any:
     return jax.tree.map(lambda column: column[0], rows)
 
 

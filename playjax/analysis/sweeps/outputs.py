@@ -37,6 +37,10 @@ class Output(NamedTuple):
         return self.measure in (BY_AGE, CONDITIONAL)
 
 
+def needs_forward_pass(outputs: Iterable[Output]) -> bool:
+    return any(output.has_ages for output in outputs)
+
+
 def read_outputs(given: Any, actions: Sequence[str], focus: str | None) -> tuple[Output, ...]:
     activities = [*actions, NO_PAYOFF]
     lifetime = [Output(SHARE, activity) for activity in activities]
@@ -68,7 +72,7 @@ def carried_totals(outputs: Iterable[Output], actions: Sequence[str]) -> dict[Ou
     """The fields to carry backward. A forward pass gives the lifetime shares by itself."""
     outputs = list(outputs)
     combine = {LEAST: totals.least_among_ties, MOST: totals.most_among_ties}
-    if not any(output.has_ages for output in outputs):
+    if not needs_forward_pass(outputs):
         combine[SHARE] = totals.under_policy
     fields = {
         output: totals.Total((actions.index(output.activity),), combine[output.measure])
@@ -93,33 +97,34 @@ def evaluate(
     problem, starts = problem.with_numbers(row["numbers"]), row["starts"]
     plan = problem.plan
     fields = carried_totals(outputs, plan.actions)
-    has_ages = any(output.has_ages for output in outputs)
-    if fields or not has_ages:
+    goes_forward = needs_forward_pass(outputs)
+    if fields or not goes_forward:
         spans = totals.whole_span(plan) if starts else totals.reachable_spans(problem)
         carried = totals.carry_totals(problem, spans, list(fields.values()))
-    if has_ages:
+    if goes_forward:
         solution = solve_problem(problem)
 
-    def read(world: Problem) -> Array:
+    def read(at_start: Problem) -> Array:
         found: dict[Output, Any] = {}
-        if fields or not has_ages:
-            value, log_value, shares = carried.read(world)
+        if fields or not goes_forward:
+            value, log_value, shares = carried.read(at_start)
             found = dict(zip(fields, shares, strict=True))
             active = sum(share for output, share in found.items() if output.measure == SHARE)
             found[Output(SHARE, NO_PAYOFF)] = jnp.maximum(1 - active, 0)
-        if has_ages:
-            value, log_value = value_from_start(world, solution.first_values, solution.exponents[0])
-            cohort = follow_cohort(world, solution)
+        if goes_forward:
+            value, log_value = value_from_start(
+                at_start, solution.first_values, solution.exponents[0]
+            )
+            cohort = follow_cohort(at_start, solution)
             found |= {Output(SHARE, name): share for name, share in cohort.lifetime.items()}
             found |= {Output(BY_AGE, name): share for name, share in cohort.budget.items()}
             found |= {Output(CONDITIONAL, k): v for k, v in cohort.conditional_budget.items()}
         found |= {Output(VALUE): value, Output(LOG_VALUE): log_value}
         # An action that only other points have takes no time at this one.
-        parts = [
-            found.get(o, jnp.zeros(plan.horizon if o.has_ages else (), plan.grid.dtype))
-            for o in outputs
-        ]
-        return jnp.hstack([value, *parts])
+        for output in outputs:
+            if output.activity not in ("", NO_PAYOFF, *plan.actions):
+                found[output] = jnp.zeros(plan.horizon if output.has_ages else (), plan.grid.dtype)
+        return jnp.hstack([value, *(found[output] for output in outputs)])
 
     if not starts:
         return read(problem)[None]

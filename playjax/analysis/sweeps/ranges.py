@@ -11,7 +11,7 @@ from playjax.dp.model import parameter_values
 from playjax.dp.parameters import Declaration, declarations, read_count, read_number, read_value
 from playjax.dp.validate import host_memory, require_bytes
 from playjax.errors import InputError, require_known, show_number, unknown_name
-from playjax.user_code import blaming
+from playjax.user_code import wrap_user_errors
 
 SCALES = ("linear", "log", "whole")
 
@@ -89,7 +89,7 @@ def read_values(model: Model, name: str, given: Any) -> np.ndarray:
 
 def read_ranges(model: Model, given: Any, *, with_sizes: bool) -> dict[str, Range]:
     """Ranges by name. A name alone gets the model's own range; no name at all, each of those."""
-    with blaming(f"{type(model).__name__}.scan_ranges"):
+    with wrap_user_errors(f"{type(model).__name__}.scan_ranges"):
         usual = {k: _read_range(model, k, v, None) for k, v in model.scan_ranges().items()}
     if given is None:
         given = [k for k in usual if with_sizes or not declaration_of(model, k).is_size]

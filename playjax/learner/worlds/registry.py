@@ -12,7 +12,7 @@ from playjax.learner.worlds.meadow import Meadow
 from playjax.learner.worlds.pond import Pond
 from playjax.learner.worlds.world_checks import random_walk_sums
 from playjax.learner.worlds.yard import Yard
-from playjax.user_code import blaming, refusing, run_file
+from playjax.user_code import run_file, wrap_user_errors, wrap_value_errors
 
 BUILT_IN_WORLDS = {"meadow": Meadow, "pond": Pond, "yard": Yard}
 
@@ -26,7 +26,7 @@ def make_world(world: Any = "meadow", /, **settings: Any) -> tuple[Any, Any]:
     """
     world = _find_world(world.strip()) if isinstance(world, str) else world
     if callable(world) and (isinstance(world, type) or not hasattr(world, "step")):
-        with blaming(f"{getattr(world, '__name__', 'The world')}()"):
+        with wrap_user_errors(f"{getattr(world, '__name__', 'The world')}()"):
             world = world()
     return configure_world(world, None, settings)
 
@@ -35,7 +35,7 @@ def configure_world(world: Any, params: Any, settings: Mapping[str, Any]) -> tup
     """With `params` of `None`, they start from the changed world's defaults."""
     own = {name: value for name, value in settings.items() if name in plain_fields(world)}
     world = _replace_fields(world, own)
-    with blaming(f"{type(world).__name__}.default_params"):
+    with wrap_user_errors(f"{type(world).__name__}.default_params"):
         params = getattr(world, "default_params", None) if params is None else params
     known = plain_fields(world) | plain_fields(params)
     for name in settings:
@@ -106,7 +106,7 @@ def _replace_fields(holder: Any, settings: dict[str, Any]) -> Any:
         return holder | values
     if hasattr(holder, "_replace"):
         return holder._replace(**values)
-    with refusing():
+    with wrap_value_errors():
         return dataclasses.replace(holder, **values)
 
 

@@ -19,7 +19,7 @@ from playjax.learner.worlds.environment import (
     flatten_observation,
     split_params,
 )
-from playjax.user_code import blaming
+from playjax.user_code import wrap_user_errors
 
 _MAX_ACTIONS, _MAX_KINDS, _MAX_OBSERVATION, _MAX_HORIZON = 64, 64, 4096, 4096
 _REQUIRED = ("reset", "step", "num_actions", "horizon", "goals", "harms")
@@ -30,7 +30,7 @@ _WALKS, _WALK_STEPS = 16, 256
 def wrap_world(world: Any, params: Any) -> Environment:
     """The world in the learner's form, once its names and shapes are sure to be right."""
     name = type(world).__name__
-    with blaming(name):  # any of these may be a property
+    with wrap_user_errors(name):  # any of these may be a property
         missing = [
             part for part in (*_REQUIRED, "objects", "pause_action") if not hasattr(world, part)
         ]
@@ -75,7 +75,7 @@ def random_walk_sums(env: Environment) -> list[float]:
         return [first, *jax.lax.scan(step, (state, True), keys[1:])[1]]
 
     keys = jr.split(jr.key(0, impl="threefry2x32"), _WALKS)
-    with blaming(type(env.world).__name__):
+    with wrap_user_errors(type(env.world).__name__):
         parts = jax.device_get(jax.jit(jax.vmap(walk))(keys))
     names = ("first observation", "observation", *Signals._fields, "drive")
     named = dict(zip(names, parts, strict=True))
@@ -95,7 +95,7 @@ def _check_shapes(env: Environment) -> int:
 
     def shapes(method: str, *arguments: Any) -> Any:
         """What a method returns when its arguments and the parameters are traced."""
-        with blaming(f"{type(world).__name__}.{method}"):
+        with wrap_user_errors(f"{type(world).__name__}.{method}"):
             return jax.eval_shape(
                 lambda env, *rest: getattr(world, method)(*rest, env.params), env, *arguments
             )
@@ -114,7 +114,7 @@ def _check_shapes(env: Environment) -> int:
     if not isinstance(signals, Signals):
         fault = "the third thing that step returns is not a playjax.Signals"
         raise _protocol_error(world, fault, f"Return {_STEP_RESULT}")
-    with blaming(f"Reading {type(world).__name__}'s observation as numbers"):
+    with wrap_user_errors(f"Reading {type(world).__name__}'s observation as numbers"):
         next_observation = jax.eval_shape(flatten_observation, next_observation)
         observation = jax.eval_shape(flatten_observation, observation)
     _require_same(world, "the observation from step", next_observation, observation)
@@ -131,7 +131,7 @@ def _check_shapes(env: Environment) -> int:
             raise _protocol_error(world, f"its {name} {has}", f"Make it {expected}")
     if hasattr(world, "tire"):
         _require_same(world, "the state from tire", shapes("tire", state, number), state)
-    with blaming(f"{type(world).__name__}.distort"):
+    with wrap_user_errors(f"{type(world).__name__}.distort"):
         distorted = jax.eval_shape(Environment.distort, env, number).array_params
     original = jax.eval_shape(lambda params: params, env.array_params)
     _require_same(world, "what distort returns", distorted, original, "its parameters")

@@ -127,3 +127,15 @@ def test_sampled_lives_earn_the_value():
     life = pj.run(TwoPatches(T=10))
     payoffs = life.sample(0, 4000).payoffs
     assert abs(payoffs.mean() - life.value) < 4 * payoffs.std() / np.sqrt(4000)
+
+
+def test_carried_totals_and_value_iteration_match_the_stencils(small, monkeypatch):
+    def results():
+        model = small("3b", X=7, A=2, T=5, x_crit=5, x_start=3)
+        return pj.play_bounds(model), pj.stationary(pj.load_model("patch_selection")).values
+
+    bounds, values = results()
+    monkeypatch.undo()
+    assert bounds[1] > 0
+    for found, expected in zip((bounds, values), results(), strict=True):
+        assert_allclose(found, expected, atol=1e-9)

@@ -110,9 +110,9 @@ def test_layouts_put_hazards_on_the_short_routes_and_nothing_on_anything_else():
     on_route = off_route = 0
     for index in range(300):
         layout = tree_index(states.layout, index)
-        places = [layout.start, *layout.resources, layout.key, layout.door, layout.crossing]
-        assert len({tuple(position) for position in places}) == 6
-        assert all(layout.ground[tuple(position)] == Ground.GRASS for position in places)
+        positions = [layout.start, *layout.resources, layout.key, layout.door, layout.crossing]
+        assert len({tuple(position) for position in positions}) == 6
+        assert all(layout.ground[tuple(position)] == Ground.GRASS for position in positions)
         assert np.bincount(layout.ground.ravel()).tolist() == [30, 6, 5, 5, 3]
         assert (
             max(layout.start[1], layout.key[1], layout.resources[0, 1]) < 3 < layout.resources[1, 1]
@@ -132,11 +132,11 @@ def walk():
     world, params, states = starts(300, **EVERYTHING)
     ground = np.zeros((7, 7), np.int32)
     ground[1:, 3] = Ground.WALL
-    places = dict(
+    positions = dict(
         resources=[[1, 0], [0, 5]], key=[0, 1], door=[0, 3], crossing=[3, 0], patrol=[0, 6]
     )
     start = tree_index(states, 0)
-    layout = start.layout._replace(ground=ground, **{k: np.int32(v) for k, v in places.items()})
+    layout = start.layout._replace(ground=ground, **{k: np.int32(v) for k, v in positions.items()})
     move = jax.jit(
         lambda state, action, is_intended: world.move(state, action, is_intended, params)
     )

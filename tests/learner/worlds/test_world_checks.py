@@ -27,12 +27,12 @@ class Corridor:
     default_params = CorridorParams()
 
     def reset(self, key, params):
-        return {"place": jnp.zeros(()), "noise": jr.uniform(key, (2, 2))}, jnp.int32(0)
+        return {"position": jnp.zeros(()), "noise": jr.uniform(key, (2, 2))}, jnp.int32(0)
 
     def step(self, key, state, action, params):
         eats = state + 1 >= params.length
         signals = pj.Signals(jnp.array([eats]), params.food * eats, 0.0)
-        return {"place": state + 1, "noise": jnp.zeros((2, 2))}, state + 1, signals, eats, {}
+        return {"position": state + 1, "noise": jnp.zeros((2, 2))}, state + 1, signals, eats, {}
 
 
 def changed(**parts):
