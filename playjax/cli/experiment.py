@@ -1,6 +1,5 @@
 """`playjax experiment`, `playjax grow` and `playjax findings`."""
 
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -50,7 +49,7 @@ def experiment(
         runs = [(each, folder and folder / key) for key, each in SHIPPED.items()]
         found = _run_all(runs, seeds, quick, changes)
         if as_json:
-            print(json.dumps({each.name: each.summary() for each in found}, indent=2))
+            options.print_json({each.name: each.summary() for each in found})
         else:
             print(*found, sep="\n\n\n")
         if folder:

@@ -24,7 +24,7 @@ _AGE_CLASSES = option(
     "CLASS=AGE", "An age, FROM:TO or NA. Give it for each class.", flag="--age-class"
 )
 _CODES = option(
-    "_ACTIVITY=CODE",
+    "ACTIVITY=CODE",
     "A behaviour that counts as an activity, or as missing. May be repeated.",
     flag="--code",
 )

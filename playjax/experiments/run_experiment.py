@@ -133,5 +133,4 @@ def _run_unfinished_arms(plan: ExperimentPlan, folder: ExperimentFolder, bar: Pr
 
 def _require_measures(declared: Experiment, known: list[str]) -> None:
     wanted = [declared.competence, *declared.shown, *(each.measure for each in declared.contrasts)]
-    for name in wanted:
-        require_known("measure", [name], known)
+    require_known("measure", wanted, known)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 import tempfile
@@ -16,11 +17,8 @@ PathLike = str | os.PathLike[str]
 
 _MOST_TOML_BYTES = 1_000_000
 
-# The encodings that are read, and which is preferred when several fit. charset-normalizer's own
-# preference is meant for prose: it takes a short UTF-8 table with ♂ in it for Windows-1252.
+# The encodings that are read, and which is preferred when several fit.
 _ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_16_le": 2, "utf_16_be": 2}
-# Its mess ratio is under 2 for a table of odd symbols, and 4 for UTF-16 read byte by byte.
-_MOST_MESS = 2.5
 
 
 def read_text(path: Path, most_bytes: int) -> str:
@@ -42,20 +40,20 @@ def decode_text(raw: bytes, path: Path) -> str:
     """A file's text, with plain line ends and no byte order mark."""
     from charset_normalizer import from_bytes
 
+    def rank(match: Any) -> tuple[bool, bool, int]:
+        """A misreading of UTF-16 has no line ends, or else is full of NULs."""
+        start = raw[:10_000].decode(match.encoding, "ignore")
+        return not re.search("[\r\n]", start), "\0" in start, _ENCODINGS[match.encoding]
+
+    # Its own measure of fit is for prose, and rejects rows of numbers or a banner of #.
     matches = from_bytes(
-        raw,
-        steps=1,
-        chunk_size=128,  # rows of numbers look like mess, so judge the start
-        threshold=_MOST_MESS,
-        cp_isolation=list(_ENCODINGS),
-        preemptive_behaviour=False,
+        raw, threshold=math.inf, cp_isolation=list(_ENCODINGS), preemptive_behaviour=False
     )
-    if not matches:
+    if not matches or "\0" in (text := str(min(matches, key=rank)))[:3]:
         raise InputError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Check that it is the right "
             "file, and save it as UTF-8."
         )
-    text = str(min(matches, key=lambda match: _ENCODINGS[match.encoding]))
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

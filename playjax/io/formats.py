@@ -68,8 +68,9 @@ class Format:
         except Exception as error:
             raise self.damaged_error(path) from error
 
-    def damaged_error(self, path: Path) -> InputError:
-        return InputError(f"{path} is damaged, or is not {self.content}. {self.remedy}")
+    def damaged_error(self, path: Path, cause: str = "") -> InputError:
+        why = f" ({cause})" if cause else ""
+        return InputError(f"{path} is damaged, or is not {self.content}{why}. {self.remedy}")
 
     def read_json(self, path: Path) -> Header:
         with self.reading(path):

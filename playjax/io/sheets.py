@@ -102,7 +102,7 @@ def find_header(path: Path, grids: list[CellGrid], recognise: Recogniser) -> Hea
 
 
 def not_a_table(path: Path, cause: str = "") -> InputError:
-    return InputError(f"{path} is not a table{cause}. Give a CSV, TSV or xlsx file.")
+    return InputError(f"{path} is not a table{cause}. Give xlsx, or CSV or TSV saved as UTF-8.")
 
 
 def to_categorical(cells: Any) -> pd.Categorical:

@@ -165,7 +165,7 @@ class LearnerCheckpoint(ResumableResults):
                 if is_key(leaves[index]):
                     array = jr.wrap_key_data(array, impl="threefry2x32")
                 if (array.shape, array.dtype) != (leaves[index].shape, leaves[index].dtype):
-                    raise self.format.damaged_error(self.path)
+                    raise self.format.damaged_error(self.path, f"{name} has another shape or type")
                 leaves[index] = array
         return jax.tree.unflatten(structure, leaves)
 

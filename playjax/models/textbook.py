@@ -8,7 +8,7 @@ from jaxtyping import Array, ArrayLike
 from playjax.dp import Action, Axis, Event, Model, State, parameter, size
 
 
-def _forage(risk: float, chance: float, food: float) -> Action:
+def _forage(risk: ArrayLike, chance: ArrayLike, food: ArrayLike) -> Action:
     return Action(Event.always(x=-1), Event.maybe(chance, x=food), survival=1 - risk)
 
 
@@ -128,7 +128,7 @@ class WillowTit(Model):
     def actions(self, state: State, t: Array) -> dict[str, Action]:
         fat, is_night = state["x"], t % self.cycle_length() == self.periods
 
-        def habitat(intake: float, risk: float) -> Action:
+        def habitat(intake: ArrayLike, risk: ArrayLike) -> Action:
             gain = (intake - self.metabolism * (self.lean_mass + fat)) / self.periods
             danger = risk * jnp.exp(self.risk_growth * fat) / self.periods
             return Action(Event.always(x=gain), survival=1 - danger, allowed=~is_night)

@@ -48,6 +48,6 @@ def test_a_tolerance_of_zero_loses_nobody(small):
         (lambda m: pj.run(m, "smooth"), "not a choice rule"),
     ],
 )
-def test_bad_rules_are_refused(attempt, words, small):
+def test_bad_rules_are_refused(attempt, words, small, unchecked_annotations):
     with pytest.raises(ValueError, match=words):
         attempt(small())

@@ -6,7 +6,7 @@ from playjax.errors import InputError
 from playjax.io.files import read_text, read_toml, staged
 
 WESTERN = ["é", "Zoé", "Müller", "São Tomé", "ÉTÉ", "25°", "€", "–", "d’Or", "1\xa0300", "plain"]
-OTHERS = ["♂", "≥5", "Łódź", "Москва", "東京", "🐒"]
+OTHERS = ["♂", "≥5", "Łódź", "Москва", "東京", "🐒", "═"]
 TEXTS = [
     "age,total,play,id\n1,20,3,{}\n",
     "{}\tage\tplay\r\na\t1\t2\r\n",
@@ -14,6 +14,8 @@ TEXTS = [
     "age,behaviour\n" + "1,{0}\n" * 30,
     "s_p = 0.6 # {}\n",
     "s_p\n0.5\n",
+    "#" * 130 + "\ns_p = 0.6 # {}\n",
+    "# " + "{0}" * 60 + "\ns_p = 0.6\n",
 ]
 
 
