@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile
+PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadgroup
 
 .PHONY: run test test-fast test-end-to-end notebooks check-notebooks manual wheel bench clean
 
@@ -18,7 +18,7 @@ test-fast: $(VENV)/installed-dev
 	$(PYTEST) -m "not slow and not end_to_end"
 
 test-end-to-end: $(VENV)/installed-dev
-	$(PYTEST) -m end_to_end
+	$(PYTEST) --dist=loadfile -m end_to_end
 
 notebooks: $(VENV)/installed-notebooks
 	$(BIN)/jupyter lab notebooks

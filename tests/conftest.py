@@ -32,8 +32,16 @@ os.environ["XLA_FLAGS"] = " ".join(QUICK_COMPILING)
 jax.config.update("jax_disable_most_optimizations", True)
 gc.set_threshold(100_000)  # tracing makes many objects, and few of them are garbage
 
+TESTS = Path(__file__).parent
 # One small size for most tests, so that they share compilations.
 SMALL = dict(X=30, A=8, T=20, tau=6, x_crit=18, x_start=10, m_f=0.05, m_p=0.004, m_r=0.002)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A package's tests go to one worker, so that they share what it has traced."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.relative_to(TESTS).parts[0]))
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from truth.formulas import Plane, Walk, Wave
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.optimised
+@pytest.mark.end_to_end
 @pytest.mark.parametrize(
     ("preset", "expected"),
     [

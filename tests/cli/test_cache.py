@@ -1,7 +1,10 @@
 import subprocess
 import sys
 
+import pytest
 
+
+@pytest.mark.end_to_end
 def test_a_second_command_compiles_nothing(small_flags, child_environment, tmp_path):
     script = """
 import jax, sys

@@ -45,7 +45,9 @@ def verdicts(noise, trim, rivals=1, planted=0.0, trials=TRIALS):
 
 @pytest.mark.parametrize("trim", [False, True])
 @pytest.mark.parametrize("noise, rivals", [*((noise, 1) for noise in NOISES), ("normal", 3)])
-def test_identical_arms_differ_no_more_often_than_stated(noise, rivals, trim):
+def test_identical_arms_differ_no_more_often_than_stated(
+    noise, rivals, trim, unchecked_annotations
+):
     trials = TRIALS // rivals
     wrong = (verdicts(noise, trim, rivals, trials=trials) != "inconclusive").sum()
     assert wrong <= stats.binom.ppf(0.99, trials, ERROR_RATE)

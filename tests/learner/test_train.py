@@ -173,7 +173,7 @@ def test_a_trained_learner_earns_its_return_in_a_users_own_loop(trained):
     assert forgetting < remembering - 1  # so E1's memory is in use
 
 
-@pytest.mark.optimised
+@pytest.mark.end_to_end
 def test_the_same_learner_beats_random_in_the_pond(small_run, tmp_path):
     settings = {name: value for name, value in small_run.items() if not name.startswith("world.")}
     schedule = "play:130000, normal:70000"

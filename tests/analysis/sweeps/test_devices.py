@@ -135,6 +135,7 @@ def on_two_hosts(words, environment, folder):
             task.kill()
 
 
+@pytest.mark.end_to_end
 def test_two_processes_resume_one_sweep_and_only_the_first_writes(
     child_environment, tmp_path, interrupt
 ):
