@@ -1,5 +1,6 @@
 """`playjax experiment`, `playjax grow` and `playjax findings`."""
 
+import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

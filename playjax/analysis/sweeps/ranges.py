@@ -23,7 +23,7 @@ class Range(NamedTuple):
     high: float
     scale: str
 
-    def at(self, share: Any) -> np.ndarray | np.floating:
+    def at(self, share: Any) -> Any:
         """The values at these shares of the way along. The ends are exact."""
         if self.scale == "log":
             inner = self.low * (self.high / self.low) ** np.asarray(share)
