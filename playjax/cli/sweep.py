@@ -81,7 +81,7 @@ def sweep(
             dtype=dtype,
             skip_invalid=skip_invalid,
             checkpoint=checkpoint,
-            chunk_size=chunk_size,  # type: ignore[arg-type]
+            chunk_size=chunk_size,
         )
         if not is_first_host():
             return

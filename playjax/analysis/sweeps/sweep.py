@@ -57,7 +57,7 @@ def sweep(
     dtype: Any = None,
     skip_invalid: bool = False,
     checkpoint: PathLike | None = None,
-    chunk_size: int | None = None,
+    chunk_size: int | str | None = None,
     devices: Sequence[Any] | None = None,
     progress: bool = True,
 ) -> xr.Dataset:
