@@ -180,8 +180,11 @@ class Window:
     def crop(self, field: Array, source: "Window") -> Array:
         """The part of a field on the window `source` that lies in this one."""
         for d, size in enumerate(self.shape):
-            if field.shape[d] > size:
-                field = lax.dynamic_slice_in_dim(field, self.corner[d] - source.corner[d], size, d)
+            start = self.corner[d] - source.corner[d]
+            if field.shape[d] > size and isinstance(start, int):  # it then needs no index check
+                field = lax.slice_in_dim(field, start, start + size, axis=d)
+            elif field.shape[d] > size:
+                field = lax.dynamic_slice_in_dim(field, start, size, d)
         return field
 
     def at(self, field: Any, cells: Cells) -> Array:
