@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from jaxtyping import config
 
 from playjax.experiments.claims import SHIPPED
 from playjax.experiments.experiment_folder import load_findings
@@ -11,7 +12,9 @@ FINDINGS = Path(__file__).parents[2] / "docs" / "findings"
 
 @pytest.fixture(scope="module")
 def findings():
-    return load_findings(FINDINGS, first=[*SHIPPED])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(config, "jaxtyping_disable", True)  # or a check runs for every cell
+        return load_findings(FINDINGS, first=[*SHIPPED])
 
 
 def test_each_rival_is_reported_alone_unless_that_was_declared(findings):
