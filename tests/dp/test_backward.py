@@ -2,6 +2,7 @@
 
 import itertools
 
+import chex
 import numpy as np
 import pytest
 
@@ -55,3 +56,20 @@ def test_the_solution_is_the_best_of_all_policies(name, settings, has_ties):
     assert life.value == pytest.approx(payoff.max(), rel=1e-12)
     assert life.bounds["play"] == pytest.approx((optimal.min(), optimal.max()), abs=1e-12)
     assert optimal.min() - 1e-12 <= life.lifetime["play"] <= optimal.max() + 1e-12
+
+
+@pytest.mark.usefixtures("x64")
+class TestThePurePasses(chex.TestCase):
+    @chex.variants(with_jit=True, without_jit=True)
+    def test_they_match_dense_matrices(self):
+        def passes(s_p):
+            model = pj.paper_model("1", **TINY, m_f=0.6, s_p=s_p)
+            solution = pj.solve(model)
+            return solution.values(), pj.propagate(model, solution).budget["play"]
+
+        variant = self.variant(passes)
+        for s_p in (0.2, 0.9):
+            truth = dense.solve(dense.play_model(pj.paper_model("1", **TINY, m_f=0.6, s_p=s_p)))
+            found = variant(s_p)
+            chex.assert_shape(found, [(4, 4, 2), (3,)])
+            chex.assert_trees_all_close(found, (truth["values"], truth["budget"][1]), atol=1e-12)

@@ -1,3 +1,8 @@
+import chex
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
 import playjax as pj
 
 
@@ -17,3 +22,15 @@ def test_new_rates_nearby_amounts_and_other_presets_compile_nothing(small, compi
 
     pj.solve(small(T=21))
     assert compilations
+
+
+def test_a_users_function_of_a_model_is_traced_once(small, x64):
+    @eqx.filter_jit
+    @chex.assert_max_traces(n=1)
+    def play(model):
+        return pj.play_fraction(model)
+
+    def with_arrays(model):
+        return jax.tree.map(jnp.asarray, model)
+
+    assert play(with_arrays(small(s_p=0.1))) != play(with_arrays(small(s_p=0.9)))
