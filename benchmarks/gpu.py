@@ -32,7 +32,7 @@ TINY_MODEL = dict(X=30, A=8, T=20, tau=6, x_crit=18, x_start=10)
 TINY_LEARNER = dict(width=4, latent=2, context=1, foresight=1, depth=0, streams=2, bout=10)
 # A near tie may fall the other way under other rounding, and training is in float32.
 TOLERANCES = dict(values=1e-10, lifetime_play=1e-6, sweep=1e-6, gradient=1e-5, training=2e-2)
-TOLERANCES |= dict.fromkeys(PROGRAMS, 1e-4)
+TOLERANCES |= dict.fromkeys(PROGRAMS, 1e-5)
 RATES = ("s_p", "s_f", "m_f")
 
 

@@ -102,7 +102,9 @@ def _play(whole: tuple[int, ...], rates: tuple[float, ...]) -> np.ndarray:
 
 
 @numba.njit(nogil=True, error_model="numpy")
-def _smooth_play(whole: tuple[int, ...], rates: tuple[float, ...], heat: float) -> np.ndarray:
+def _smooth_play(
+    whole: tuple[int, ...], rates: tuple[float, ...], temperature: float
+) -> np.ndarray:
     X, A, T, tau, w_e, y_e, c_f, c_p, c_r, x_crit, x_start = whole
     w_z, y_z, m_f, m_f_A, m_p, m_r, s_f, s_p = rates
     low = max(c_f, c_p, c_r)
@@ -126,8 +128,8 @@ def _smooth_play(whole: tuple[int, ...], rates: tuple[float, ...], heat: float) 
                 rest = (1 - m_r) * same[i - c_r]
                 value[a, i] = most = max(forage, play, rest)
                 if most > 0:
-                    f, p = _weight(forage, most, heat), _weight(play, most, heat)
-                    r = _weight(rest, most, heat)
+                    f, p = _weight(forage, most, temperature), _weight(play, most, temperature)
+                    r = _weight(rest, most, temperature)
                     total, shares = f + p + r, policy[t, a, i - low - 1]
                     shares[0], shares[1], shares[2] = f / total, p / total, r / total
                     value[a, i] = (f * forage + p * play + r * rest) / total
@@ -159,8 +161,8 @@ def _smooth_play(whole: tuple[int, ...], rates: tuple[float, ...], heat: float) 
 
 
 @numba.njit(inline="always", error_model="numpy")
-def _weight(value: float, best: float, heat: float) -> float:
-    logit = (value - best) / best / heat
+def _weight(value: float, best: float, temperature: float) -> float:
+    logit = (value - best) / best / temperature
     return 1.0 if logit == 0 else np.exp(logit) if logit > -700 else 0.0
 
 

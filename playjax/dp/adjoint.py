@@ -1,4 +1,4 @@
-"""An activity's share of a lifetime, and its gradient by one pass back and one pass forward.
+"""Lifetime shares and functions of the budget, with gradients by a pass back and a pass forward.
 
 The backward pass gives the value V and the total N. The share's derivatives with respect to them
 at each state, λ and μ, then move forward in age. μ is the cohort itself. The choice rule turns them

@@ -152,7 +152,7 @@ class Problem(eqx.Module):
             return self._conclude(period, q, choice.policy(q, keep_policy))
 
         decision = decide_from(later)
-        if (again := later.apart()) is not later and not materialise:
+        if (again := later.unshared()) is not later and not materialise:
             decision = decision._replace(value=decide_from(again).value)
         return decision, later
 

@@ -30,7 +30,7 @@ from playjax.dp.numerics import headroom, power_of_two, value_and_logarithm
 _SPANS = 3
 LEAST_WORK_TO_PRUNE = 1_000_000
 # With so few states, rescaling is half of a step. So many ages repay a second loop's compiling.
-_MOST_STATES_IN_STRETCHES, _FEWEST_AGES_IN_STRETCHES = 2000, 500
+_MOST_STATES_NESTED, _FEWEST_AGES_NESTED = 2000, 500
 
 
 Carry = tuple[Array, Array, list[Field]]  # the age, the exponent, and the fields an age later
@@ -104,7 +104,7 @@ def carry_totals(
         history = ([field.snapshot(t) for field in later], exponents) if keep_history else None
         return (t - 1, exponents.now, fields), history
 
-    def stretch(periods: Any, length: int, carry: Carry, _: None) -> tuple[Carry, None]:
+    def rescaled_steps(periods: Any, length: int, carry: Carry, _: None) -> tuple[Carry, None]:
         """Rescale once, and then take some steps that need not."""
         t, exponent, (values, *others) = carry
         room = headroom(jnp.abs(values.read()).max()) * (problem.model.payoff_scale is None)
@@ -122,18 +122,18 @@ def carry_totals(
         fields = [kernel.field(span.window.crop(array, window)) for array in arrays]
         window, carry = span.window, (jnp.int32(span.end - 1), exponent, fields)
         periods, ages = problem.periods(window), span.end - span.begin
-        length = 1 if keep_history else _stretch_length(window, ages)
+        length = 1 if keep_history else _ages_between_rescalings(window, ages)
         turn = functools.partial(step, periods, True)
         if length > 1:
-            turn = functools.partial(stretch, periods, length)
+            turn = functools.partial(rescaled_steps, periods, length)
         (_, exponent, fields), kept = kernel.scan(turn, carry, length=ages // length, reverse=True)
         arrays = [field.read() for field in fields]
         history.insert(0, kept)
     return TotalsAtStart(window, arrays, exponent, history)
 
 
-def _stretch_length(window: Window, ages: int) -> int:
-    if math.prod(window.shape) > _MOST_STATES_IN_STRETCHES or ages < _FEWEST_AGES_IN_STRETCHES:
+def _ages_between_rescalings(window: Window, ages: int) -> int:
+    if math.prod(window.shape) > _MOST_STATES_NESTED or ages < _FEWEST_AGES_NESTED:
         return 1
     return max(n for n in range(1, PERIODS_BETWEEN_PEAKS + 1) if ages % n == 0)
 

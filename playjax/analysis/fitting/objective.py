@@ -94,10 +94,13 @@ class CurveSolver:
         return self._workers.map(lambda at: np.nan_to_num(self._solve(at, high)[0]), points)
 
     def _solve(self, positions: np.ndarray, temperature: float) -> tuple[np.ndarray, np.ndarray]:
-        heat = np.asarray(temperature, float)
+        point = positions, np.asarray(temperature, float)
         if is_accelerator():
-            return self._workers.call_together(self._solve_batch, (positions, heat))
-        return jax.device_get(_jacobian_and_curve(positions, heat, *self._static))
+            return self._workers.call_together(self._solve_batch, point)
+        return jax.device_get(self._workers.call_jitted(self._solve_alone, *point))
+
+    def _solve_alone(self, positions: np.ndarray, temperature: np.ndarray) -> Any:
+        return _jacobian_and_curve(positions, temperature, *self._static)
 
     def _solve_batch(self, points: list[Any]) -> list[tuple[np.ndarray, np.ndarray]]:
         padded = points + points[-1:] * (self._workers.count - len(points))

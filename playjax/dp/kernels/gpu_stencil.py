@@ -1,7 +1,7 @@
 """The stencil kernel for GPUs, where time goes by the bytes moved and arithmetic is nearly free.
 
-A field is a plain array, and a move reads it at clamped indices. Nothing is padded, updated in
-place or stored between stages, so XLA can fuse a whole step.
+A field is a plain array, and its edges are part of the expression that reads it. No halo is stored
+or updated in place, so XLA can fuse a whole step.
 """
 
 import dataclasses
@@ -57,14 +57,14 @@ class ClampedField(Field):
 
     def shift(self, steps: Sequence[Any]) -> Float[Array, "..."]:
         shape = self.values.shape
-        if math.prod(1 + sum(self._rests(*pair)) for pair in enumerate(steps)) > _MOST_SLICES:
+        if math.prod(1 + sum(self._meets_edges(*pair)) for pair in enumerate(steps)) > _MOST_SLICES:
             return self.gather([positions(shape, d) + step for d, step in enumerate(steps)])
         return self.factor * self._shift(self.values, steps, len(steps) - 1)
 
-    def apart(self) -> "ClampedField":
+    def unshared(self) -> "ClampedField":
         return dataclasses.replace(self, factor=lax.optimization_barrier(self.factor))
 
-    def _rests(self, axis: int, step: Any) -> list[bool]:
+    def _meets_edges(self, axis: int, step: Any) -> list[bool]:
         """Whether this step can come to rest on the low edge, and on the high one."""
         reaches = (step < 0, step > 0) if is_constant(step) else self.halos.margins[axis]
         sides = zip(reaches, self.halos.grid.fatal[axis], strict=True)
@@ -77,7 +77,7 @@ class ClampedField(Field):
         step, n, margins = steps[axis], part.shape[axis], self.halos.margins[axis]
         there = _slide(self._shift(part, steps, axis - 1), axis, step, margins, n)
         index = positions(part.shape, axis) + step
-        sides = zip(self._rests(axis, step), (0, n - 1), (index < 0, index >= n), strict=True)
+        sides = zip(self._meets_edges(axis, step), (0, n - 1), (index < 0, index >= n), strict=True)
         for rests, edge, is_past in sides:
             if rests:
                 at_edge = lax.slice_in_dim(part, edge, edge + 1, axis=axis)

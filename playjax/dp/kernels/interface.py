@@ -48,7 +48,7 @@ class Field(abc.ABC):
         """`read`, for a step that also writes the field."""
         return self.read()
 
-    def apart(self) -> "Field":
+    def unshared(self) -> "Field":
         """The same field, for a second use that had better repeat the arithmetic than store it."""
         return self
 

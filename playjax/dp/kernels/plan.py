@@ -75,19 +75,23 @@ def make_plan(
             known = dict(zip(symbols, model.evaluate(method, symbols), strict=True))
     actions = list(model.outline().values())
     rewarded = not all(is_constant(a.reward) and a.reward == 0 for a in actions)
+    kernel: Kernel
     if suits_stencil(model):
-        options, halos = (
-            model.options.unstacked(),
-            find_halos(model.grid, actions, known, share=False),
-        )
-        kernel: Kernel = GpuStencil(options, halos)
-        moves = _count_outcomes(model) * 2 ** sum(not motion.whole for motion in halos.own)
-        if not (vectorised or is_accelerator()) or moves > _MOST_MOVES_IN_ONE_STAGE:
-            kernel = Stencil(options, find_halos(model.grid, actions, known, share=True))
+        kernel = _plan_stencil(model, known, vectorised or is_accelerator())
     else:
         kernel = ArrayKernel.plan(model, known)
     forbids = any(action.allowed is not True for action in actions)
     return Plan(model.grid, model.T, rewarded, forbids, kernel)
+
+
+def _plan_stencil(model: TracedModel, known: Mapping[Symbol, Any], for_gpu: bool) -> Kernel:
+    options, actions = model.options.unstacked(), list(model.outline().values())
+    if for_gpu:
+        halos = find_halos(model.grid, actions, known, share=False)
+        moves = _count_outcomes(model) * 2 ** sum(not motion.whole for motion in halos.own)
+        if moves <= _MOST_MOVES_IN_ONE_STAGE:
+            return GpuStencil(options, halos)
+    return Stencil(options, find_halos(model.grid, actions, known, share=True))
 
 
 def knowable_amounts(model: TracedModel) -> tuple[str, list[Symbol]]:
