@@ -40,6 +40,7 @@ wheel: $(VENV)/installed
 bench: $(VENV)/installed-bench
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/arrays.py
+	$(BIN)/python benchmarks/questions.py
 
 clean:
 	rm -rf $(VENV) .mypy_cache .pytest_cache .ruff_cache build dist site

@@ -21,6 +21,8 @@ def test_the_public_names_are_pinned():
     assert set(pj.__all__) == {
         *("InputError", "paper_model", "load_model", "PlayModel", "play_fraction", "play_bounds"),
         *("run", "load", "Life", "Lives", "stationary", "Stationary", "lifetime_bounds"),
+        *("load_stationary", "worth", "Worth", "load_worth"),
+        *("equilibrium", "Equilibrium", "load_equilibrium"),
         *("sweep", "save_sweep", "load_sweep", "plot_sweep"),
         *("sensitivity", "Sensitivity", "thresholds"),
         *("gradient", "Gradient", "read_observations", "Observations"),

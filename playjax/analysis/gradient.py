@@ -1,6 +1,7 @@
 """`gradient`: how one output changes with each parameter, and how far to trust that."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +11,11 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array
 
+from playjax.analysis.games.equilibrium import SearchOptions, read_search, settled_model
+from playjax.analysis.games.game import Game
+from playjax.analysis.games.implicit import value_and_slopes
 from playjax.analysis.record import provenance
+from playjax.analysis.run import read_scenario
 from playjax.analysis.sweeps import outputs
 from playjax.analysis.sweeps.design import ONE_AT_A_TIME
 from playjax.analysis.sweeps.outputs import Output
@@ -20,7 +25,7 @@ from playjax.dp import Model, Smooth, SplitTies
 from playjax.dp.adjoint import share_of_actions
 from playjax.dp.array_parameters import Entry
 from playjax.dp.backward import solve_problem
-from playjax.dp.bellman import Problem, prepare
+from playjax.dp.bellman import Problem
 from playjax.dp.choice import USUAL_TEMPERATURE, ChoiceRule
 from playjax.dp.description import NO_PAYOFF, grid_of
 from playjax.dp.expressions import Link, TabulatedFunction
@@ -29,6 +34,7 @@ from playjax.dp.introspect import ParameterKind, Smoothness, classify_parameters
 from playjax.dp.model import names_within, value_of, with_numbers
 from playjax.dp.options import Options
 from playjax.dp.parameters import declarations, is_list, read_count
+from playjax.dp.scenario import Scenario
 from playjax.dp.traced import trace_model
 from playjax.dp.validate import check_validity, locate_infinite_slope, validate_model
 from playjax.errors import InputError
@@ -58,10 +64,12 @@ _MOST_NAMES_SHOWN = 16
 
 
 class Target(NamedTuple):
-    """One number that a solved model gives."""
+    """One number that a solved model gives; with `search`, at its game's equilibrium."""
 
     output: Output
     age: int | None
+    scenario: Scenario
+    search: SearchOptions | None
 
     @property
     def least_scale(self) -> float:
@@ -71,14 +79,17 @@ class Target(NamedTuple):
     def measure(self, model: Model, rule: ChoiceRule, values: Mapping[str, Any]) -> np.ndarray:
         """The number as each parameter takes its values alone, or else at the model itself."""
         options: dict[str, Any] = dict(outputs=self.output.name, choice=rule, design=ONE_AT_A_TIME)
+        options |= vars(self.scenario)
+        if self.search:  # from the equilibrium alone, so that a step stays on its branch
+            options["equilibrium"] = self.search._replace(starts=1)._asdict()
         with without_edge_warnings():
             found = sweep(model, values or {"T": [model.T]}, skip_invalid=True, **options)
         column = found[self.output.name]
         return (column if self.age is None else column.sel(t=self.age)).values
 
-    def of(self, model: Model, rule: Smooth) -> Array:
+    def of(self, model: Model, rule: ChoiceRule) -> Array:
         measure, activity = self.output
-        problem = prepare(model, rule, None, fields_per_age=2)
+        problem = self.scenario.prepare(model, rule, None, fields_per_age=2).problem()
         goes_forward = outputs.needs_forward_pass([self.output], problem.plan.options)
         if measure == outputs.SHARE and not goes_forward:
             if activity == NO_PAYOFF:
@@ -101,7 +112,8 @@ class Gradient(Mapping[str, Any]):
     Attributes:
         output: What was differentiated.
         smooth: Its value under smooth choice.
-        exact: Its value under exact choice, with ties split.
+        exact: Its value under exact choice, with ties split. For a game or a rule of thumb, which
+            have no such choice, it is `smooth`.
         table: A row for each parameter, the greatest elasticity first: its `value`, `slope`,
             `elasticity` and `method`. A whole step also has its `step`, and the slopes `below` and
             `above`. A slope that is infinite or undefined has the method `"not finite"`, and a
@@ -118,6 +130,15 @@ class Gradient(Mapping[str, Any]):
     exact: float
     table: pd.DataFrame
     notices: tuple[str, ...]
+    scenario: Scenario = dataclasses.field(default_factory=Scenario)
+    at_equilibrium: bool = False
+
+    @property
+    def title(self) -> str:
+        """The model, any other world, ban or equilibrium, and the choice rule."""
+        about = self.scenario.describe(self.model) + "; at equilibrium" * self.at_equilibrium
+        rule = "" if self.scenario.policy else f": {Smooth(self.temperature)}"
+        return f"{self.model.title()}{about}{rule}"
 
     def __getitem__(self, name: str) -> Any:
         try:
@@ -164,7 +185,9 @@ class Gradient(Mapping[str, Any]):
             "temperature": self.temperature,
             "notices": list(self.notices),
         }
-        return figures | provenance(self.model, Smooth(self.temperature), formats.GRADIENT_SUMMARY)
+        figures |= {"equilibrium": True} if self.at_equilibrium else {}
+        rule, form = Smooth(self.temperature), formats.GRADIENT_SUMMARY
+        return figures | provenance(self.model, rule, form, scenario=self.scenario)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw a tornado plot of the elasticities."""
@@ -178,10 +201,9 @@ class Gradient(Mapping[str, Any]):
             shown["agree"] = shown["agree"].map({True: "yes", False: "NO", None: "unchecked"})
         shown = shown.dropna(axis=1, how="all")
         table = shown.reset_index().to_string(index=False, na_rep="", float_format="{:.4g}".format)
-        heading = (
-            f"{self.model.title()}: {Smooth(self.temperature)}\n{self._output_label} is "
-            f"{self.smooth:.6g}, against {self.exact:.6g} under exact choice."
-        )
+        against = f", against {self.exact:.6g} under exact choice"
+        against = "" if self.at_equilibrium or self.scenario.policy else against
+        heading = f"{self.title}\n{self._output_label} is {self.smooth:.6g}{against}."
         notices = "\n".join(f"Notice: {notice}" for notice in self.notices)
         return "\n\n".join(filter(None, [heading, table, notices]))
 
@@ -194,6 +216,10 @@ def gradient(
     age: int | str | None = None,
     temperature: float | str = USUAL_TEMPERATURE,
     check: bool = False,
+    evolved_in: Any = None,
+    policy: Any = None,
+    prevent: Any = None,
+    equilibrium: bool | Mapping[str, Any] = False,
 ) -> Gradient:
     """How an output changes with each parameter, as the animal adapts its policy. In float64.
 
@@ -208,12 +234,26 @@ def gradient(
         age: The t at which to read an output by age.
         temperature: The temperature of the smooth choice rule.
         check: Also take finite differences of the exact model, and flag disagreement.
+        evolved_in: As for `sweep`. With a model, the animal does not adapt to the change.
+        policy: As for `run`.
+        prevent: As for `run`.
+        equilibrium: As for `sweep`. The slopes then include the population's response.
     """
-    model, rule = validate_model(model), Smooth(temperature)
+    model, smoothing = validate_model(model), Smooth(temperature)
+    scenario = read_scenario(evolved_in, policy, prevent, SplitTies())
+    rule = SplitTies() if scenario.policy else smoothing
+    search = None if equilibrium is False else read_search(equilibrium, scenario, rule, None)
+    exact_rule = rule if search else SplitTies()
     with jax.enable_x64(True):
-        problem = prepare(model, rule, None, fields_per_age=2)
-    target = _read_target(model, problem.plan.options, output, age)
-    smoothness, notices = _choose_parameters(model, parameters)
+        worlds = scenario.prepare(model, rule, None, fields_per_age=2)
+        game = Game(model, rule) if search else None
+    target = Target(*_read_output(model, worlds.lived.plan.options, output, age), scenario, search)
+    smoothness, notices = _choose_parameters(model, parameters, game)
+    with jax.enable_x64(True):
+        if game and search:
+            model, found = settled_model(game, search)
+            worlds, notices = scenario.prepare(model, rule, None), found + notices
+        problem = worlds.problem()
     names = list(smoothness)
     whole_steps = {name: kind.step for name, kind in smoothness.items() if kind.step}
     smooth, slopes = _derivatives(model, rule, target, [n for n in names if n not in whole_steps])
@@ -231,7 +271,7 @@ def gradient(
             notices.append(_explain_missing_slope(model, problem, name, name in whole_steps))
         notices += _notices_of_tied_entries(problem, names) + notices_of_edges(problem)
 
-    exact = float(target.measure(model, SplitTies(), {})[0])
+    exact = smooth if search or policy else float(target.measure(model, exact_rule, {})[0])
     scale = max(abs(exact), target.least_scale)
     if not abs(smooth - exact) <= _NOTABLE_SMOOTHING_BIAS * scale:  # as well if exact is NaN
         notices.insert(
@@ -245,7 +285,7 @@ def gradient(
             "slope is a difference over one whole step below and one above, where those exist."
         )
     if check:
-        table = _check_slopes(model, target, table, scale)
+        table = _check_slopes(model, exact_rule, target, table, scale)
         if unchecked := _listed(table.index[table["agree"].isna()]):
             notices.append(
                 f"The check could not be made for {unchecked}: a step either way makes the model "
@@ -258,8 +298,8 @@ def gradient(
             )
     table = table.sort_values("elasticity", key=abs, ascending=False, kind="stable")
     table = table.rename_axis("parameter")
-    temperature, output = float(rule.temperature), target.output.name
-    return Gradient(model, temperature, output, target.age, smooth, exact, table, tuple(notices))
+    found_for = model, float(smoothing.temperature), target.output.name, target.age
+    return Gradient(*found_for, smooth, exact, table, tuple(notices), scenario, bool(search))
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -287,10 +327,12 @@ def _notices_of_tied_entries(problem: Problem, names: Iterable[str]) -> list[str
     ]
 
 
-def _check_slopes(model: Model, target: Target, table: pd.DataFrame, scale: float) -> pd.DataFrame:
+def _check_slopes(
+    model: Model, rule: ChoiceRule, target: Target, table: pd.DataFrame, scale: float
+) -> pd.DataFrame:
     """The table with the exact model's finite differences, and whether each agrees."""
     small_steps = (0.03 * table["value"].abs()).replace(0, 1e-3)
-    exact = _differences(model, SplitTies(), target, dict(table["step"].fillna(small_steps)))
+    exact = _differences(model, rule, target, dict(table["step"].fillna(small_steps)))
     gap = abs(exact["slope"] - table["slope"])
     is_close = gap <= _CHECK_TOLERANCE * np.fmax(abs(exact["slope"]), abs(table["slope"]))
     is_negligible = gap * exact["step"] <= _NEGLIGIBLE * scale
@@ -314,7 +356,7 @@ def _explain_missing_slope(model: Model, problem: Problem, name: str, is_step: b
     return f"The slope for {name} is too large for float64. Raise the temperature, or use a sweep."
 
 
-def _read_target(model: Model, options: Options, name: Any, age: Any) -> Target:
+def _read_output(model: Model, options: Options, name: Any, age: Any) -> tuple[Output, Any]:
     name = name or model.focus or outputs.VALUE
     if age is not None and name in (*options.names, *options.endings, NO_PAYOFF):
         name = Output(outputs.BY_AGE, name).name
@@ -328,15 +370,21 @@ def _read_target(model: Model, options: Options, name: Any, age: Any) -> Target:
         raise InputError(f"The output {name} {fault}.")
     if age is not None:
         age = read_count("age", age, 0, model.T - 1)
-    return Target(output, age)
+    return output, age
 
 
-def _choose_parameters(model: Model, given: Any) -> tuple[dict[str, Smoothness], list[str]]:
+def _choose_parameters(
+    model: Model, given: Any, game: Game | None
+) -> tuple[dict[str, Smoothness], list[str]]:
     """The parameters to vary, and notices about those left out."""
     stored = {name: vars(model)[name] for name in declarations(type(model))}
     numeric = [name for name, value in stored.items() if isinstance(value, float) or is_list(value)]
+    is_set = game.shapes if game else {}
+    numeric = [name for name in numeric if name not in is_set]
     names = list(by_entry(model, numeric if given is None else given))
     for name in names:
+        if (whole := Entry.read(name).name) in is_set:
+            raise InputError(f"The population sets {whole}, so it has no slope. Name another.")
         require_number(model, name, "differentiated")
     varied = {Entry.read(name).name for name in names}
     links = {
@@ -347,6 +395,7 @@ def _choose_parameters(model: Model, given: Any) -> tuple[dict[str, Smoothness],
     with jax.enable_x64(True):
         kinds = classify_parameters(model, grid_of(model), [*names, *links.values()])
     read = {Entry.read(name).name for name in kinds if kinds[name].kind != ParameterKind.UNUSED}
+    read |= game.read_by_feedback(varied) if game else set()
     chosen = {k: kinds[k] for k in names if given is not None or Entry.read(k).name in read}
     if not chosen:
         raise InputError("There is nothing to differentiate. Name a parameter that is a number.")
@@ -363,14 +412,18 @@ def _choose_parameters(model: Model, given: Any) -> tuple[dict[str, Smoothness],
 
 
 def _derivatives(
-    model: Model, rule: Smooth, target: Target, names: Sequence[str]
+    model: Model, rule: ChoiceRule, target: Target, names: Sequence[str]
 ) -> tuple[float, dict[str, float]]:
     """The target's value, and its total derivative for each name."""
     entries = {name: Entry.read(name) for name in names}
     point = {name: np.asarray(getattr(model, name)) for name, _ in entries.values()}
     # Amounts that do not vary stay concrete, which keeps their fast path.
     with jax.enable_x64(True):
-        value, slopes = jax.value_and_grad(lambda p: target.of(with_numbers(model, p), rule))(point)
+        output = functools.partial(target.of, rule=rule)
+        if target.search:
+            value, slopes = value_and_slopes(Game(model, rule), output, point)
+        else:
+            value, slopes = jax.value_and_grad(lambda p: output(with_numbers(model, p)))(point)
     if not math.isfinite(value):
         raise InputError(
             f"{target.output.name} is {value} for this model, so it has no slope. Choose another "

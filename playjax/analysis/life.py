@@ -1,32 +1,38 @@
-"""`Life`, the result of a run: its tables, its printed forms, and saving and loading it."""
+"""`Life`, the result of a run: its tables and figures, and saving and loading it."""
 
 import functools
-import html
 import math
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jax
-import numpy as np
 import xarray as xr
 
 from playjax.analysis.drawn_levels import drawn_levels
 from playjax.analysis.labels import over_states
-from playjax.analysis.record import Record, provenance, read_record, write_record
+from playjax.analysis.printing import as_html, as_text, mean_shares
+from playjax.analysis.record import (
+    GivenModel,
+    Record,
+    pack_record,
+    provenance,
+    rebuild_model,
+    rebuild_scenario,
+    unpack_record,
+    warn_of_unsaved_fields,
+)
 from playjax.analysis.trajectories import Lives, sample_lives
-from playjax.dp import Model, Solution, solve
+from playjax.dp import Model, Solution
+from playjax.dp.backward import solve_problem
 from playjax.dp.choice import ChoiceRule, rule_from_dict
-from playjax.dp.data_fields import NOT_SAVED, describe_data, restore_data
-from playjax.dp.description import NO_PAYOFF
 from playjax.dp.forward import joint_distribution
-from playjax.dp.model import check_names
+from playjax.dp.scenario import Scenario
 from playjax.errors import InputError, require_known
 from playjax.io import formats
 from playjax.io.files import PathLike
-from playjax.models.load import FAMILIES, load_model
-from playjax.plots.policy_map import MANY_ACTIONS, Level, read_plane, slice_policy
+from playjax.io.result_file import file_in, read_result, write_result
+from playjax.plots.policy_map import Level, read_plane, slice_policy
 from playjax.plots.sides import sides_of
 
 if TYPE_CHECKING:
@@ -35,7 +41,7 @@ if TYPE_CHECKING:
 
 FILE_NAME = "life.nc"
 
-_BAR_WIDTH = 30  # characters
+_HEADER = "playjax_life"
 
 
 class Life:
@@ -46,7 +52,9 @@ class Life:
     Attributes:
         model: The model that was run.
         choice: Its choice rule.
-        value: The expected payoff from the start.
+        value: The expected payoff from the start: what is really got in this world.
+        value_bounds: With `evolved_in`, its least and most over the ways to make the choices that
+            were left open there, by ties or by having no hope. Otherwise `None`.
         log_value: Its natural logarithm, which does not underflow; `None` unless it is positive.
         budget: The share doing each action, that has left by each `ends`, and with `no_payoff`, at
             each age `t`. They sum to 1.
@@ -62,11 +70,18 @@ class Life:
     """
 
     def __init__(
-        self, model: Model, choice: ChoiceRule, record: Record, solution: Solution | None = None
+        self,
+        model: Model,
+        choice: ChoiceRule,
+        record: Record,
+        solution: Solution | None = None,
+        scenario: Scenario | None = None,
     ) -> None:
         self.model = model
         self.choice = choice
         self.value = record.value
+        self.value_bounds = record.value_bounds
+        self.scenario = scenario or Scenario()
         self.log_value = record.log_value
         self.conditional_budget = record.conditional_budget
         self.budget = record.budget
@@ -81,6 +96,12 @@ class Life:
         self._solution = solution
 
     @property
+    def title(self) -> str:
+        """The model, any other world or ban, and the choice rule."""
+        rule = "" if self.scenario.policy else f": {self.choice}"
+        return f"{self.model.title()}{self.scenario.describe(self.model)}{rule}"
+
+    @property
     def actions(self) -> tuple[str, ...]:
         """The actions' names, in the model's order."""
         return tuple(map(str, self.conditional_budget))
@@ -88,7 +109,7 @@ class Life:
     @property
     def lifetime(self) -> dict[str, float]:
         """The budget's mean over age."""
-        return _mean_shares(self.budget)
+        return mean_shares(self.budget)
 
     @property
     def fate(self) -> dict[str, float]:
@@ -103,7 +124,7 @@ class Life:
 
     @functools.cached_property
     def values(self) -> xr.DataArray:
-        """Each state's value at the ages 0 … T."""
+        """Each state's value at the ages 0 … T, in this world and under the policy followed."""
         return self._over_states(Solution.values)
 
     @functools.cached_property
@@ -118,7 +139,10 @@ class Life:
 
     @functools.cached_property
     def best_actions(self) -> xr.Dataset:
-        """Where each action is the best, or tied for best. None is in dead and hopeless states."""
+        """Where each action is the best, or tied for best. None is in dead and hopeless states.
+
+        With `evolved_in` it is the animal's favourite, and with a rule of thumb the likeliest.
+        """
         return self._over_states(Solution.best_actions)
 
     @functools.cached_property
@@ -141,17 +165,16 @@ class Life:
         figures = {
             "value": self.value,
             "log_value": self.log_value,
+            **({"value_bounds": list(self.value_bounds)} if self.value_bounds else {}),
             "lifetime": self.lifetime,
             **{f"{name}_bounds": list(bounds) for name, bounds in self.bounds.items()},
-            "no_payoff_by_cause": _mean_shares(self.no_payoff),
+            "no_payoff_by_cause": mean_shares(self.no_payoff),
             "fate": self.fate,
             **({"totals": self.totals} if self.totals else {}),
             "tie_share": self.tie_share,
             "notices": list(self.notices),
         }
-        version, dtype = self._record.version, self._record.dtype
-        source = provenance(self.model, self.choice, formats.RUN, version=version, dtype=dtype)
-        return figures | source
+        return figures | self._provenance(formats.RUN)
 
     def sample(self, key: jax.Array | int, count: int = 100) -> Lives:
         """Draw `count` individual lives from the policy, with a PRNG key or a seed."""
@@ -165,6 +188,26 @@ class Life:
 
         path = frame.figure_path(path)
         return frame.save(life_figure(self, frame.new_figure), path)
+
+    def plot_beside(
+        self, other: "Life", path: PathLike | None = None, *, labels: Sequence[str] | None = None
+    ) -> "Figure":
+        """Set this life beside another: their budgets, and how they differ with age.
+
+        Args:
+            other: A life with the same actions.
+            path: Where to save the figure.
+            labels: A short name for each life; A and B, if not given.
+        """
+        from playjax.plots import frame
+        from playjax.plots.two_lives import two_lives_figure
+
+        if not isinstance(other, Life) or set(other.actions) != set(self.actions):
+            raise InputError("plot_beside takes another Life, with the same actions as this one.")
+        if labels is not None and (isinstance(labels, str) or len(labels) != 2):
+            raise InputError('labels takes two names, as in labels=["wild", "drought"].')
+        path = frame.figure_path(path)
+        return frame.save(two_lives_figure([self, other], labels or "AB"), path)
 
     def plot_policy(
         self,
@@ -229,24 +272,16 @@ class Life:
 
     def save(self, path: PathLike) -> Path:
         """Write a NetCDF file that `load` reads; if `path` is a folder, as `life.nc` in it."""
-        file = _resolve_file(path)
-        write_record(file, self.model, self.choice, self._record)
-        for name, entry in describe_data(self.model).items():
-            if NOT_SAVED in entry and vars(self.model)[name] is not getattr(
-                type(self.model), name, 0
-            ):
-                warnings.warn(
-                    f"The field {name} is {entry[NOT_SAVED]}, which cannot be saved. Give load a "
-                    "model that has it.",
-                    stacklevel=2,
-                )
+        file, (header, groups) = file_in(path, FILE_NAME), pack_record(self._record)
+        write_result(file, _HEADER, self._provenance(formats.RUN) | header, groups)
+        warn_of_unsaved_fields(self.model)
         return file
 
     def __repr__(self) -> str:
-        return _as_text(self)
+        return as_text(self)
 
     def _repr_html_(self) -> str:
-        return _as_html(self)
+        return as_html(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # JAX arrays would be unpickled as float32 wherever float64 is off, so solve again.
@@ -257,6 +292,10 @@ class Life:
         with jax.enable_x64(True):
             return drawn_levels(self._get_solution(), self.levels)
 
+    def _provenance(self, stored_format: formats.Format) -> dict[str, Any]:
+        made: dict[str, Any] = {"version": self._record.version, "dtype": self._record.dtype}
+        return provenance(self.model, self.choice, stored_format, scenario=self.scenario, **made)
+
     def _over_states(self, read: Callable[[Solution], Any]) -> Any:
         with jax.enable_x64(True):
             solution = self._get_solution()
@@ -265,7 +304,8 @@ class Life:
     def _get_solution(self) -> Solution:
         """A run that was loaded or unpickled is solved again, and must give the same value."""
         if self._solution is None:
-            solution = solve(self.model, self.choice, dtype=self._record.dtype)
+            worlds = self.scenario.prepare(self.model, self.choice, self._record.dtype, 1)
+            solution = solve_problem(worlds.problem())
             tolerance = 1e-9 if self._record.dtype == "float64" else 1e-4
             same = math.isclose(solution.value, self.value, rel_tol=tolerance)
             if self.log_value is not None:
@@ -281,7 +321,9 @@ class Life:
         return self._solution
 
 
-def load(path: PathLike, model: Model | type[Model] | str | None = None) -> Life:
+def load(
+    path: PathLike, model: GivenModel = None, *, evolved_in: GivenModel = None, policy: Any = None
+) -> Life:
     """Read a run that `Life.save` or `playjax run --out` wrote.
 
     Its summaries are read as stored. Its values and policy are solved again on first use, and
@@ -291,23 +333,19 @@ def load(path: PathLike, model: Model | type[Model] | str | None = None) -> Life
         path: The file, or the folder that holds `life.nc`.
         model: For a model of your own, its class, an instance or `"file.py:name"`. A saved run
             never runs code by itself.
+        evolved_in: Likewise, if it evolved in a model of another class of your own.
+        policy: Its rule of thumb, if it had one and you want more than its summaries.
     """
-    file = _resolve_file(path)
-    header, record = read_record(file)
-    name, parameters = (
-        header["model"]["class"],
-        header["parameters"] | restore_data(header.get("fields", {})),
-    )
-    if isinstance(model, str):
-        model = load_model(model)
-    if isinstance(model, Model):
-        rebuilt = model.replace(**parameters)
-    elif family := model or FAMILIES.get(name):
-        check_names(family, parameters)
-        rebuilt = family(preset=header["model"]["preset"], **parameters)
-    else:
-        raise InputError(f"{file} is a run of your own model. Pass it: load(path, model={name}).")
-    return Life(rebuilt, rule_from_dict(header["choice"]), record)
+    file = file_in(path, FILE_NAME)
+    with formats.RUN.reading(file):
+        header, groups = read_result(file, _HEADER, formats.RUN)
+        if header["format"] == 1:  # no model could yet end or record anything
+            groups |= {"endings": groups["losses"][[]], "means": groups["budget"][[]]}
+            header["totals"] = {}
+        record = unpack_record(header, groups)
+    rebuilt = rebuild_model(header, model, file, "load(path, model={})")
+    scenario = rebuild_scenario(header, rebuilt, evolved_in, policy, file)
+    return Life(rebuilt, rule_from_dict(header["choice"]), record, scenario=scenario)
 
 
 def _pick(kind: str, name: str | None, named: Mapping[Any, Any], remedy: str = "") -> Any:
@@ -317,86 +355,3 @@ def _pick(kind: str, name: str | None, named: Mapping[Any, Any], remedy: str = "
     name = next(iter(named)) if name is None else name
     require_known(kind, [name], named)
     return named[name]
-
-
-def _resolve_file(path: PathLike) -> Path:
-    file = Path(path).expanduser()
-    return file / FILE_NAME if file.is_dir() or str(path).endswith(("/", "\\")) else file
-
-
-def _mean_shares(table: xr.Dataset) -> dict[str, float]:
-    return {str(name): float(np.mean(share.values)) for name, share in table.items()}
-
-
-def _as_text(life: Life) -> str:
-    rows = _budget_rows(life)
-    width = max(len(name) for name, _, _ in rows)
-    lines = [f"{life.model.title()}: {life.choice}", "", _value_line(life), "", "Lifetime budget"]
-    for name, share, remark in rows:
-        bar = "#" * round(_BAR_WIDTH * share)
-        lines.append(f"  {name:<{width}} {share:7.2%}  {bar}{'  ' if bar else ''}{remark}".rstrip())
-    lines += [
-        "",
-        *_totals_lines(life),
-        _ties_line(life),
-        *(f"Notice: {notice}" for notice in life.notices),
-    ]
-    return "\n".join(lines)
-
-
-def _as_html(life: Life) -> str:
-    left = 'style="text-align:left"'
-    rows = "".join(
-        f"<tr><th {left}>{html.escape(name)}</th><td>{share:.2%}</td>"
-        f'<td style="width:10em"><div style="width:{share:.0%};height:0.8em;background:#888">'
-        f"</div></td><td {left}>{html.escape(remark)}</td></tr>"
-        for name, share, remark in _budget_rows(life)
-    )
-    heading = f"<b>{html.escape(life.model.title())}</b>: {html.escape(str(life.choice))}"
-    totals = "".join(f"<p>{html.escape(line)}</p>" for line in _totals_lines(life))
-    notices = "".join(f"<p><b>Notice:</b> {html.escape(text)}</p>" for text in life.notices)
-    return (
-        f"<div><p>{heading}</p><p>{_value_line(life)}</p>"
-        f'<table><tr><th colspan="4" {left}>Lifetime budget</th></tr>{rows}</table>'
-        f"{totals}<p>{_ties_line(life)}</p>{notices}</div>"
-    )
-
-
-def _budget_rows(life: Life) -> list[tuple[str, float, str]]:
-    """Each activity's name, its lifetime share, and a remark."""
-    rows, shares = [], life.lifetime
-    unused = [name for name in life.actions if shares[name] == 0 and name not in life.bounds]
-    if len(life.actions) > MANY_ACTIONS and len(unused) > 1:
-        shares = {name: share for name, share in shares.items() if name not in unused}
-    for name, share in shares.items():
-        remark = ""
-        if name == NO_PAYOFF:
-            causes = _mean_shares(life.no_payoff).items()
-            name, remark = "no payoff", ", ".join(f"{cause} {part:.2%}" for cause, part in causes)
-        elif name not in life.actions:
-            remark = f"time after leaving; {life.fate[name]:.2%} leave"
-        elif name in life.bounds:
-            least, most = (f"{bound:.2%}" for bound in life.bounds[name])
-            span = least if least == most else f"{least} to {most}"
-            remark = f"{span} over all optimal policies"
-        rows.append((name, share, remark))
-    if unused and unused[0] not in shares:
-        rows.insert(len(life.actions) - len(unused), (f"{len(unused)} others", 0.0, "never taken"))
-    return rows
-
-
-def _value_line(life: Life) -> str:
-    shown = f"{life.value:.6g}"
-    if life.value == 0 and life.log_value is not None:  # too small for a float
-        power, fraction = divmod(life.log_value / math.log(10), 1)
-        shown = f"{10**fraction:.6g}e{power:.0f}"
-    return f"Expected payoff from the start: {shown}"
-
-
-def _totals_lines(life: Life) -> list[str]:
-    totals = ", ".join(f"{name} {total:.6g}" for name, total in life.totals.items())
-    return [f"Expected totals over a life: {totals}"] if totals else []
-
-
-def _ties_line(life: Life) -> str:
-    return f"Time spent where the best actions are tied: {life.tie_share:.2%}"

@@ -1,6 +1,6 @@
-"""The part of a run that is stored, and its NetCDF file."""
+"""What is stored of a result: a run's summaries, and all that is needed to solve it again."""
 
-import json
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,13 +9,15 @@ import xarray as xr
 from playjax._version import __version__
 from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
-from playjax.dp.data_fields import describe_data
-from playjax.dp.model import settings
+from playjax.dp.data_fields import NOT_SAVED, describe_data, restore_data
+from playjax.dp.model import check_names, settings
+from playjax.dp.scenario import Scenario
+from playjax.errors import InputError
 from playjax.io import formats
-from playjax.io.files import staged_file
-from playjax.io.netcdf_writer import write_netcdf
+from playjax.io.result_file import Groups
+from playjax.models.load import FAMILIES, load_model
 
-_HEADER = "playjax_life"  # the attribute that holds the header, as JSON
+GivenModel = Model | type[Model] | str | None
 
 
 class Record(NamedTuple):
@@ -35,6 +37,7 @@ class Record(NamedTuple):
     totals: dict[str, float]
     version: str = __version__
     dtype: str = "float64"
+    value_bounds: tuple[float, float] | None = None
 
 
 def provenance(
@@ -44,30 +47,101 @@ def provenance(
     *,
     version: str = __version__,
     dtype: object = "float64",
+    scenario: Scenario | None = None,
 ) -> dict[str, Any]:
     """All that is needed to solve a model again, as plain JSON values."""
     return {
-        "model": {"class": type(model).__name__, "preset": model.preset},
-        "parameters": settings(model),
-        **({"fields": fields} if (fields := describe_data(model)) else {}),
+        **_describe_model(model),
+        **(_describe_scenario(scenario, model) if scenario else {}),
         "choice": choice.as_dict(),
         "dtype": str(dtype),
         **stored_format.footer(version),
     }
 
 
-def write_record(path: Path, model: Model, choice: ChoiceRule, record: Record) -> None:
-    header = provenance(model, choice, formats.RUN, version=record.version, dtype=record.dtype)
-    header |= {
+def _describe_model(model: Model) -> dict[str, Any]:
+    return {
+        "model": {"class": type(model).__name__, "preset": model.preset},
+        "parameters": settings(model),
+        **({"fields": fields} if (fields := describe_data(model)) else {}),
+    }
+
+
+def _describe_scenario(scenario: Scenario, model: Model) -> dict[str, Any]:
+    described: dict[str, Any] = {}
+    if isinstance(scenario.evolved_in, Model):
+        described["evolved_in"] = _describe_model(scenario.evolved_in)
+    elif scenario.evolved_in is not None:
+        described["evolved_in"] = {"changes": scenario.evolved_settings(model)}
+    if scenario.policy:
+        described["policy"] = scenario.policy_name
+    if scenario.prevent:
+        described["prevent"] = {k: list(map(list, v)) for k, v in scenario.prevent.items()}
+    return described
+
+
+def warn_of_unsaved_fields(model: Model) -> None:
+    """The warning names the line that called this function's caller."""
+    for name, entry in describe_data(model).items():
+        if NOT_SAVED in entry and vars(model)[name] is not getattr(type(model), name, 0):
+            warnings.warn(
+                f"The field {name} is {entry[NOT_SAVED]}, which cannot be saved. Give load a "
+                "model that has it.",
+                stacklevel=3,
+            )
+
+
+def rebuild_model(header: formats.Header, given: GivenModel, file: Path, call: str) -> Model:
+    """A header's model. A user's own needs `given`, since a saved result never runs code.
+
+    Args:
+        call: How to give it, with `{}` for its class.
+    """
+    name = header["model"]["class"]
+    parameters = header["parameters"] | restore_data(header.get("fields", {}))
+    if isinstance(given, str):
+        given = load_model(given)
+    if isinstance(given, Model):
+        return given.replace(**parameters)
+    if not (family := given or FAMILIES.get(name)):
+        raise InputError(f"{file} is from a model of your own. Pass it: {call.format(name)}.")
+    check_names(family, parameters)
+    return family(preset=header["model"]["preset"], **parameters)
+
+
+def rebuild_scenario(
+    header: formats.Header, model: Model, evolved_in: GivenModel, policy: Any, file: Path
+) -> Scenario:
+    def missing_rule(*_: Any) -> Any:
+        raise InputError(
+            f"{file} holds only the summaries of a life by a rule of thumb. For more, pass the "
+            f"rule: load(path, policy={header['policy']})."
+        )
+
+    missing_rule.__name__ = header.get("policy", "")
+    if (evolved := header.get("evolved_in")) and "changes" in evolved:
+        evolved = evolved["changes"]
+    elif evolved:
+        is_alike = evolved["model"]["class"] == header["model"]["class"]
+        given = evolved_in or (type(model) if is_alike and "fields" not in evolved else None)
+        given = given or (model if is_alike else None)
+        evolved = rebuild_model(evolved, given, file, "load(path, evolved_in={})")
+    rule = (policy or missing_rule) if "policy" in header else None
+    return Scenario.read(evolved, rule, header.get("prevent"))
+
+
+def pack_record(record: Record) -> tuple[formats.Header, Groups]:
+    """Its part of a file's header, and its tables."""
+    header = {
         "value": record.value,
         "log_value": record.log_value,
         "bounds": record.bounds,
+        "value_bounds": record.value_bounds,
         "notices": record.notices,
         "axes": list(record.distributions),
         "totals": record.totals,
     }
     groups = {
-        "/": xr.Dataset(attrs={_HEADER: json.dumps(header)}),
         "budget": record.budget,
         "conditional_budget": record.conditional_budget,
         "losses": record.losses,
@@ -77,33 +151,25 @@ def write_record(path: Path, model: Model, choice: ChoiceRule, record: Record) -
     }
     for name, distribution in record.distributions.items():
         groups[f"distributions/{name}"] = distribution.to_dataset()
-    with staged_file(path) as scratch:
-        write_netcdf(xr.DataTree.from_dict(groups), scratch)
+    return header, groups
 
 
-def read_record(path: Path) -> tuple[formats.Header, Record]:
-    """A file's header, which holds its provenance, and its summaries."""
-    with formats.RUN.reading(path):
-        with xr.open_datatree(path, engine="h5netcdf") as tree:
-            header = json.loads(tree.attrs[_HEADER])
-            formats.RUN.check(path, header)
-            groups = {node.path: node.to_dataset().load() for node in tree.subtree}
-        if header["format"] == 1:  # no model could yet end or record anything
-            groups |= {"/endings": groups["/losses"][[]], "/means": groups["/budget"][[]]}
-            header["totals"] = {}
-        return header, Record(
-            header["value"],
-            header["log_value"],
-            {name: (least, most) for name, (least, most) in header["bounds"].items()},
-            tuple(header["notices"]),
-            groups["/budget"],
-            groups["/conditional_budget"],
-            groups["/losses"],
-            groups["/ties"]["share"],
-            {name: groups[f"/distributions/{name}"]["share"] for name in header["axes"]},
-            groups["/endings"],
-            groups["/means"],
-            header["totals"],
-            header["playjax_version"],
-            header["dtype"],
-        )
+def unpack_record(header: formats.Header, groups: Groups) -> Record:
+    value_bounds = header.get("value_bounds")
+    return Record(
+        header["value"],
+        header["log_value"],
+        {name: (least, most) for name, (least, most) in header["bounds"].items()},
+        tuple(header["notices"]),
+        groups["budget"],
+        groups["conditional_budget"],
+        groups["losses"],
+        groups["ties"]["share"],
+        {name: groups[f"distributions/{name}"]["share"] for name in header["axes"]},
+        groups["endings"],
+        groups["means"],
+        header["totals"],
+        header["playjax_version"],
+        header["dtype"],
+        value_bounds and tuple(value_bounds),
+    )

@@ -1,8 +1,10 @@
-"""The policy far from the horizon."""
+"""The policy far from the horizon, and the population that lives by it."""
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -11,19 +13,42 @@ import xarray as xr
 
 from playjax.analysis.drawn_levels import drawn_levels
 from playjax.analysis.labels import over_states
+from playjax.analysis.printing import mean_shares, text_as_html
+from playjax.analysis.record import GivenModel, provenance, rebuild_model, warn_of_unsaved_fields
 from playjax.dp import Model, Solution
 from playjax.dp.backward import backward_induction
 from playjax.dp.bellman import Problem, prepare
-from playjax.dp.choice import ChoiceRule, choose_rule
+from playjax.dp.choice import ChoiceRule, choose_rule, rule_from_dict
 from playjax.dp.memory import require_memory
 from playjax.dp.parameters import Declaration, read_argument, read_count
+from playjax.dp.population import StablePopulation, stable_population
+from playjax.dp.traced import trace_model
 from playjax.dp.validate import validate_model
-from playjax.dp.value_iteration import HUGE, Iterate, changes_with_age, has_rewards, iterate_values
+from playjax.dp.value_iteration import (
+    HUGE,
+    Iterate,
+    changes_with_age,
+    has_rewards,
+    iterate_values,
+    mean_log_discount,
+)
+from playjax.errors import InputError
+from playjax.io import formats
 from playjax.io.files import PathLike
-from playjax.plots.policy_map import Level
+from playjax.io.result_file import file_in, read_result, write_result
+from playjax.plots.policy_map import MANY_ACTIONS, Level
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+FILE_NAME = "stationary.nc"
+
+_HEADER = "playjax_stationary"
+_FIGURES = ("status", "growth_rate", "gain", "periods", "repeats_every")
+_TABLES = ("values", "policy", "best_actions", "levels", "distribution", "budget")
+_MOST_PERIODS_WITHOUT_YOUNG = 5000  # survivors alone often have no stable distribution
+_LEAST_CHANGE = 1e-14  # rounding
+_SAME_RATE = 1e-6
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +58,8 @@ class Stationary:
     Attributes:
         status: `"converged"`, `"oscillates"` or `"not converged"`.
         growth_rate: Without rewards, the factor by which value changes for each extra period:
-            the long-run survival rate, if the payoff is for surviving. Otherwise `None`.
+            the long-run survival rate, if the payoff is for surviving. With offspring it is λ, the
+            population's growth in each period, whatever the discounting. With rewards, `None`.
         gain: With rewards, the value that each extra period adds from the model's start: zero if
             the total is finite. `None` without rewards, or if the values did not converge.
         periods: How many periods were worked back.
@@ -43,8 +69,13 @@ class Stationary:
         policy: The chance of each action, over one repeat.
         best_actions: Where each action is best or tied for best, likewise.
         levels: Each level's mean when its action is taken, likewise; NaN where it is not.
+        distribution: The stable population over the cycle: at each t, the share in each state, of
+            those who have a choice. It is what the model's start leads to, and is `None` if that
+            dies out or does not settle.
+        budget: That population's share taking each action, likewise.
         notices: What a reader of these results should know, one line each.
         model: The model.
+        choice: Its choice rule.
     """
 
     status: Literal["converged", "oscillates", "not converged"]
@@ -57,18 +88,50 @@ class Stationary:
     best_actions: xr.Dataset
     notices: tuple[str, ...]
     levels: xr.Dataset
+    distribution: xr.DataArray | None
+    budget: xr.Dataset | None
     model: Model
+    choice: ChoiceRule
     _drawn_levels: dict[str, Level]
 
     def plot(self, path: PathLike | None = None) -> "Figure":
-        """Draw the best actions, any levels and the values; and save them, if given a `path`."""
+        """Draw the best actions, any levels, the values and a cycle's budget; and save them."""
         from playjax.plots import frame  # matplotlib is slow to import
-        from playjax.plots.stationary_figure import stationary_figure
 
         path = frame.figure_path(path)
+        return frame.save(self._figure(frame.new_figure), path)
+
+    def summary(self) -> dict[str, Any]:
+        """The headline figures and their provenance, as `playjax stationary --json` prints them."""
+        figures = {name: getattr(self, name) for name in _FIGURES}
+        figures["budget"] = None if self.budget is None else mean_shares(self.budget)
+        figures["notices"] = list(self.notices)
+        source = provenance(self.model, self.choice, formats.STATIONARY)
+        return formats.nan_to_none(figures) | source
+
+    def save(self, path: PathLike) -> Path:
+        """Write a NetCDF file for `load_stationary`; in a folder, as `stationary.nc`."""
+        groups = {name: getattr(self, name) for name in _TABLES}
+        groups["drawn_levels"] = xr.Dataset({k: v.field for k, v in self._drawn_levels.items()})
+        groups = {
+            name: table.to_dataset(name="value") if isinstance(table, xr.DataArray) else table
+            for name, table in groups.items()
+            if table is not None
+        }
+        file = file_in(path, FILE_NAME)
+        write_result(file, _HEADER, self.summary(), groups)
+        warn_of_unsaved_fields(self.model)
+        return file
+
+    def _figure(self, new_figure: Callable[..., "Figure"]) -> "Figure":
+        from playjax.plots.stationary_figure import stationary_figure
+
         title = f"{self.model.title()}: stationary policy ({self.status})"
-        shown = self.best_actions, self._drawn_levels, self.values
-        return frame.save(stationary_figure(self.model, title, *shown, self.notices), path)
+        shown = self.best_actions, self._drawn_levels, self.values, self.budget
+        return stationary_figure(self.model, title, *shown, self.notices, new_figure)
+
+    def _repr_html_(self) -> str:
+        return text_as_html(self)
 
     def __repr__(self) -> str:
         if self.growth_rate is not None:
@@ -80,6 +143,9 @@ class Stationary:
         else:
             rate = "The total reward is finite."
         lines = [f"Stationary policy: {self.status} (periods worked back: {self.periods:,})", rate]
+        if self.budget is not None and len(self.budget) <= MANY_ACTIONS:
+            shares = (f"{name} {share:.2%}" for name, share in mean_shares(self.budget).items())
+            lines.append(f"The stable population's budget: {', '.join(shares)}")
         return "\n".join([*lines, *(f"Notice: {notice}" for notice in self.notices)])
 
 
@@ -88,9 +154,9 @@ def stationary(
     choice: ChoiceRule | None = None,
     *,
     temperature: float | None = None,
-    age: int = 0,
+    age: int | str = 0,
     tolerance: float = 1e-12,
-    max_periods: int = 100_000,
+    max_periods: int | str = 100_000,
 ) -> Stationary:
     """Work back from the terminal payoff until the policy no longer feels the horizon.
 
@@ -111,6 +177,12 @@ def stationary(
         age = read_count("age", age, 0, model.T - cycle)
         ages = jnp.arange(age, age + cycle, dtype=jnp.int32)
         rewarded = bool(has_rewards(problem, ages))
+        breeds = problem.plan.options.breeds
+        if rewarded and breeds:
+            raise InputError(
+                "The model has both rewards and offspring, so it has no growth rate to maximise. "
+                "Count each gain as offspring, or use run for a finite horizon."
+            )
         last, solution, repeat = _iterate_until_stable(
             problem, ages, rewarded, tolerance, math.ceil(max_periods / cycle)
         )
@@ -124,10 +196,25 @@ def stationary(
         drawn = drawn_levels(solution, levels, t)
         values = over_states(problem.model, grid.as_declared(last.values[None]))
         varies = cycle < model.T and bool(changes_with_age(problem, cycle))
-        last = jax.device_get(last)
+        last, changing = jax.device_get(last), _count_changing_states(best, cycle)
+        periods = cycle * (max(repeat, 1) if changing else 1)
+        most = max_periods if breeds else min(max_periods, _MOST_PERIODS_WITHOUT_YOUNG)
+        settled = _settle(solution, periods, tolerance, most)
+        distribution = budget = None
+        if settled.has_settled:
+            t = t[:periods]
+            distribution = over_states(
+                problem.model, grid.as_declared(jnp.asarray(settled.distribution)), t
+            )
+            by_action = zip(problem.plan.actions, settled.budget.T, strict=True)
+            budget = xr.Dataset({name: ("t", share) for name, share in by_action}, {"t": list(t)})
+        rate = float(last.rate) / cycle
+        if breeds:  # a discount scales every value alike, and no birth or death
+            rate -= float(mean_log_discount(problem, ages))
 
-    rate = float(last.rate) / cycle
-    notices = _convergence_notices(last, repeat, cycle, _count_changing_states(best, cycle))
+    notices = _convergence_notices(last, repeat, cycle, changing)
+    if breeds and repeat and rate > -math.inf:
+        notices += _population_notices(settled, periods, rate)
     if varies:
         notices.append(
             f"The model's dynamics change with age, and these results repeat those from t = {age}. "
@@ -146,9 +233,58 @@ def stationary(
         best_actions=best.isel(one_repeat),
         notices=tuple(notices),
         levels=levels,
+        distribution=distribution,
+        budget=budget,
         model=model,
+        choice=rule,
         _drawn_levels=drawn,
     )
+
+
+def load_stationary(path: PathLike, model: GivenModel = None) -> Stationary:
+    """Read what `Stationary.save` wrote. The arguments are those of `load`."""
+    file = file_in(path, FILE_NAME)
+    with formats.STATIONARY.reading(file):
+        header, groups = read_result(file, _HEADER, formats.STATIONARY)
+        stored: dict[str, Any] = {name: groups.get(name) for name in _TABLES}
+        for name in {"values", "distribution"} & groups.keys():
+            stored[name] = groups[name]["value"].rename(None)
+        stored |= {name: header[name] for name in _FIGURES}
+        stored |= {"notices": tuple(header["notices"]), "choice": rule_from_dict(header["choice"])}
+        fields = groups["drawn_levels"]
+    rebuilt = rebuild_model(header, model, file, "load_stationary(path, model={})")
+    with jax.enable_x64(True):
+        axes = trace_model(rebuilt, np.dtype(np.float64)).options.level_axes
+    drawn = {name: Level(axes[name], fields[name]) for name in axes if name in fields}
+    return Stationary(**stored, model=rebuilt, _drawn_levels=drawn)
+
+
+def _settle(solution: Solution, periods: int, tolerance: float, most: int) -> StablePopulation:
+    """The stable population under the solution's first `periods`."""
+    assert solution.next_values is not None
+    first = dataclasses.replace(
+        solution,
+        ages=solution.ages[:periods],
+        next_values=solution.next_values[:periods],
+        exponents=solution.exponents[: periods + 1],
+        best=None,
+    )
+    limits = max(tolerance, _LEAST_CHANGE), math.ceil(most / periods)
+    return jax.device_get(stable_population(first, *map(jnp.array, limits)))
+
+
+def _population_notices(settled: StablePopulation, periods: int, rate: float) -> list[str]:
+    if not settled.has_settled:
+        return [
+            "The population from the model's start dies out or does not settle, so there is no "
+            "stable distribution. Start it in a state that can breed, or raise max_periods."
+        ]
+    if abs((own := float(settled.log_growth) / periods) - rate) > _SAME_RATE:
+        return [
+            f"The model's start cannot reach the states that grow fastest. Its population grows by "
+            f"{math.exp(own):.6g} in each period, and the distribution and budget are of that one."
+        ]
+    return []
 
 
 def _iterate_until_stable(

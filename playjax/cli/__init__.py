@@ -17,7 +17,8 @@ from playjax.cli.experiment import experiment, findings, grow
 from playjax.cli.fit import data, fit
 from playjax.cli.info import info
 from playjax.cli.learn import learn
-from playjax.cli.reproduce import reproduce
+from playjax.cli.questions import equilibrium, stationary, worth
+from playjax.cli.reproduce import answers, reproduce
 from playjax.cli.run import parameters, run
 from playjax.cli.saving import CLAIMS
 from playjax.cli.sensitivity import grad, sensitivity, thresholds
@@ -28,7 +29,8 @@ from playjax.io.inputs import forget_inputs
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
-    *(run, parameters, sweep, sensitivity, thresholds, reproduce, grad, data, fit),
+    *(run, parameters, worth, stationary, equilibrium, sweep, sensitivity, thresholds),
+    *(reproduce, answers, grad, data, fit),
     *(learn, grow, experiment, findings, bridge, info),
 ):
     app.command()(command)

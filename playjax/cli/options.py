@@ -46,6 +46,31 @@ PRECISION = option(
 SHEET = option("NAME", "The worksheet to read, if several would do.")
 DECIMAL = option("MARK", "The table's decimal mark, if it is ambiguous.")
 DISTRIBUTED = switch("--distributed", "Share the work among the tasks of a Slurm or MPI job.")
+EVOLVED = option(
+    "NAME=VALUE", "It chooses as it would in a world with this setting. May be repeated."
+)
+PREVENT = option(
+    "ACTION[=FROM:TO]", "Forbid an action at FROM ≤ t < TO, or for life. May be repeated."
+)
+UNFORESEEN = switch("--unforeseen", "It has not adapted to --prevent. --evolved implies this.")
+EQUILIBRIUM = switch("--equilibrium", "Use a game's equilibrium, for a model with feedback.")
+
+
+def scenario_from(
+    evolved: list[str] | None, prevent: list[str] | None, unforeseen: bool
+) -> dict[str, Any]:
+    """The arguments `evolved_in` and `prevent`."""
+    if unforeseen and not (prevent or evolved):
+        raise InputError("--unforeseen needs a ban, as in --prevent play=0:50.")
+    bans: dict[str, list[str]] = {}
+    for text in prevent or []:
+        action, equals, ages = text.partition("=")
+        bans.setdefault(action.strip(), []).append(ages if equals else ":")
+    changes = parse_settings(evolved, "--evolved")
+    return {
+        "evolved_in": changes if changes or unforeseen else None,
+        "prevent": {action: ",".join(spans) for action, spans in bans.items()},
+    }
 
 
 def model_from(name: str, settings: list[str] | None = None) -> "Model":
@@ -57,10 +82,10 @@ def model_from(name: str, settings: list[str] | None = None) -> "Model":
         return load_model(name, **changes)
 
 
-def parse_settings(given: list[str] | None) -> dict[str, str]:
+def parse_settings(given: list[str] | None, flag: str = "--set") -> dict[str, str]:
     """A model's `--set` arguments. A later one overrides an earlier one."""
     settings: dict[str, str] = {}
-    for name, value in (_split_pair("--set", setting, "s_p=0.4") for setting in given or []):
+    for name, value in (_split_pair(flag, setting, "s_p=0.4") for setting in given or []):
         settings = {
             k: v for k, v in settings.items() if name not in (k, k.partition("[")[0].strip())
         }

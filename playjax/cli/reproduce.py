@@ -1,4 +1,4 @@
-"""`playjax reproduce`."""
+"""`playjax reproduce` and `playjax answers`: reports on the paper's models."""
 
 import sys
 import time
@@ -40,3 +40,26 @@ def reproduce(
     else:
         print(report.headline(result))
     announce(f"Wrote {path / report.PAGE}, with its figures and tables")
+
+
+def answers(
+    out: Annotated[
+        str, typer.Option(metavar="DIR", help="Write the page, figure and tables here.")
+    ],
+    as_json: bool = options.AS_JSON,
+) -> None:
+    """Ask the paper's four models about selection, deprivation, rebound and drought."""
+    path = output_folder(out) or Path()
+
+    from playjax.paper import answers_page
+    from playjax.paper.answers import find_answers
+
+    folder = OutputFolder(path, "answers", answers_page.FILE_NAMES)
+    cache.use_compilation_cache()
+    print("This takes about a minute on two cores.", file=sys.stderr)
+    result = find_answers(lambda stage: print(stage, file=sys.stderr, flush=True))
+    with folder.staged() as scratch:
+        answers_page.write_answers(result, scratch)
+    if as_json:
+        options.print_json(result.summary())
+    print(f"Wrote {path / answers_page.PAGE}, with its figure and tables", file=sys.stderr)

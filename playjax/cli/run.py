@@ -16,6 +16,9 @@ _FIGURES = ("figure.png", "figure.svg", "figure.pdf")
 def run(
     model: options.ModelName,
     settings: list[str] | None = options.SETTINGS,
+    evolved: list[str] | None = options.EVOLVED,
+    prevent: list[str] | None = options.PREVENT,
+    unforeseen: bool = options.UNFORESEEN,
     temperature: str | None = options.TEMPERATURE,
     priority: str | None = options.PRIORITY,
     tolerance: str | None = options.TOLERANCE,
@@ -26,6 +29,7 @@ def run(
     """Solve a model and follow a cohort: its policy, activity budget and figure."""
     chosen = options.model_from(model, settings)
     rule = options.choice_rule(temperature, priority, tolerance)
+    scenario = options.scenario_from(evolved, prevent, unforeseen)
 
     from playjax.analysis.life import FILE_NAME
     from playjax.dp.numerics import CAVEAT
@@ -36,7 +40,7 @@ def run(
     folder = prepare_output_folder(out, "run", tables, _FIGURES, repeated)
     warnings.filterwarnings("ignore", CAVEAT)  # the notices give it
     cache.use_compilation_cache()
-    life = pj.run(chosen, rule, dtype=dtype)
+    life = pj.run(chosen, rule, dtype=dtype, **scenario)
     if folder:
         _write_run(life, folder)
 
@@ -90,11 +94,14 @@ def _write_run(life: "pj.Life", folder: OutputFolder) -> None:
     from playjax.models.load import parameter_file_text
     from playjax.plots.life_figure import life_figure
 
+    remark = ""
+    if about := " ".join(life.scenario.describe(life.model).split()):
+        remark = f"\n# The run had more that this file does not hold{about}. See summary.json.\n"
     budget = xr.merge([life.budget, life.no_payoff, life.ties.rename("on_tie")])
     tables = [
         budget.to_dataframe().reset_index(),
         life.conditional_budget.to_dataframe().reset_index(),
-        lambda path: path.write_text(parameter_file_text(life.model), "utf-8"),
+        lambda path: path.write_text(parameter_file_text(life.model) + remark, "utf-8"),
         life.save,
     ]
     if life.means:

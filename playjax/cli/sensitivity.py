@@ -25,6 +25,10 @@ def grad(
     age: str | None = option("T", "Take the budget at this age, not its mean."),
     check: bool = switch("--check", "Set differences of the exact model beside each slope."),
     settings: list[str] | None = options.SETTINGS,
+    evolved: list[str] | None = options.EVOLVED,
+    prevent: list[str] | None = options.PREVENT,
+    unforeseen: bool = options.UNFORESEEN,
+    equilibrium: bool = options.EQUILIBRIUM,
     temperature: str = options.SMOOTH_TEMPERATURE,
     out: str | None = option("DIR", "Write the table and a tornado plot here."),
     as_json: bool = options.AS_JSON,
@@ -34,13 +38,13 @@ def grad(
     folder = prepare_output_folder(out, "grad", ["gradient.csv"])
     cache.use_compilation_cache()
     keywords: dict[str, Any] = dict(output=output, age=age, temperature=temperature, check=check)
+    keywords |= options.scenario_from(evolved, prevent, unforeseen) | {"equilibrium": equilibrium}
     result = pj.gradient(chosen, options.parse_names(parameters), **keywords)
     if folder:
         from playjax.plots import frame, tornado
 
-        title = f"{chosen.title()}: {pj.Smooth(result.temperature)}"
         height = 2 + tornado.ELASTICITY_ROW_HEIGHT * min(len(result), tornado.MOST_ROWS)
-        figure = frame.one_panel_figure(result.plot, title, height, result.notices)
+        figure = frame.one_panel_figure(result.plot, result.title, height, result.notices)
         folder.write(result.summary(), [result.printable_table().reset_index()], figure)
     options.print_result(result, as_json, out, folder.names if folder else ())
 

@@ -36,6 +36,10 @@ def sweep(
         "unset, the value and every lifetime share and total.",
     ),
     settings: list[str] | None = options.SETTINGS,
+    evolved: list[str] | None = options.EVOLVED,
+    prevent: list[str] | None = options.PREVENT,
+    unforeseen: bool = options.UNFORESEEN,
+    equilibrium: bool = options.EQUILIBRIUM,
     temperature: str | None = options.TEMPERATURE,
     priority: str | None = options.PRIORITY,
     tolerance: str | None = options.TOLERANCE,
@@ -58,7 +62,9 @@ def sweep(
     from playjax.analysis.sweeps.devices import from_first_host, is_first_host
     from playjax.io.sweep_file import sweep_destination
 
-    rule = options.choice_rule(temperature, priority, tolerance)
+    is_set = any(given is not None for given in (temperature, priority, tolerance))
+    rule = options.choice_rule(temperature, priority, tolerance) if is_set else None
+    scenario = options.scenario_from(evolved, prevent, unforeseen)
     base_model = options.model_from(model)
     if points is not None:
         values = read_points(points.expanduser(), type(base_model), sheet=sheet, decimal=decimal)
@@ -80,6 +86,8 @@ def sweep(
             skip_invalid=skip_invalid,
             checkpoint=checkpoint,
             chunk_size=chunk_size,
+            equilibrium=equilibrium,
+            **scenario,
         )
         if not is_first_host():
             return

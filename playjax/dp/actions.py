@@ -40,6 +40,10 @@ class Action:
         allowed: Where the action may be chosen.
         record: Quantities by name, for a result's `means` and `totals`.
         ends: If the animal takes the reward and leaves for good, the name of that fate.
+        offspring: The expected number of young. It adds `offspring * discounting` times a
+            newborn's value in the next period, whether or not the parent survives.
+        born: A newborn's state, by axis. Along any other axis it takes the state that its parent
+            had on choosing.
     """
 
     def __init__(
@@ -50,6 +54,8 @@ class Action:
         allowed: Any = True,
         record: object = None,
         ends: object = None,
+        offspring: Any = None,
+        born: object = None,
     ) -> None:
         self.events: list[Event] = []
         for event in events:
@@ -68,11 +74,17 @@ class Action:
                 f"An action with ends={ends!r} has no next state for its events to change. Put "
                 "what they are worth in its reward."
             )
+        if not isinstance(born, Mapping | None):
+            raise InputError('born takes a state by axis, as in born={"x": 3}.')
+        if born is not None and offspring is None:
+            raise InputError("born needs offspring too. Give their number, as in offspring=0.8.")
         self.survival = survival
         self.reward = reward
         self.allowed = allowed
         self.record: dict[str, Any] = dict(record or {})
         self.ends = ends
+        self.offspring = offspring
+        self.born: dict[str, Any] = dict(born or {})
         self._levels: dict[str, Axis] = {}
         self._option: Any = None
         self._numbers = list(range(1, len(events) + 1))  # what messages call its events

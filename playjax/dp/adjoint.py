@@ -21,11 +21,10 @@ from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Float
 
 from playjax.dp.backward import Solution, solve_problem
-from playjax.dp.bellman import Exponents, Problem, guard_budget, prepare
-from playjax.dp.choice import choose_rule
+from playjax.dp.bellman import Exponents, Problem
 from playjax.dp.forward import scan_cohort
 from playjax.dp.grid import Window
-from playjax.dp.numerics import add_up, power_of_two, warn_if_single
+from playjax.dp.numerics import add_up, power_of_two
 from playjax.dp.totals import (
     Total,
     carry_totals,
@@ -35,29 +34,11 @@ from playjax.dp.totals import (
 )
 
 
-def lifetime_share(
-    model: object,
-    choice: object = None,
-    *,
-    activity: str,
-    temperature: object = None,
-    dtype: Any = None,
-) -> Float[Array, ""]:
-    """The mean over age of the share of the starting cohort that does `activity`. Pure JAX.
-
-    The other arguments are those of `solve`. Only smooth choice can be differentiated.
-    """
-    problem = prepare(model, choose_rule(choice, temperature), dtype)
-    warn_if_single(problem.plan.grid.dtype)
-    share = share_of_actions(problem, (problem.plan.action_index(activity),))
-    return guard_budget(share, problem.choice)
-
-
 @eqx.filter_jit
 def share_of_actions(problem: Problem, actions: tuple[int, ...]) -> Array:
     """The lifetime share of these actions together."""
     arrays, static = eqx.partition(problem, eqx.is_array)
-    has_adjoint = problem.choice.is_smooth and not problem.plan.options.rank
+    has_adjoint = problem.choice.is_smooth and not (problem.plan.options.rank or problem.guide)
     function = _share_by_adjoint if has_adjoint else _share
     return function(static, Total(actions, under_policy), arrays)
 

@@ -3,14 +3,14 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
-from playjax.dp.bellman import Decision, Exponents, Problem, guard_budget, prepare
-from playjax.dp.choice import Policy, choose_rule
+from playjax.dp.bellman import Choices, Decision, Exponents, Problem, guard_budget
+from playjax.dp.choice import ChoiceRule, Policy
 from playjax.dp.kernels.interface import Field, Period
 from playjax.dp.memory import require_memory
 from playjax.dp.numerics import (
@@ -18,18 +18,8 @@ from playjax.dp.numerics import (
     mean_or_nan,
     power_of_two,
     value_and_logarithm,
-    warn_if_single,
 )
 from playjax.errors import InputError
-
-
-class Choices(NamedTuple):
-    """What is chosen in every state at one age, and which options are tied for best."""
-
-    period: Period
-    policy: Policy
-    tied: list[Array]
-    has_choice: Array
 
 
 class Solution(eqx.Module):
@@ -71,7 +61,8 @@ class Solution(eqx.Module):
 
     def policy(self) -> dict[str, Float[Array, "T *grid"]]:
         """The chance of taking each action. All are zero in dead and hopeless states."""
-        return guard_budget(self._by_action(_policy, 1), self.problem.choice)
+        policy = guard_budget(self._by_action(_policy, 1), self.problem.choice)
+        return {name: policy[name] for name in self.actions}  # JAX sorts a dict
 
     def best_actions(self) -> dict[str, Bool[Array, "T *grid"]]:
         """Where each action is the best or tied for best. None is in dead and hopeless states."""
@@ -110,48 +101,40 @@ class Solution(eqx.Module):
         require_memory(model, plan, fields_per_age=(1 + more_fields) * share_of_horizon)
 
 
-def solve(
-    model: object, choice: object = None, *, temperature: object = None, dtype: Any = None
-) -> Solution:
-    """Find the value of every state at every age. Pure JAX: jit, vmap and grad apply.
-
-    Args:
-        model: The model.
-        choice: A choice rule; `SplitTies()` if not given.
-        temperature: Short for `choice=Smooth(temperature)`.
-        dtype: `"float32"` to accept single precision. Otherwise JAX must have float64 enabled.
-    """
-    problem = prepare(model, choose_rule(choice, temperature), dtype, fields_per_age=1)
-    warn_if_single(problem.plan.grid.dtype)
-    return solve_problem(problem)
-
-
 @eqx.filter_jit
 def solve_problem(problem: Problem, for_cohort: bool = False) -> Solution:
     """`for_cohort` leaves out the values by age, where a cohort can do without them."""
     terminal = problem.terminal(problem.plan.grid.living())
     solution = backward_induction(problem, terminal, problem.ages())
-    is_spare = for_cohort and solution.best is not None
+    is_spare = for_cohort and (solution.best is not None or problem.guide)
     return dataclasses.replace(solution, next_values=None) if is_spare else solution
 
 
 @eqx.filter_jit
 def backward_induction(
-    problem: Problem, terminal: Float[Array, "..."], ages: Int[Array, "T"]
+    problem: Problem,
+    terminal: Float[Array, "..."],
+    ages: Int[Array, "T"],
+    lived: Problem | None = None,
 ) -> Solution:
-    """Work back over `ages`, from these values after the last of them."""
+    """Work back over `ages`, from these values after the last of them.
+
+    Args:
+        lived: Another world. `best` is then the best of the actions that it allows.
+    """
     scan = _scan_values if problem.choice.is_smooth else _scan_exact_values
-    first_values, (next_values, exponents, best, tiny) = scan(problem, terminal, ages)
+    first_values, (next_values, exponents, best, tiny) = scan(problem, terminal, ages, lived)
     value, log_value = value_from_start(problem, first_values, exponents[0])
     by_age = next_values, jnp.pad(exponents, (0, 1)), best
     return Solution(value, log_value, problem, ages, first_values, *by_age, tiny.any())
 
 
 def _scan_values(
-    problem: Problem, terminal: Array, ages: Array, materialise: bool = False
+    problem: Problem, terminal: Array, ages: Array, lived: Problem | None, materialise: bool = False
 ) -> tuple[Array, Any]:
     kernel, periods = problem.plan.kernel, problem.periods(problem.plan.grid.living())
     tiny = jnp.finfo(terminal.dtype).tiny ** 0.5
+    as_lived = lived.periods(lived.plan.grid.living()) if lived else None
 
     def step(carry: tuple[Field, Array], t: Array) -> tuple[Any, Any]:
         (later, exponent), period = carry, periods(t)
@@ -159,6 +142,8 @@ def _scan_values(
         decision, field = problem.decide(period, later, exponents, materialise)
         field = field.write(decision.value, t)
         is_tiny = period.any((field.read() > 0) & (field.read() < tiny))
+        if lived and as_lived:
+            decision = lived.restrict(decision, as_lived(t))
         record = later.snapshot(t), exponents.now, _pack_best(problem, decision), is_tiny
         return (field, exponents.now), record
 
@@ -168,9 +153,9 @@ def _scan_values(
 
 
 def _pack_best(problem: Problem, decision: Decision) -> Array | None:
-    if problem.choice.is_smooth or problem.plan.options.rank:
+    if problem.choice.is_smooth or problem.plan.options.rank or problem.guide:
         return None
-    tied = decision.q.tied_for_best(problem.choice.tie_tolerance())
+    tied = decision.tied_for_best(problem.choice)
     # A sum of floats vectorises with the action values, and narrow integers do not.
     bits = add_up(jnp.where(is_tied, 2.0**k, 0) for k, is_tied in enumerate(tied))
     return bits.astype(jnp.int32).astype(jnp.uint8)
@@ -215,46 +200,43 @@ def scan_decisions(
 
 
 def scan_choices(
-    problem: Problem,
-    solution: Solution,
-    step: Callable[[Any, Choices], tuple[Any, Any]],
-    carry: Any,
-    elsewhere: bool,
+    problem: Problem, solution: Solution | None, step: Callable[[Any, Choices], Any], carry: Any
 ) -> tuple[Any, Any]:
-    """Scan `step(carry, choices)` forward in age, in the world of `problem`.
-
-    Args:
-        elsewhere: Whether that may differ from the solved problem in more than its start.
-    """
+    """Scan `step(carry, choices)` forward in age. A problem with a guide needs no solution."""
     plan, choice = problem.plan, problem.choice
-    chooses_again = elsewhere and (plan.forbids or plan.options != solution.problem.plan.options)
-    has_bits = solution.best is not None and not chooses_again
-    periods = problem.periods(plan.grid.living()) if elsewhere or has_bits else None
+    if problem.guide:
+        periods, choose = problem.periods(plan.grid.living()), problem.guide.chooser(problem)
+        return plan.kernel.scan(lambda c, t: step(c, choose(periods(t))), carry, problem.ages())
+    assert solution
+    if solution.best is None:
+        return scan_decisions(solution, lambda c, found: step(c, choices_in(found, choice)), carry)
+    periods = problem.periods(plan.grid.living())
 
     def from_bits(carry: Any, age: tuple[Array, Array]) -> tuple[Any, Any]:
-        assert periods
-        t, bits = age
-        tied = [bits & (1 << k) > 0 for k in range(len(plan.actions))]
-        policy = choice.among_tied(tied, plan.options, plan.grid.dtype)
-        return step(carry, Choices(periods(t), policy, tied, bits > 0))
+        return step(carry, choices_from_bits(age[1], periods(age[0]), choice))
 
-    def from_decision(carry: Any, decision: Decision) -> tuple[Any, Any]:
-        period = periods(decision.period.t) if periods else decision.period
-        if chooses_again:
-            decision = problem.restrict(decision, period)
-
-        def choose() -> tuple[Policy, list[Array], Array]:
-            tied = decision.q.tied_for_best(choice.tie_tolerance())
-            return decision.policy, tied, decision.q.has_choice()
-
-        # Only if the weights round alike in every use do the shares sum to one. Those of a smooth
-        # rule already do.
-        chosen = choose() if choice.is_smooth and not chooses_again else period.materialise(choose)
-        return step(carry, Choices(period, *chosen))
-
-    if not has_bits:
-        return scan_decisions(solution, from_decision, carry)
     return plan.kernel.scan(from_bits, carry, (solution.ages, solution.best))
+
+
+def choices_from_bits(bits: Array, period: Period, choice: ChoiceRule) -> Choices:
+    tied = [bits & (1 << k) > 0 for k in range(len(period.options.names))]
+    policy = choice.among_tied(tied, period.options, period.window.grid.dtype)
+    return Choices(period, policy, tied, bits > 0)
+
+
+def choices_in(decision: Decision, choice: ChoiceRule, materialise: bool = False) -> Choices:
+    """Only if the weights round alike in every use do the shares sum to one.
+
+    Args:
+        materialise: Whether to ensure that under a smooth rule too. `scan_decisions` already has.
+    """
+
+    def choose() -> tuple[Policy, list[Array], Array]:
+        return decision.policy, decision.tied_for_best(choice), decision.has_choice()
+
+    period = decision.period
+    is_stored = choice.is_smooth and not materialise
+    return Choices(period, *(choose() if is_stored else period.materialise(choose)))
 
 
 def underflows(solution: Solution) -> bool:
@@ -301,7 +283,7 @@ def _at_every_age(
 
 def _action_values(problem: Problem, decision: Decision) -> list[Array]:
     values = problem.plan.options.by_action(decision.q.values, greatest=True)
-    return [jnp.where(decision.q.has_choice(), value, 0) for value in values]
+    return [jnp.where(decision.has_choice(), value, 0) for value in values]
 
 
 def _policy(problem: Problem, decision: Decision) -> list[Array]:
@@ -309,7 +291,7 @@ def _policy(problem: Problem, decision: Decision) -> list[Array]:
 
 
 def _best_actions(problem: Problem, decision: Decision) -> list[Array]:
-    tied = decision.q.tied_for_best(problem.choice.tie_tolerance())
+    tied = decision.tied_for_best(problem.choice)
     return problem.plan.options.by_action(tied, greatest=True)
 
 
@@ -321,7 +303,7 @@ def _action_gap(problem: Problem, decision: Decision) -> list[Array]:
     best = second = jnp.array(-jnp.inf, problem.plan.grid.dtype)
     for value in values:
         best, second = jnp.maximum(best, value), jnp.maximum(second, jnp.minimum(best, value))
-    return [jnp.where(decision.q.has_choice(), best - second, jnp.nan)]
+    return [jnp.where(decision.has_choice(), best - second, jnp.nan)]
 
 
 def _mean_levels(problem: Problem, decision: Decision) -> list[Array]:

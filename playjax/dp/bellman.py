@@ -1,14 +1,16 @@
 """The Bellman recurrence that every pass shares, and making a model ready for it.
 
-    Q_k(s, t) = reward_k + discounting · (E_k V(·, t + 1))(s),    for t = T−1 … 0,
+    Q_k(s, t) = reward_k + discounting · ((E_k + B_k) V(·, t + 1))(s),    for t = T−1 … 0,
     V(s, t) = the choice rule's value of Q(s, t), averaged over cues,    V(s, T) = terminal(s).
 
-E_k is a kernel's expectation under action k. Values at age t are stored in units of 2^exponent(t).
+E_k is a kernel's expectation under action k, and B_k counts its offspring. With a `Guide`, V is the
+mean of Q under the guide's policy. Values at age t are stored in units of 2^exponent(t).
 """
 
+import abc
 import dataclasses
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
@@ -18,7 +20,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from playjax.dp.choice import ActionValues, ChoiceRule, Policy
-from playjax.dp.grid import Window, between_cells
+from playjax.dp.grid import Window
 from playjax.dp.kernels.interface import Field, Period
 from playjax.dp.kernels.plan import Plan, make_plan
 from playjax.dp.memory import require_memory
@@ -42,13 +44,44 @@ class Exponents(NamedTuple):
         return power_of_two(self.later - self.now, dtype)
 
 
+class Choices(NamedTuple):
+    """What is chosen in every state at one age, and which options are tied for best."""
+
+    period: Period
+    policy: Policy
+    tied: list[Array]
+    has_choice: Array
+
+
 class Decision(NamedTuple):
-    """What is chosen in every state at one age. `value` is zero without a choice."""
+    """The action values at one age, and what is chosen. `value` is zero without a choice.
+
+    Attributes:
+        guided: The choices, if they were not made by `q`.
+    """
 
     period: Period
     q: ActionValues
     policy: Policy
     value: Array
+    guided: Choices | None = None
+
+    def has_choice(self) -> Array:
+        return self.guided.has_choice if self.guided else self.q.has_choice()
+
+    def tied_for_best(self, choice: ChoiceRule) -> list[Array]:
+        return self.guided.tied if self.guided else self.q.tied_for_best(choice.tie_tolerance())
+
+
+class Guide(eqx.Module):
+    """What an animal chooses by, if not by the values of the world that it lives in."""
+
+    @abc.abstractmethod
+    def chooser(self, problem: "Problem") -> Callable[[Period], Choices]:
+        """The choices in a period of `problem`, over all living states. Call it before a scan."""
+
+    def state_value(self, q: ActionValues, choices: Choices) -> Array:
+        return choices.policy.mean(q.finite_values())
 
 
 class Problem(eqx.Module):
@@ -57,6 +90,7 @@ class Problem(eqx.Module):
     model: TracedModel
     choice: ChoiceRule
     plan: Plan = eqx.field(static=True)
+    guide: Guide | None = None
 
     def with_choice(self, choice: ChoiceRule) -> "Problem":
         choice.check_precision(self.plan.grid.dtype)
@@ -71,7 +105,17 @@ class Problem(eqx.Module):
         return jnp.arange(self.plan.horizon, dtype=jnp.int32)
 
     def periods(self, window: Window) -> Callable[[Int[Array, ""]], Period]:
-        return self.plan.kernel.periods(self.model, window)
+        periods = self.plan.kernel.periods(self.model, window)
+        if self.guide is None:
+            return periods
+        guidance = self.guide.chooser(self)
+
+        def guided(t: Int[Array, ""]) -> Period:
+            period = periods(t)
+            period.guidance = guidance
+            return period
+
+        return guided
 
     def terminal(self, window: Window) -> Float[Array, "..."]:
         return jnp.broadcast_to(window.take(self.model.terminal()), window.shape)
@@ -81,14 +125,8 @@ class Problem(eqx.Module):
         grid, start = self.plan.grid, self.model.start()
         if not isinstance(start, Mapping):
             return None
-        cells = []
-        for name, axis in zip(grid.names, grid.axes, strict=True):
-            (lower, _), (_, share) = between_cells(axis.locate(start[name]))
-            # At the top edge, pair with the cell below: a share off the grid would lose its slope.
-            back = (lower >= axis.points - 1).astype(lower.dtype)
-            lower, share = lower - back, share + back
-            cells.append([(lower, 1 - share), (lower + 1, share)])
-        return cells
+        pairs = zip(grid.names, grid.axes, strict=True)
+        return [axis.neighbours(start[name]) for name, axis in pairs]
 
     def start(self, window: Window) -> Float[Array, "..."]:
         """The cohort at age 0. It is NaN if a traced parameter is out of its range."""
@@ -132,12 +170,21 @@ class Problem(eqx.Module):
 
         def action_values(later: Field) -> list[Array]:
             values = []
-            for action, future in zip(period.terms, period.expect(later), strict=True):
-                value = period.discount * future
+            futures = zip(period.terms, period.expect(later), period.births(later), strict=True)
+            for action, future, young in futures:
+                value = period.discount * (future if young is None else future + young)
                 if self.plan.rewarded:
                     value += action.reward * power_of_two(-exponents.now, dtype)
                 values.append(jnp.where(action.allowed, value, -jnp.inf))
             return values
+
+        if self.guide and period.guidance:
+            q, choices = (
+                self._describe(action_values(later), period.forbids),
+                period.guidance(period),
+            )
+            value = period.mean_over_cues(self.guide.state_value(q, choices))
+            return Decision(period, q, choices.policy, value, choices), later
 
         keep_values: Any
         keep_policy: Any
@@ -156,20 +203,27 @@ class Problem(eqx.Module):
             decision = decision._replace(value=decide_from(again).value)
         return decision, later
 
-    def restrict(self, decision: Decision, period: Period) -> Decision:
+    def restrict(
+        self, decision: Decision, period: Period, allowed: Sequence[Any] | None = None
+    ) -> Decision:
         """A decision from another world, made again among the actions that `period` allows.
 
         If the other world forbade all of those, it gives no reason to prefer one, so they tie.
+
+        Args:
+            allowed: Where each block is allowed, in place of the period's own.
         """
+        allowed = allowed or [terms.allowed for terms in period.terms]
         options = self.plan.options
-        old = self._describe(options.rearrange(decision.q.values, decision.q.options), True)
-        pairs = [(t.allowed, q) for t, q in zip(period.terms, old.values, strict=True)]
+        old = decision.q._replace(options=options, forbids=True)
+        old = old._replace(values=options.rearrange(decision.q.values, decision.q.options))
+        pairs = list(zip(allowed, old.values, strict=True))
         is_known = options.greatest(ok & (q > -jnp.inf) for ok, q in pairs)
         tied = jnp.where(old.has_choice(), 1, 0)
         values = period.materialise(
             lambda: [jnp.where(ok, jnp.where(is_known, q, tied), -jnp.inf) for ok, q in pairs]
         )
-        q = self._describe(values, forbids=True)
+        q = old._replace(values=values)
         return self._conclude(period, q, self.choice.policy(q))
 
     def _describe(self, values: list[Array], forbids: bool) -> ActionValues:
@@ -194,11 +248,15 @@ def prepare(model: object, choice: ChoiceRule, dtype: Any, fields_per_age: float
 
 
 def plan_problem(
-    model: Model, choice: ChoiceRule, dtype: np.dtype, fields_per_age: float
+    model: Model,
+    choice: ChoiceRule,
+    dtype: np.dtype,
+    fields_per_age: float,
+    rule: Callable[..., Any] | None = None,
 ) -> Problem:
     """`prepare`, but for the checks of the model's numbers. It compiles and allocates nothing."""
     choice.check_precision(dtype)
-    traced = trace_model(model, dtype)
+    traced = trace_model(model, dtype, rule)
     plan = make_plan(traced)
     choice.check_actions(plan.actions)
     require_memory(traced, plan, fields_per_age=fields_per_age)

@@ -41,6 +41,8 @@ class Block(NamedTuple):
     reward: Any
     allowed: Any
     record: dict[str, Any]
+    offspring: Any
+    born: dict[str, Any]
 
     def is_allowed(self) -> Any:
         return jnp.asarray(self.allowed) != 0
@@ -147,13 +149,15 @@ class _BlockReader:
                 actions[0]._numbers, *(a.events for a in actions), strict=True
             )
         ]
-        allowed = [action.allowed for action in actions]
+        first, allowed = actions[0], [action.allowed for action in actions]
         return Block(
             events,
             join([action.survival for action in actions]),
             join([action.reward for action in actions]),
             all(each is True for each in allowed) or join(allowed),
-            {name: join([action.record[name] for action in actions]) for name in actions[0].record},
+            {name: join([action.record[name] for action in actions]) for name in first.record},
+            None if first.offspring is None else join([action.offspring for action in actions]),
+            {name: join([action.born[name] for action in actions]) for name in first.born},
         )
 
     def event(self, number: int, alike: Sequence[Event], sizes: Sequence[int]) -> StackedEvent:
@@ -198,7 +202,8 @@ def _sources(given: Symbol | OneOf) -> frozenset[int]:
 
 def _numbers_of(action: Action) -> Any:
     events = [(event.outcomes, event.spread) for event in action.events]
-    return events, action.survival, action.reward, action.allowed, action.record
+    terms = action.survival, action.reward, action.allowed, action.record
+    return events, terms, action.offspring, action.born
 
 
 def _join(parts: Sequence[Any], sizes: Sequence[int], dimension: int) -> Any:
@@ -238,6 +243,12 @@ def _zero_where_forbidden(block: Block) -> Block:
         return number
 
     return jax.tree.map(mask, block._replace(allowed=None))._replace(allowed=block.allowed)
+
+
+def forbid(block: Block, banned: Any) -> Block:
+    """The block without the options that are `banned`: one flag for all, or one for each."""
+    allowed = ~jnp.expand_dims(jnp.atleast_1d(banned), range(1, block.survival.ndim))
+    return block._replace(allowed=allowed & block.is_allowed())
 
 
 def zero_unless(allowed: Any, number: Any) -> Any:

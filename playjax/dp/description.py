@@ -1,7 +1,7 @@
 """Asking a model for its axes, actions, payoff and start, and checking the form of each answer."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -13,6 +13,7 @@ from playjax.dp.categories import index_of
 from playjax.dp.events import Event, Form, PendingEvent, axes_moved, is_numeric
 from playjax.dp.grid import Axis, Grid
 from playjax.dp.model import Model, at_age
+from playjax.dp.options import Options
 from playjax.errors import InputError, require_known, unknown_name
 from playjax.user_code import wrap_user_errors
 
@@ -95,6 +96,10 @@ def actions_of(
             checked._numbers += [number] * len(resolved[event])
         terms = {"survival": action.survival, "reward": action.reward, "allowed": action.allowed}
         terms |= {f"the record of {key}": value for key, value in action.record.items()}
+        if action.offspring is not None:
+            checked.born = _by_index(f"In action {name!r}, born", action.born, grid)
+            terms["offspring"] = action.offspring
+            terms |= {f"a newborn's {axis}": at for axis, at in checked.born.items()}
         for label, value in terms.items():
             _require_shape(f"In action {name!r}, {label}", value, grid)
     return actions
@@ -138,17 +143,44 @@ def start_of(model: Model, grid: Grid) -> Any:
                 f"or a distribution of shape {shape}, but it is {_describe(start)}."
             )
         return start
-    axes = dict(grid.declared)
-    try:
-        require_known("axis", start, grid.names)
-        start = {name: index_of(name, at, axes[name].categories) for name, at in start.items()}
-    except InputError as error:
-        raise InputError(f"In the start: {error}") from None
+    axes, start = dict(grid.declared), _by_index("In the start", start, grid)
     for name in grid.names:
         if not is_numeric(start.get(name)) or np.ndim(start[name]):
             kind = "label" if axes[name].categories else "number"
             raise InputError(f"The start needs one {kind} for the axis {name!r}.")
     return start
+
+
+def _by_index(where: str, point: Mapping[str, Any], grid: Grid) -> dict[str, Any]:
+    """A state by axis, with an index for each label."""
+    axes = dict(grid.declared)
+    try:
+        require_known("axis", point, grid.names)
+        return {name: index_of(name, at, axes[name].categories) for name, at in point.items()}
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def rule_of_thumb_at(
+    rule: Callable[..., Any], options: Options, grid: Grid, state: Mapping[str, Any], t: Any
+) -> dict[str, Any]:
+    """The chance of each action that the rule names, and the value of each level that it names."""
+    with wrap_user_errors("The policy"):
+        given = rule(state, jnp.asarray(t, int))
+    if not isinstance(given, Mapping) or not given:
+        raise InputError(
+            f"The policy gave {_describe(given)}. Make it return a dict of chances by action, such "
+            f"as {{{options.names[0]!r}: 1}}."
+        )
+    answer, levels = {}, options.level_axes
+    for name, value in given.items():
+        if name not in (*options.names, *levels):
+            raise InputError(f"In the policy: {unknown_name('action', name, options.names)}")
+        if name not in options.names:
+            value = index_of(name, value, levels[name].categories)
+        _require_shape(f"In the policy, {name}", value, grid)
+        answer[name] = value
+    return answer
 
 
 def discount_of(model: Model, t: Any) -> Any:
@@ -178,7 +210,7 @@ def causes_of_death(death_cause: str, grid: Grid) -> list[str]:
 def check_class(model: Model) -> None:
     """Catch settings that would otherwise be ignored, or fail far from their cause."""
     family, scale = type(model), model.payoff_scale
-    for method in ("cues", "discounting", "cycle_length", "landmarks", "title"):
+    for method in ("cues", "discounting", "cycle_length", "feedback", "landmarks", "title"):
         if not callable(getattr(model, method)):
             raise InputError(
                 f"{family.__name__}.{method} must be a method that returns its value. If it means "

@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from playjax.dp.backward import Choices, Solution, scan_choices, solve_problem
-from playjax.dp.bellman import Problem, guard_budget, prepare
+from playjax.dp.backward import Solution, scan_choices, solve_problem, value_from_start
+from playjax.dp.bellman import Choices, Problem
 from playjax.dp.choice import LEAST_TOTAL_WEIGHT, is_hopeful
 from playjax.dp.description import HOPELESS, NO_PAYOFF
 from playjax.dp.edges import edge_notices, find_pressures, noise_notices
@@ -20,7 +20,6 @@ from playjax.dp.grid import Grid
 from playjax.dp.kernels.interface import Deaths, Period, is_level
 from playjax.dp.memory import require_memory
 from playjax.dp.numerics import add_up, headroom, mean_or_nan, power_of_two
-from playjax.errors import InputError
 
 
 class Cohort(eqx.Module):
@@ -33,8 +32,8 @@ class Cohort(eqx.Module):
         ties: The share whose best options are tied, at ages 0 … T−1.
         means: Each level and recorded quantity by age, among those whose action has it; else NaN.
         totals: Its expected sum over a starting animal's life.
-        payoff: The cohort's expected payoff. It is the solution's value, unless a loose tolerance
-            has let worse actions count as tied.
+        payoff: The cohort's expected payoff. In the world that was solved it is the solution's
+            value, unless a loose tolerance has let worse actions count as tied.
     """
 
     actions: tuple[str, ...] = eqx.field(static=True)
@@ -76,29 +75,6 @@ class Cohort(eqx.Module):
         return {name: table[..., n] for n, name in enumerate(self.actions)}
 
 
-def propagate(model: object, solution: object) -> Cohort:
-    """Follow a cohort from the model's start, as it acts by the solution's policy. Pure JAX.
-
-    `model` may differ from the one that was solved, in its start or in its rates, but not in its
-    grid, horizon, actions or cues. The animals then keep the old policy in the new world. Where
-    their favourite action is not allowed there, they take the best that is.
-    """
-    if not isinstance(solution, Solution):
-        raise InputError("propagate takes a model and then a Solution: propagate(m, solve(m)).")
-    solved = solution.problem
-    problem = prepare(model, solved.choice, solved.plan.grid.dtype)
-    frames = [
-        (m.grid, m.T, m.options.names, m.options.levels, m.options.cues, m.zero_is_hopeless)
-        for m in (problem.model, solved.model)
-    ]
-    if frames[0] != frames[1]:
-        raise InputError(
-            "The solution is for a model with another grid, horizon, set of actions, levels, cues "
-            "or zero_is_hopeless. Solve this model first."
-        )
-    return guard_budget(follow_cohort(problem, solution, elsewhere=True), problem.choice)
-
-
 class CohortStep(NamedTuple):
     """A cohort at one age. Its shares of the starting cohort are these numbers times `unit`.
 
@@ -123,10 +99,7 @@ class CohortStep(NamedTuple):
 
 
 def scan_cohort(
-    problem: Problem,
-    solution: Solution,
-    observe: Callable[[CohortStep], Any],
-    elsewhere: bool = False,
+    problem: Problem, solution: Solution | None, observe: Callable[[CohortStep], Any]
 ) -> tuple[Deaths, Any, Array]:
     """Those dead from the start; what `observe` finds at each age; and the mass at the end."""
     options, grid = problem.plan.options, problem.plan.grid
@@ -149,15 +122,13 @@ def scan_cohort(
     start, dead_at_start = grid.apply_edges(problem.start(grid.whole()), grid.fatal)
     one = jnp.ones((), grid.dtype)
     first = start, one, one, problem.plan.kernel.scratch(grid.living())
-    (arrived, growth, unit, _), seen = scan_choices(problem, solution, step, first, elsewhere)
+    (arrived, growth, unit, _), seen = scan_choices(problem, solution, step, first)
     return dead_at_start, seen, arrived * growth * unit
 
 
 @eqx.filter_jit
-def follow_cohort(
-    problem: Problem, solution: Solution, elsewhere: bool = False, keep_joint: bool = False
-) -> Cohort:
-    """`elsewhere` says that the problem may differ from the solved one in more than its start."""
+def follow_cohort(problem: Problem, solution: Solution | None, keep_joint: bool = False) -> Cohort:
+    """The problem is the solved one, perhaps from another start; or else it has a guide."""
     model, options, grid = problem.model, problem.plan.options, problem.plan.grid
 
     def census(hopeless: Array, mass: Array, rows: Array) -> dict[str, Any]:
@@ -204,7 +175,7 @@ def follow_cohort(
             "discount": period.discount,
         }
 
-    dead_at_start, record, mass = scan_cohort(problem, solution, observe, elsewhere)
+    dead_at_start, record, mass = scan_cohort(problem, solution, observe)
     terminal = problem.terminal(grid.living())
     has_hope = is_hopeful(terminal, model.zero_is_hopeless)
     hopeful = jnp.where(has_hope, mass, 0)
@@ -221,6 +192,10 @@ def follow_cohort(
         losses[HOPELESS] = jnp.cumsum(counted["hopeless"])
     payoffs = jnp.append(record["reward"], jnp.sum(mass * terminal))
     discounts = jnp.cumprod(jnp.hstack([1, record["discount"]]))
+    payoff = jnp.sum(payoffs * discounts)
+    if options.breeds:  # the young are not followed, so their worth is read from the values
+        solved = solution or solve_problem(problem)
+        payoff = value_from_start(problem, solved.first_values, solved.exponents[0])[0]
     return Cohort(
         actions=options.names,
         acting=record["budget"],
@@ -233,7 +208,7 @@ def follow_cohort(
         ties=record["ties"][0],
         means=record["means"],
         totals={name: by_age.sum() for name, by_age in record["totals"].items()},
-        payoff=jnp.sum(payoffs * discounts),
+        payoff=payoff,
         joint=counted["joint"],
     )
 

@@ -149,6 +149,14 @@ class Axis:
         error = lax.stop_gradient(offset := value - points[lower])
         return lower + (offset - jnp.where(jnp.abs(error) <= slack, error, 0)) / gaps[lower]
 
+    def neighbours(self, value: Float[Array, "..."]) -> list[tuple[Array, Array]]:
+        """The two points around a value on the axis, by index, with their linear weights."""
+        (lower, _), (_, share) = between_cells(self.locate(value))
+        # At the top edge, pair with the cell below: a share off the grid would lose its slope.
+        back = (lower >= self.points - 1).astype(lower.dtype)
+        lower, share = lower - back, share + back
+        return [(lower, 1 - share), (lower + 1, share)]
+
     def moved(self, index: Int[Array, "..."], change: Float[Array, "..."]) -> Float[Array, "..."]:
         """Where a change leads from the point with this index, in cells from the first point."""
         if self.uneven:

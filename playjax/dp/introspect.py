@@ -131,10 +131,12 @@ def _moves(model: Model, grid: Grid, t: Any) -> list[Array]:
     """Where every change leads at age t, and where the start is, in cells."""
     traced = trace_model(model, grid.dtype)
     axes, start, cells = dict(grid.declared), traced.start(), []
-    for event in (event for block in traced.stacked(t).blocks for event in block.events):
+    blocks = traced.stacked(t).blocks
+    for event in (event for block in blocks for event in block.events):
         for name, change in event.changes.items():
             here = grid.living().indices(grid.names.index(name))[None, None, None]
             cells.append(axes[name].moved(here, jnp.asarray(change)))
+    cells += [axes[k].locate(jnp.asarray(at)) for block in blocks for k, at in block.born.items()]
     if isinstance(start, Mapping):
         cells += [axes[name].locate(start[name]) for name in start]
     return cells
@@ -190,7 +192,9 @@ def _weighted_sums(model: TracedModel) -> dict[str, Array]:
                     total += sum(by_row(x, grid, places + n).sum() for n, x in enumerate(columns))
                 place += count * len(columns)
                 moved += [grid.names.index(axis) for axis in change] * count
-        total += sum(_digest(x, grid, place + n) for n, x in enumerate(action.record.values()))
+        birth = [] if action.offspring is None else [action.offspring, *action.born.values()]
+        others = [*action.record.values(), *birth]
+        total += sum(_digest(x, grid, place + n) for n, x in enumerate(others))
         return total + jnp.sum(np.arcsinh(moved) * _weight(0) * _weight(np.arange(len(moved))))
 
     def of_option(t: Array, index: Array) -> dict[str, Array]:

@@ -86,6 +86,17 @@ class Model(eqx.Module):
         """The worth now of one unit of payoff in the next period."""
         return 1.0
 
+    def feedback(self, cohort: Any) -> Mapping[str, ArrayLike]:
+        """The parameters that the population's behaviour sets, for `equilibrium`.
+
+        Args:
+            cohort: A `Cohort` that follows the best policy at the present parameters.
+
+        Returns:
+            By parameter, a number, an array, or a number for each age.
+        """
+        return {}
+
     def landmarks(self) -> Mapping[str, Mapping[str, float]]:
         """Labelled values for figures to mark, by axis name or `"t"`."""
         return {}

@@ -35,6 +35,7 @@ class Options:
         levels: Each action's axes of levels, as pairs.
         ends: For each action, the fate that it ends in, or `None`.
         recorded: For each action, its levels and whatever else it records.
+        breeds: Whether any action has offspring.
         cues: Each cue's name and number of values.
         blocks: The actions in each block, by index.
         rank: The dimensions of a stacked block's array; 0 if unstacked.
@@ -44,6 +45,7 @@ class Options:
     levels: tuple[tuple[tuple[str, Axis], ...], ...]
     ends: tuple[str | None, ...]
     recorded: tuple[tuple[str, ...], ...]
+    breeds: bool
     cues: tuple[tuple[str, int], ...]
     blocks: tuple[tuple[int, ...], ...]
     rank: int
@@ -61,6 +63,7 @@ class Options:
             tuple(tuple(action._levels.items()) for action in actions.values()),
             tuple(action.ends for action in actions.values()),
             tuple(tuple(action.record) for action in actions.values()),
+            any(action.offspring is not None for action in actions.values()),
             tuple(cues.items()),
             tuple(sorted(blocks)),
             2 + axes,
@@ -168,4 +171,5 @@ def _form_of(action: Action) -> Any:
         (number, Form.LISTED if e.form is Form.STACKED else e.form, frozenset(axes_moved(e)))
         for number, e in zip(action._numbers, action.events, strict=True)
     )
-    return events, action.ends, frozenset(action.record)
+    birth = action.offspring is None, frozenset(action.born)
+    return events, action.ends, frozenset(action.record), birth

@@ -58,9 +58,10 @@ def reroll(actions: Sequence[Action]) -> Action | None:
         rows = itertools.zip_longest(*(event.outcomes for event in alike), fillvalue=Outcome(0, {}))
         outcomes = tuple(outcome(axes_moved(alike[0]), *row) for row in rows)
         merged.events.append(Event(outcomes, alike[0].form, one_of(*(e.spread for e in alike))))
-    for term in ("survival", "reward", "allowed"):
+    for term in ("survival", "reward", "allowed", "offspring"):
         setattr(merged, term, one_of(*(getattr(action, term) for action in actions)))
     merged.record = {name: one_of(*(a.record[name] for a in actions)) for name in merged.record}
+    merged.born = {name: one_of(*(a.born[name] for a in actions)) for name in merged.born}
     return merged
 
 

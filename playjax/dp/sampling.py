@@ -71,7 +71,7 @@ def sample_paths(solution: Solution, key: PRNGKeyArray, count: int) -> SampledPa
         (cells, status, discount), period = carry, decision.period
         keys = jax.random.split(jax.random.fold_in(key, period.t), 5)
         cue = period.draw_cue(keys[4], cells)
-        status = lose(status, ~period.at(decision.q.has_choice(), cells, cue)[0], HOPELESS)
+        status = lose(status, ~period.at(decision.has_choice(), cells, cue)[0], HOPELESS)
         weights = jnp.concatenate([period.at(w, cells, cue) for w in decision.policy.weights])
         option = jnp.where(status == 0, draw_index(keys[0], weights), -1)
         is_in = [(option >= a) & (option < b) for a, b in itertools.pairwise(firsts)]

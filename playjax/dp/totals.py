@@ -22,7 +22,7 @@ from jaxtyping import Array, Float
 
 from playjax.dp.bellman import Decision, Problem
 from playjax.dp.grid import Window
-from playjax.dp.kernels.interface import PERIODS_BETWEEN_PEAKS, Field, Period
+from playjax.dp.kernels.interface import Field, Period, periods_between_peaks
 from playjax.dp.kernels.plan import Plan
 from playjax.dp.numerics import headroom, power_of_two, value_and_logarithm
 
@@ -100,6 +100,10 @@ def carry_totals(
         for total, field in zip(totals, later[1:], strict=True):
             field = period.begin_expectation(field, total.growth_at(t))
             now = total.combine(problem, decision, total.by_action(period, field))
+            if total.growth is not None:
+                # In a safe state that a dwindling cohort never reaches, it would overflow.
+                most = float(jnp.finfo(now.dtype).max) ** 0.95
+                now = jnp.where(jnp.abs(now) > most, 0, now)
             fields.append(field.write(period.mean_over_cues(now), t))
         history = ([field.snapshot(t) for field in later], exponents) if keep_history else None
         return (t - 1, exponents.now, fields), history
@@ -135,7 +139,8 @@ def carry_totals(
 def _ages_between_rescalings(window: Window, ages: int) -> int:
     if math.prod(window.shape) > _MOST_STATES_NESTED or ages < _FEWEST_AGES_NESTED:
         return 1
-    return max(n for n in range(1, PERIODS_BETWEEN_PEAKS + 1) if ages % n == 0)
+    most = periods_between_peaks(window.grid.dtype)
+    return max(n for n in range(1, most + 1) if ages % n == 0)
 
 
 def under_policy(problem: Problem, decision: Decision, by_action: list[Array]) -> Array:
@@ -147,9 +152,9 @@ def least_among_ties(problem: Problem, decision: Decision, by_action: list[Array
 
 
 def most_among_ties(problem: Problem, decision: Decision, by_action: list[Array]) -> Array:
-    pairs = zip(decision.q.tied_for_best(problem.choice.tie_tolerance()), by_action, strict=True)
+    pairs = zip(decision.tied_for_best(problem.choice), by_action, strict=True)
     most = problem.plan.options.greatest(jnp.where(tied, n, -jnp.inf) for tied, n in pairs)
-    return jnp.where(decision.q.has_choice(), most, 0)
+    return jnp.where(decision.has_choice(), most, 0)
 
 
 @eqx.filter_jit
@@ -158,6 +163,12 @@ def share_bounds(problem: Problem, action: int) -> Float[Array, "2"]:
     totals = [Total((action,), least_among_ties), Total((action,), most_among_ties)]
     # Bounds are asked for once, so pruning would cost more to compile than it saves.
     return jnp.stack(carry_totals(problem, whole_span(problem.plan), totals).read(problem)[2])
+
+
+@eqx.filter_jit
+def value_at_start(problem: Problem) -> tuple[Array, Array]:
+    """The value and its logarithm, with nothing kept by age."""
+    return carry_totals(problem, whole_span(problem.plan), []).read(problem)[:2]
 
 
 def whole_span(plan: Plan) -> list[AgeSpan]:
@@ -172,7 +183,8 @@ def reachable_spans(problem: Problem) -> list[AgeSpan]:
     """
     plan, start = problem.plan, problem.start_cells()
     living = plan.grid.living()
-    if start is None or math.prod(living.shape) * plan.horizon < LEAST_WORK_TO_PRUNE:
+    is_small = math.prod(living.shape) * plan.horizon < LEAST_WORK_TO_PRUNE
+    if start is None or is_small or problem.guide:
         return whole_span(plan)
 
     def window(age: int) -> Window:

@@ -14,12 +14,13 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from playjax.accelerator import exact_products
 from playjax.dp import description
 from playjax.dp.actions import Action, cue_values
-from playjax.dp.blocks import AGE, FIRST_AXIS, Stacked, stack_actions, zero_unless
+from playjax.dp.blocks import AGE, FIRST_AXIS, Stacked, forbid, stack_actions, zero_unless
 from playjax.dp.categories import with_labels
 from playjax.dp.events import Event, Outcome
 from playjax.dp.grid import Grid
@@ -31,7 +32,7 @@ from playjax.dp.rerolling import OneOf, run_rerolled
 from playjax.dp.strong_zeros import apply_with_strong_zeros, can_be_undefined
 from playjax.tracing import Operation, Symbol, Trace, frozen_copy, trace
 
-ACTIONS, STACKED = "actions", "stacked"
+ACTIONS, STACKED, RULE = "actions", "stacked", "policy"
 
 
 class Method(eqx.Module):
@@ -52,12 +53,14 @@ class TracedModel(eqx.Module):
 
     Attributes:
         numbers: The real parameters that are not off.
+        bans: For each action that is prevented, the ages at which it is.
         sizes: The whole-number parameters, as pairs.
         declared: The declaration of each of `numbers`, as pairs.
     """
 
     numbers: dict[str, Any]
     methods: dict[str, Method]
+    bans: dict[str, Any]
     name: str = eqx.field(static=True)
     grid: Grid = eqx.field(static=True)
     options: Options = eqx.field(static=True)
@@ -74,10 +77,18 @@ class TracedModel(eqx.Module):
             self, numbers=self.numbers | cast(dict(numbers), self.grid.dtype)
         )
 
+    @property
+    def forbids(self) -> bool:
+        """Whether any action may be forbidden somewhere."""
+        return bool(self.bans) or any(a.allowed is not True for a in self.outline().values())
+
     def actions(self, t: Any) -> dict[str, Action]:
         """Actions without levels or cues, over the whole grid. A forbidden one has no NaN."""
         actions = self.as_written(t, 0, 0)[0]
-        return _zero_where_forbidden(actions) if self.methods[ACTIONS].guarded else actions
+        actions = _zero_where_forbidden(actions) if self.methods[ACTIONS].guarded else actions
+        for name, ages in self.bans.items():
+            actions[name].allowed = ~jnp.asarray(ages)[t] & jnp.asarray(actions[name].allowed, bool)
+        return actions
 
     def as_written(self, t: Any, option: Any, cue: Any) -> tuple[dict[str, Action], list[Any]]:
         """The actions at one level and one combination of the cues; and the cues' chances."""
@@ -86,7 +97,27 @@ class TracedModel(eqx.Module):
 
     def stacked(self, t: Any) -> Stacked:
         """The actions in blocks, over the living states. A forbidden one has no NaN."""
-        return self.run(STACKED, t)
+        stacked, options = self.run(STACKED, t), self.options
+        blocks = list(stacked.blocks)
+        for name, ages in self.bans.items():
+            masks = options.by_option([int(each == name) for each in options.names])
+            for n, mask in ((n, mask) for n, mask in enumerate(masks) if np.any(mask)):
+                blocks[n] = forbid(blocks[n], jnp.asarray(ages)[t] & (np.ravel(mask) > 0))
+        return stacked._replace(blocks=blocks)
+
+    def rule_of_thumb(self, t: Any) -> dict[str, Array]:
+        """What the rule gives for each action or level that it names, as (1, cues, *living)."""
+        living = self.grid.living()
+
+        def laid_out(given: Any) -> Array:
+            on_window = living.take(jnp.asarray(given, self.grid.dtype))
+            return lax.broadcast_to_rank(on_window, len(living.shape))
+
+        def at_cue(cue: Array) -> dict[str, Array]:
+            return {name: laid_out(given) for name, given in self.run(RULE, t, 0, cue).items()}
+
+        by_cue = jax.vmap(at_cue)(jnp.arange(self.options.cue_count, dtype=jnp.int32))
+        return {name: array[None] for name, array in by_cue.items()}
 
     def discount(self, t: Any) -> Float[Array, ""]:
         return jnp.asarray(self.run("discounting", t), self.grid.dtype)
@@ -155,8 +186,14 @@ class TracedModel(eqx.Module):
         return [*first, *jax.tree.leaves(self.numbers), *self.methods[method].constants]
 
 
-def trace_model(model: Model, dtype: np.dtype) -> TracedModel:
-    """Call each of the model's methods once, abstractly, and check the form of its answer."""
+def trace_model(
+    model: Model, dtype: np.dtype, rule: Callable[..., Any] | None = None
+) -> TracedModel:
+    """Call each of the model's methods once, abstractly, and check the form of its answer.
+
+    Args:
+        rule: A rule of thumb, which is traced as one more method.
+    """
     description.check_class(model)
     model = canonical(model)
     horizon, grid = description.horizon_of(model), description.grid_of(model, dtype)
@@ -196,9 +233,19 @@ def trace_model(model: Model, dtype: np.dtype) -> TracedModel:
         "start": trace_method(lambda m, *_: description.start_of(m, grid)),
     }
     options, stacked = _trace_blocks(actions.trace, actions.guarded, grid, jax.enable_x64.value)
+
+    def ask_rule(m: Model, state: dict[str, Any], t: Any, _: Any, cue: Any) -> Any:
+        assert rule
+        cues = description.cues_of(m, grid, state, t)
+        seen = state | cue_values(cues, cue, dtype) if cues else state
+        return OrderedDict(description.rule_of_thumb_at(rule, options, grid, seen, t))
+
+    if rule:
+        methods[RULE] = trace_method(ask_rule)
     return TracedModel(
         numbers,
         methods | {STACKED: Method(stacked, False, actions.constants)},
+        {},
         type(model).__name__,
         grid,
         options,
@@ -253,7 +300,8 @@ def _pack(actions: Mapping[str, Action]) -> Any:
     index = {event: n for n, event in enumerate(events)}
 
     def pack(action: Action) -> Any:
-        terms = action.survival, action.reward, OrderedDict(action.record)
+        terms: Any = action.survival, action.reward, OrderedDict(action.record)
+        terms += action.offspring, OrderedDict(action.born)
         form = action.ends, action._numbers, OrderedDict(action._levels)
         return [index[event] for event in action.events], terms, action.allowed, form
 
@@ -269,9 +317,10 @@ def _pack(actions: Mapping[str, Action]) -> Any:
 def _unpack(packed: Any) -> dict[str, Action]:
     events = [Event(tuple(Outcome(*o) for o in outcomes), *rest) for outcomes, *rest in packed[0]]
     actions = {}
-    for name, (indices, (survival, reward, record), allowed, form) in packed[1].items():
+    for name, (indices, (survival, reward, record, *birth), allowed, form) in packed[1].items():
         terms = dict(survival=survival, reward=reward, allowed=allowed, record=record)
         actions[name] = action = Action(*(events[n] for n in indices), **terms)
+        action.offspring, action.born = birth
         action.ends, action._numbers, action._levels = form
     return actions
 

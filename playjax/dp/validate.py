@@ -15,10 +15,10 @@ from jaxtyping import Array
 from playjax.dp import description
 from playjax.dp.blocks import Block, level_at
 from playjax.dp.events import Form
-from playjax.dp.grid import Grid
+from playjax.dp.grid import Axis, Grid
 from playjax.dp.model import Model, require_model
 from playjax.dp.parameters import is_traced
-from playjax.dp.traced import TracedModel
+from playjax.dp.traced import RULE, TracedModel
 from playjax.errors import InputError
 from playjax.tracing import hoisted
 
@@ -198,11 +198,27 @@ def _requirements_at_age(model: TracedModel, t: Array) -> Iterator[Requirement]:
             yield requirement._replace(excused=excused, block=n)
     each = (jnp.atleast_1d(block.is_allowed()).any(0, keepdims=True) for block in stacked.blocks)
     if all(block.allowed is not True for block in stacked.blocks):
-        message = "No action is allowed at {where}. Allow one in every living state."
+        message = "No action is allowed at {where}. Allow one in every living state"
+        message += f", or prevent less of {_escape(', '.join(model.bans))}." if model.bans else "."
         yield Requirement("", message, functools.reduce(jnp.logical_or, each))
+    if RULE in model.methods:
+        yield from _requirements_of_rule(model, t)
     discount = model.discount(t)
     message = " is {value} at {where}. Make it a number, 0 or more."
     yield Requirement("discounting()", message, (discount >= 0) & (discount < jnp.inf), discount)
+
+
+def _requirements_of_rule(model: TracedModel, t: Array) -> Iterator[Requirement]:
+    given, options, grid = model.rule_of_thumb(t), model.options, model.grid
+    total = jnp.zeros((), grid.dtype)
+    for name, value in given.items():
+        if name in options.names:
+            yield _is_chance(f"In the policy, the chance of {_escape(repr(name))}", value, grid)
+            total += value
+        else:
+            yield _is_on_axis(f"In the policy, {_escape(name)}", value, options.level_axes[name])
+    message = "The policy's chances sum to {value} at {where}. Make them sum to 1."
+    yield _sums_to_one(message, total[None], grid)
 
 
 def _requirements_of_block(model: TracedModel, block: Block) -> Iterator[Requirement]:
@@ -226,6 +242,12 @@ def _requirements_of_block(model: TracedModel, block: Block) -> Iterator[Require
         yield require("allowed", block.allowed == 1, block.allowed, remedy)
     for name, quantity in block.record.items():
         yield finite(f"the record of {_escape(name)}", quantity)
+    if (young := block.offspring) is not None:
+        yield require("offspring", (young >= 0) & (young < np.inf), young, "Make it 0 or more")
+    for name, at in block.born.items():
+        subject = f"{prefix}a newborn's {_escape(name)}"
+        on_axis = _is_on_axis(subject, at, dict(grid.declared)[name])
+        yield on_axis._replace(holds=on_axis.holds | (young == 0) & (abs(at) < np.inf))
     for number, form, chance, changes, spread in block.events:
         axis = _escape(next(iter(changes), ""))
         if form is Form.NORMAL:
@@ -252,6 +274,16 @@ def _requirements_of_block(model: TracedModel, block: Block) -> Iterator[Require
 def _is_chance(subject: str, value: Any, grid: Grid) -> Requirement:
     holds = (value >= -_tolerance(grid)) & (value <= 1 + _tolerance(grid))
     return Requirement(subject, " is {value} at {where}. Keep it from 0 to 1.", holds, value)
+
+
+def _is_on_axis(subject: str, value: Any, axis: Axis) -> Requirement:
+    slack = 16 * float(np.finfo(value.dtype).eps) * max(abs(axis.low), abs(axis.high))
+    message = (
+        f" is {{value}} at {{where}}, which is off the grid. Keep it from {axis.low:g} to "
+        f"{axis.high:g}, or widen the axis."
+    )
+    holds = (value >= axis.low - slack) & (value <= axis.high + slack)
+    return Requirement(subject, message, holds, value)
 
 
 def _sums_to_one(message: str, chances: Any, grid: Grid) -> Requirement:

@@ -118,7 +118,9 @@ def iterate_values(
         return (state.repeat == 0) & (state.cycles < most) & (peak(state.values) < HUGE)
 
     values = problem.terminal(problem.plan.grid.living())
-    if not rewarded:
+    if problem.plan.options.breeds:  # λ does not depend on the terminal payoff, which may be zero
+        values = jnp.ones_like(values)
+    elif not rewarded:
         values = values / divisor(values)
     blank, zero, none = jnp.zeros_like(values), jnp.zeros((), values.dtype), jnp.int32(0)
     first = Iterate(none, values, blank, zero, zero, blank, none, zero, none, jnp.array(False))
@@ -129,6 +131,11 @@ def iterate_values(
 def has_rewards(problem: Problem, ages: Int[Array, "cycle"]) -> Bool[Array, ""]:
     periods = problem.periods(problem.plan.grid.living())
     return lax.map(lambda t: periods(t).largest_reward(), ages).max() > 0
+
+
+@eqx.filter_jit
+def mean_log_discount(problem: Problem, ages: Int[Array, "cycle"]) -> Float[Array, ""]:
+    return jnp.log(lax.map(problem.model.discount, ages)).mean()
 
 
 @eqx.filter_jit

@@ -90,6 +90,13 @@ SWEEP = Format(
     "Give a .nc file from save_sweep or playjax sweep; pandas.read_csv reads a table.",
 )
 SWEEP_CHECKPOINT = Format(2, "a sweep's checkpoint", "Delete it, or name another.")
+WORTH = Format(1, "an activity's worth", "Give a file from Worth.save or playjax worth --out.")
+STATIONARY = Format(
+    1, "a stationary policy", "Give a file from Stationary.save or playjax stationary --out."
+)
+EQUILIBRIUM = Format(
+    1, "an equilibrium", "Give a file from Equilibrium.save or playjax equilibrium --out."
+)
 FIT = Format(1, "a fit", "Give a file from Fit.save or playjax fit --out.")
 LEARNING_CONFIGURATION = Format(1, "a learning configuration")
 LEARNING_CHECKPOINT = Format(
@@ -104,6 +111,7 @@ GRADIENT_SUMMARY = Format(1, "a gradient's summary")
 SENSITIVITY_SUMMARY = Format(1, "a sensitivity analysis's summary")
 OBSERVATIONS_SUMMARY = Format(1, "a summary of field data")
 REPRODUCTION_SUMMARY = Format(1, "the reproduction's summary")
+ANSWERS_SUMMARY = Format(1, "the summary of the answers for the paper's models")
 TRAINING_SUMMARY = Format(1, "a training run's summary")
 
 

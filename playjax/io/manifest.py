@@ -67,7 +67,7 @@ class Manifest:
         Args:
             names: All of its files, ending with the one that it wrote last.
         """
-        marked, mark = _MARKS[self.command]
+        marked, mark = _MARKS.get(self.command, ("", ""))
         paths = {name: path for name in names if (path := self.folder / name).is_file()}
         if marked in self.files or marked not in paths:
             return

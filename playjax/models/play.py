@@ -208,7 +208,17 @@ def paper_model(name: str | int, /, **settings: object) -> PlayModel:
 
 
 def play_fraction(
-    model: Model, choice: object = None, *, temperature: object = None, dtype: Any = None
+    model: Model,
+    choice: object = None,
+    *,
+    temperature: object = None,
+    dtype: Any = None,
+    evolved_in: object = None,
+    policy: object = None,
+    prevent: object = None,
 ) -> Float[Array, ""]:
     """The lifetime play fraction: `lifetime_share` for the activity `"play"`. Pure JAX."""
-    return lifetime_share(model, choice, activity="play", temperature=temperature, dtype=dtype)
+    scenario = dict(evolved_in=evolved_in, policy=policy, prevent=prevent)
+    return lifetime_share(
+        model, choice, activity="play", temperature=temperature, dtype=dtype, **scenario
+    )

@@ -53,11 +53,15 @@ def figure_for(path: object, dpi: int, size: tuple[float, float]) -> Iterator[Fi
 
 
 def one_panel_figure(
-    draw: Callable[..., Any], title: str, height: float, notices: Sequence[str]
+    draw: Callable[..., Any],
+    title: str,
+    height: float,
+    notices: Sequence[str],
+    make: Callable[..., Figure] = offscreen_figure,
 ) -> Figure:
-    """A figure for saving: what `draw(ax=)` draws, under a title and over the notices."""
+    """What `draw(ax=)` draws, under a title and over the notices."""
     with style.context():
-        figure = offscreen_figure(figsize=(5.2, height + 0.25 * len(notices)))
+        figure = make(figsize=(5.2, height + 0.25 * len(notices)))
         figure.suptitle(wrap_title(title, 65))
         draw(ax=figure.subplots())
         add_notices(figure, notices)

@@ -11,7 +11,6 @@ from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure, SubFigure
 
 from playjax.dp import Model
-from playjax.dp.choice import ChoiceRule
 from playjax.dp.description import NO_PAYOFF, axes_of
 from playjax.plots import frame, key, map_panels, style
 from playjax.plots.drawn_sides import Painted, draw_cells, label_side
@@ -32,11 +31,15 @@ class LifeData(Protocol):
     """What the figure reads from a `Life`."""
 
     model: Model
-    choice: ChoiceRule
+    value: float
+    conditional_budget: xr.Dataset
     budget: xr.Dataset
     means: xr.Dataset
     distributions: dict[str, xr.DataArray]
     notices: tuple[str, ...]
+
+    @property
+    def title(self) -> str: ...
 
     @property
     def best_actions(self) -> xr.Dataset: ...
@@ -63,7 +66,7 @@ def life_figure(
         _DENSITY_HEIGHT * math.ceil(len(life.distributions) / 2),
     ]
     with style.context():
-        title, letters = f"{model.title()}: {life.choice}", frame.letters()
+        title, letters = life.title, frame.letters()
         figure, parts = frame.stacked_figure(new_figure, title, heights)
         if policies:
             maps = map_panels.new_panels(next(parts), planes, map_panels.BEST_ACTION, letters)
@@ -72,10 +75,10 @@ def life_figure(
             map_panels.share_labels(maps, planes)
 
         budget = (part := next(parts)).subplots()
-        _draw_budget(model, life.budget, actions, budget)
-        _add_letters([budget], letters)
+        draw_budget(model, life.budget, actions, budget)
+        add_letters([budget], letters)
         action_sets = [best for policy in policies for best in policy.action_sets]
-        entries = key.entries(actions, [(), *action_sets], _endings(life.budget, actions))
+        entries = key.entries(actions, [(), *action_sets], endings_of(life.budget, actions))
         columns = math.ceil(len(entries) / _MAX_LEGEND_ROWS)
         part.legend(handles=entries, loc="outside right center", handlelength=1.2, ncols=columns)
         if len(actions) > MANY_ACTIONS:
@@ -90,18 +93,18 @@ def life_figure(
             panels = _grid(next(parts), len(means), _MEAN_COLUMNS)
             for ax, mean in zip(panels, means, strict=True):
                 _draw_mean(model, mean, ax)
-            _add_letters(panels, letters)
+            add_letters(panels, letters)
         panels = _grid(next(parts), len(life.distributions), 2)
         _draw_distributions(model, list(life.distributions.values()), panels)
-        _add_letters(panels, letters)
+        add_letters(panels, letters)
         frame.add_notices(figure, life.notices)
     return figure
 
 
 def plot_budget(model: Model, budget: xr.Dataset, actions: Sequence[str], ax: Axes | None) -> Axes:
     with frame.styled_axes(ax) as ax:
-        _draw_budget(model, budget, actions, ax)
-        entries = key.entries(actions, [()] * (NO_PAYOFF in budget), _endings(budget, actions))
+        draw_budget(model, budget, actions, ax)
+        entries = key.entries(actions, [()] * (NO_PAYOFF in budget), endings_of(budget, actions))
         key.legend_beside(ax, entries, actions)
     return ax
 
@@ -123,21 +126,21 @@ def _grid(part: SubFigure, count: int, most_columns: int) -> list[Axes]:
     return [part.add_subplot(rows, math.ceil(count / rows), n + 1) for n in range(count)]
 
 
-def _add_letters(axes: Sequence[Axes], letters: Iterator[str]) -> None:
+def add_letters(axes: Sequence[Axes], letters: Iterator[str]) -> None:
     for ax in axes:
         ax.set_title(f"({next(letters)}) {ax.get_title('left')}")
 
 
-def _endings(budget: xr.Dataset, actions: Sequence[str]) -> list[str]:
+def endings_of(budget: xr.Dataset, actions: Sequence[str]) -> list[str]:
     return [str(name) for name in budget if name not in (*actions, NO_PAYOFF)]
 
 
-def _draw_budget(model: Model, budget: xr.Dataset, actions: Sequence[str], ax: Axes) -> None:
+def draw_budget(model: Model, budget: xr.Dataset, actions: Sequence[str], ax: Axes) -> None:
     """Stack the shares by age. The model's focus lies lowest, where the scale reads it.
 
     A budget without `no_payoff` is conditional on having a choice.
     """
-    age, endings, bottom = age_side(model), _endings(budget, actions), np.zeros(model.T)
+    age, endings, bottom = age_side(model), endings_of(budget, actions), np.zeros(model.T)
     for name in sorted(map(str, budget), key=lambda name: name != model.focus):
         top = bottom + budget[name].fillna(0).values
         if name in endings:

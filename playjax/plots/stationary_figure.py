@@ -1,7 +1,8 @@
 """The figure of a stationary policy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -29,9 +30,11 @@ def stationary_figure(
     best_actions: xr.Dataset,
     levels: Mapping[str, Level],
     values: xr.DataArray,
+    budget: xr.Dataset | None,
     notices: Sequence[str],
+    new_figure: Callable[..., Figure],
 ) -> Figure:
-    """Maps of the best action and of each level, and then the values along the main axis."""
+    """Maps of the best action and of each level, the values along an axis, and the budget."""
     planes, actions = choose_planes(sides_of(model, best_actions)), list(map(str, best_actions))
     has_choice = len(actions) > 1 or not levels
     is_strip = len(planes[0].vertical.points) == 1 and planes[0].vertical.name == "t"
@@ -39,11 +42,11 @@ def stationary_figure(
     is_low = is_strip and len(actions) <= FEW  # or the key needs the height
     height = _STRIP_HEIGHT if is_low else map_panels.panels_height(planes)
     heights = [_LINES_HEIGHT if name in as_lines else height for name in levels]
+    has_cycle = budget is not None and budget.sizes["t"] > 1
+    heights += [_LINES_HEIGHT] * (1 + has_cycle)
     with style.context():
         letters, maps = frame.letters(), []
-        figure, parts = frame.stacked_figure(
-            frame.new_figure, title, [*[height] * has_choice, *heights, _LINES_HEIGHT]
-        )
+        figure, parts = frame.stacked_figure(new_figure, title, [*[height] * has_choice, *heights])
         if has_choice:
             policies = [slice_policy(best_actions, plane) for plane in planes]
             maps = map_panels.new_panels(
@@ -71,8 +74,22 @@ def stationary_figure(
             ax.set(yticks=[], ylabel="")
         _draw_lines(model, values, ax := next(parts).subplots())
         ax.set(title=f"({next(letters)}) Value", ylabel="Value")
+        if has_cycle and budget is not None:
+            _draw_cycle(model, budget, ax := next(parts).subplots())
+            ax.set_title(f"({next(letters)}) Budget of the stable population")
         frame.add_notices(figure, notices)
     return figure
+
+
+def _draw_cycle(model: Model, budget: xr.Dataset, ax: Axes) -> None:
+    actions, bottom = list(map(str, budget)), np.zeros(budget.sizes["t"])
+    edges = np.append(budget["t"], budget["t"][-1] + 1)
+    for name in actions:
+        colour, top = style.colour_and_label((name,), actions)[0], bottom + budget[name].values
+        ax.stairs(top, edges, baseline=bottom, fill=True, lw=0, facecolor=colour)
+        bottom = top
+    ax.set(xlim=edges[[0, -1]], ylim=(0, 1), xlabel=model.time_label, ylabel="Share")
+    key.legend_beside(ax, key.entries(actions), actions)
 
 
 def _draw_lines(model: Model, field: xr.DataArray, ax: Axes) -> None:

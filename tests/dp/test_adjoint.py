@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 
 import playjax as pj
 from playjax.dp import totals
+from playjax.dp.adjoint import function_of_budget
+from playjax.dp.bellman import prepare
 
 from truth import dense, random_models
 
@@ -138,3 +140,40 @@ def test_gradients_are_finite_at_the_edges(small):
     slope = jax.jit(jax.grad(lambda point: pj.play_fraction(small(**point), temperature=1e-5)))
     for edge in edges:
         assert np.isfinite(list(slope(usual | edge).values())).all(), edge
+
+
+class Haven(pj.Model):
+    """The cohort halves at each age, and never reaches the safe state x = 2."""
+
+    T: int = pj.size(1200)
+    luck: float = 0.4
+
+    def axes(self):
+        return {"x": pj.Axis(0, 2)}
+
+    def actions(self, state, t):
+        x = state["x"]
+        survival = jnp.where(x == 2, 1, 0.5)
+        up, down = pj.Event.maybe(self.luck * (x == 0), x=1), pj.Event.maybe(0.5 * (x == 1), x=-1)
+        return {
+            "play": pj.Action(up, survival=survival, reward=0.2 * x),
+            "rest": pj.Action(down, survival=survival, reward=0.15),
+        }
+
+    def terminal(self, state):
+        return 1.0
+
+    def start(self):
+        return {"x": 0}
+
+
+def test_a_safe_state_that_a_dwindling_cohort_never_reaches_has_no_effect(x64):
+    def late_play(luck):
+        problem = prepare(Haven(luck=luck), pj.Smooth(0.3), None)
+        return function_of_budget(last_play, problem, None)
+
+    def last_play(budget, _):
+        return budget[-1, 0]
+
+    difference = (late_play(0.4 + 1e-6) - late_play(0.4 - 1e-6)) / 2e-6
+    assert difference != 0 and jax.grad(late_play)(0.4) == pytest.approx(float(difference), 1e-6)

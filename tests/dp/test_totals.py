@@ -1,6 +1,7 @@
 """Totals on growing windows against the forward pass, which covers every state."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -81,3 +82,29 @@ def test_a_long_life_on_a_tiny_grid_does_not_underflow():
     pair = np.log(0.02 * 0.03)
     assert_allclose(found["log_value"], [300 * pair, 150 * pair + np.log(0.02)], rtol=1e-12)
     assert_allclose(found["rest"], 0.02 / (1 - 0.02 * 0.03) / 600, rtol=1e-12)
+
+
+class HarshEnd(pj.Model):
+    T: int = pj.size(512)
+
+    zero_is_hopeless = True
+
+    def axes(self):
+        return {"x": pj.Axis(0, 1)}
+
+    def actions(self, state, t):
+        return {"wait": pj.Action(survival=jnp.where(t >= 480, 1e-3, 1))}
+
+    def terminal(self, state):
+        return 1.0
+
+    def start(self):
+        return {"x": 0}
+
+
+@pytest.mark.parametrize("platform", ["cpu", "gpu"])
+def test_values_that_fall_fast_do_not_underflow_in_float32(platform, monkeypatch):
+    monkeypatch.setenv("PLAYJAX_PLATFORM", platform)
+    with pytest.warns(UserWarning, match="float32"):
+        share = pj.lifetime_share(HarshEnd(), activity="wait", dtype="float32")
+    assert share == pytest.approx((480 + 1 / 0.999) / 512, 1e-5)

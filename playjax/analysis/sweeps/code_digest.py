@@ -10,7 +10,7 @@ import numpy as np
 
 from playjax._version import __version__
 from playjax.analysis.sweeps.jobs import GroupSolver
-from playjax.dp.traced import TracedModel
+from playjax.dp.traced import RULE, TracedModel
 from playjax.tracing import constant_bytes
 
 SOFTWARE = f"playjax {__version__}, JAX {jax.__version__}"  # other software gives other digests
@@ -31,6 +31,13 @@ def code_digests(solvers: Sequence[GroupSolver]) -> dict[str, dict[str, str]]:
             for name in _METHODS
             if len(solvers) > 1 or model.parameters_in(name) & group.columns.keys()
         }
+        # No numbers of these are kept, so they always have one.
+        if RULE in model.methods:
+            digests[str(group.points[0])][RULE] = _digest(model, RULE)
+        for name in _METHODS if solver.evolved else ():
+            assert solver.evolved
+            digest = _digest(solver.evolved.problem.model, name)
+            digests[str(group.points[0])][f"{name}, where it evolved,"] = digest
     return digests
 
 

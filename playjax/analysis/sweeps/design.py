@@ -30,6 +30,7 @@ from playjax.dp.model import (
     with_fields,
 )
 from playjax.dp.parameters import declarations, read_number
+from playjax.dp.scenario import WHERE_IT_EVOLVED, where_it_evolved
 from playjax.errors import InputError, InvalidPoint, require_known, unknown_name
 from playjax.io.cells import looks_numeric
 from playjax.io.sweep_file import POINT, VARIED
@@ -201,11 +202,13 @@ class PointGroup(NamedTuple):
         points: Their numbers in the design.
         model: The first of them, without links.
         columns: Each parameter that differs among them, those that follow another included.
+        evolved: The worlds that the animals at these points evolved in, if those are others.
     """
 
     points: np.ndarray
     model: Model
     columns: dict[str, np.ndarray | ArrayColumn]
+    evolved: Any = None
 
 
 class InvalidPoints:
@@ -230,16 +233,47 @@ class InvalidPoints:
             raise InvalidPoint(fault, remedy if len(self.reasons) < self.design.count else "")
 
 
-def find_groups(model: Model, design: Design, invalid: InvalidPoints) -> list[PointGroup]:
+def find_groups(
+    model: Model, design: Design, invalid: InvalidPoints, evolved_in: Any = None
+) -> list[PointGroup]:
     groups = []
     for structure, numbers in _split_by_structure(model, design):
         try:
             group = _valid_group(model, structure, numbers, invalid)
+            if group and isinstance(evolved_in, Model):
+                group = group._replace(evolved=PointGroup(group.points, canonical(evolved_in), {}))
+            elif group and evolved_in is not None:
+                group = _with_evolved(
+                    model, structure, numbers.loc[group.points], evolved_in, invalid
+                )
         except InputError as error:
             invalid.add(numbers.index, error)
             continue
         groups += [group] if group else []
     return groups
+
+
+def _with_evolved(
+    model: Model,
+    structure: Mapping[str, Any],
+    numbers: pd.DataFrame,
+    changes: Mapping[str, Any],
+    invalid: InvalidPoints,
+) -> PointGroup | None:
+    """The points at which both worlds are valid. The other is each point's own, with `changes`."""
+
+    def is_kept(name: str) -> bool:
+        return name not in changes and Entry.read(name).name not in changes
+
+    kept = {name: value for name, value in structure.items() if is_kept(name)}
+    theirs = InvalidPoints(invalid.design, skip=True)
+    with where_it_evolved():
+        varied = numbers[[name for name in numbers.columns if is_kept(name)]]
+        evolved = _valid_group(model, kept | dict(changes), varied, theirs)
+    for point, reason in theirs.reasons.items():
+        invalid.add(point, InputError(f"{WHERE_IT_EVOLVED}: {reason}"))
+    group = evolved and _valid_group(model, structure, numbers.loc[evolved.points], invalid)
+    return group and group._replace(evolved=evolved)
 
 
 def _split_by_structure(

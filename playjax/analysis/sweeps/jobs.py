@@ -16,13 +16,13 @@ from playjax.analysis.sweeps.array_column import ArrayColumn
 from playjax.analysis.sweeps.design import InvalidPoints, PointGroup
 from playjax.analysis.sweeps.devices import BatchedFunction, Hardware
 from playjax.analysis.sweeps.outputs import Output, carried_totals, evaluate, needs_forward_pass
-from playjax.dp.bellman import Problem
 from playjax.dp.description import grid_of
 from playjax.dp.kernels.plan import Plan, knowable_amounts, make_plan
 from playjax.dp.memory import bytes_needed, require_memory
 from playjax.dp.model import parameter_values, with_fields
-from playjax.dp.traced import TracedModel
-from playjax.dp.validate import Validity, check_numbers, check_validity
+from playjax.dp.scenario import Worlds
+from playjax.dp.traced import ACTIONS, TracedModel
+from playjax.dp.validate import Validity, check_validity
 from playjax.errors import InputError, overflow
 from playjax.tracing import Symbol
 
@@ -65,10 +65,18 @@ class Chunk(NamedTuple):
 
 
 class GroupSolver:
-    """A group made ready to solve. Indices are into the group's points."""
+    """A group made ready to solve. Indices are into the group's points.
 
-    def __init__(self, group: PointGroup, problem: Problem, resources: Resources) -> None:
+    Attributes:
+        evolved: The same for the worlds that its animals evolved in, if those are others.
+    """
+
+    def __init__(self, group: PointGroup, worlds: Worlds, resources: Resources) -> None:
+        problem = worlds.lived
         self.group, self.resources, self.problem = group, resources, problem
+        self.evolved: GroupSolver | None = None
+        if worlds.evolved:
+            self.evolved = GroupSolver(group.evolved, Worlds(worlds.evolved, None), resources)
         arrays = {k: v for k, v in group.columns.items() if isinstance(v, ArrayColumn)}
         entries = sum(column.base.size for column in arrays.values())
         self.most_rows = max(_MOST_ENTRIES_IN_A_BATCH // entries, 1) if entries else math.inf
@@ -92,10 +100,13 @@ class GroupSolver:
         self.plan = self.problem.plan
         solved = set().union(*map(model.parameters_in, ("actions", "discounting", "terminal")))
         self.start_names = [name for name in group.columns if name not in {*solved, *arrays}]
+        if self.evolved or problem.guide:
+            self.start_names = []
         self.checked = np.zeros(len(group.points), bool)
 
-    def problem_at(self, index: int) -> Problem:
-        return self.problem.with_numbers({k: v[index] for k, v in self.group.columns.items()})
+    def worlds_at(self, index: int) -> Worlds:
+        lived = self.problem.with_numbers({k: v[index] for k, v in self.group.columns.items()})
+        return Worlds(lived, self.evolved.worlds_at(index).lived if self.evolved else None)
 
     def check_sample(self, invalid: InvalidPoints) -> None:
         """Look for mistakes in the model's numbers before any solve. Chunks check the rest."""
@@ -110,7 +121,7 @@ class GroupSolver:
     def report_invalid(self, index: int, invalid: InvalidPoints) -> None:
         """Add the reason why a point failed its checks, or gave no finite value."""
         try:
-            check_numbers(self.problem_at(index).model)
+            self.worlds_at(index).check_numbers()
             raise overflow(self.plan.grid.dtype)
         except InputError as error:
             invalid.add(self.group.points[index], error)
@@ -119,7 +130,8 @@ class GroupSolver:
         """Give each solve a row of the indices that differ from it only in their start."""
         self.outputs, plan = outputs, self.plan
         goes_forward = needs_forward_pass(outputs, plan.options)
-        require_memory(self.problem.model, plan, fields_per_age=goes_forward)
+        inherits = self.evolved is not None
+        require_memory(self.problem.model, plan, fields_per_age=goes_forward + inherits)
         self.rows = self._share_solves(
             _MOST_FORWARD_PASSES_FOR_A_SOLVE if goes_forward else math.inf
         )
@@ -129,13 +141,13 @@ class GroupSolver:
             self.starts_capacity = _MOST_FORWARD_PASSES_FOR_A_SOLVE if goes_forward else coarse
         else:
             self.starts_capacity, self.start_names = 1, []
-        fields = 1 + len(carried_totals(outputs, plan.options))
+        fields = 1 + inherits + len(carried_totals(outputs, plan.options))
         per_age = math.prod(plan.grid.shape) * plan.kernel.work_for_a_state + _WORK_TO_BEGIN_AN_AGE
         each_start = plan.horizon * _FIELDS_IN_A_FORWARD_PASS if goes_forward else fields
         self.work = per_age * (plan.horizon * fields + starts * each_start)
         width = sum(plan.horizon if output.has_ages else 1 for output in outputs)
         self.bytes_per_solve = fields * bytes_needed(plan) + 16 * self.starts_capacity * (width + 1)
-        self.bytes_per_solve += goes_forward * bytes_needed(plan, 1)
+        self.bytes_per_solve += (goes_forward + inherits) * bytes_needed(plan, 1)
 
     def rows_left(self, done: np.ndarray) -> np.ndarray:
         is_done = (self.rows < 0) | done[self.group.points[self.rows]]
@@ -154,7 +166,9 @@ class GroupSolver:
             _ = self._checker
         batch_size = int(min(batch_size, self.most_rows))
         first = _first_row(self._solve_arguments(self.rows[:1]))
-        return BatchedFunction(hardware, evaluate, (self.outputs, self.problem), first, batch_size)
+        return BatchedFunction(
+            hardware, evaluate, (self.outputs, *self._shared()), first, batch_size
+        )
 
     def chunk_jobs(
         self, rows: np.ndarray, compiled: BatchedFunction, workers: int
@@ -169,6 +183,15 @@ class GroupSolver:
         chunks = math.ceil(chunks) if chunk_size else workers * math.ceil(chunks / workers)
         for part in np.array_split(rows, min(chunks, len(rows))):
             yield functools.partial(self._solve, compiled, part)
+
+    def _shared(self) -> Worlds:
+        """The other world is solved now, if the choices made by it are the same at every point."""
+        if not self.evolved:
+            return Worlds(self.problem, None)
+        worlds, model = Worlds(self.problem, self.evolved.problem), self.problem.model
+        allowing = model.parameters_in(ACTIONS, [a.allowed for a in model.outline().values()])
+        varies = self.evolved.group.columns or allowing & self.group.columns.keys()
+        return worlds if varies else Worlds(worlds.problem(), None)
 
     def _even_batch(self, rows: int, most: float) -> int:
         """The size for the fewest batches of at most `most`. Under `vmap`, padding costs work."""
@@ -212,7 +235,9 @@ class GroupSolver:
 
     def _solve_arguments(self, rows: np.ndarray) -> dict[str, Any]:
         padded = np.pad(rows, ((0, 0), (0, self.starts_capacity - rows.shape[1])))
+        evolved = self.evolved._point_arguments(rows[:, 0])[0]["numbers"] if self.evolved else {}
         return {
+            "evolved": evolved,
             "numbers": self._point_arguments(rows[:, 0])[0]["numbers"],
             "starts": {name: self.group.columns[name][padded] for name in self.start_names},
             "count": (rows >= 0).sum(axis=1),
@@ -230,7 +255,8 @@ class GroupSolver:
         return {"numbers": numbers, "index": indices}, len(indices)
 
     def _are_valid(self, indices: np.ndarray) -> np.ndarray:
-        return self._checker(*self._point_arguments(indices)).on_host()
+        valid = self._checker(*self._point_arguments(indices)).on_host()
+        return valid & self.evolved._are_valid(indices) if self.evolved else valid
 
     @functools.cached_property
     def _constants(self) -> dict[str, float]:

@@ -14,6 +14,7 @@ from playjax.dp.backward import solve_problem, value_from_start
 from playjax.dp.bellman import Problem
 from playjax.dp.description import NO_PAYOFF
 from playjax.dp.forward import Cohort, follow_cohort
+from playjax.dp.guides import inherit
 from playjax.dp.options import Options
 from playjax.errors import InputError, require_known
 
@@ -104,14 +105,18 @@ def cohort_outputs(cohort: Cohort) -> dict[Output, Any]:
 
 
 def evaluate(
-    outputs: tuple[Output, ...], problem: Problem, row: Mapping[str, Any]
+    outputs: tuple[Output, ...], problem: Problem, evolved: Problem | None, row: Mapping[str, Any]
 ) -> Float[Array, "starts width"]:
     """Solve once, and give for each start the value and then the outputs, end to end.
 
     Args:
-        row: The `numbers` of the solve; and the first `count` of its `starts`, if it has several.
+        evolved: The world that the animal evolved in, if that must be solved too.
+        row: The `numbers` of the solve; the first `count` of its `starts`, if it has several; and
+            the numbers of the world it `evolved` in.
     """
     problem, starts = problem.with_numbers(row["numbers"]), row["starts"]
+    if evolved:
+        problem = inherit(problem, evolved.with_numbers(row["evolved"]))
     plan = problem.plan
     fields = carried_totals(outputs, plan.options)
     goes_forward = needs_forward_pass(outputs, plan.options)
@@ -119,7 +124,9 @@ def evaluate(
         spans = totals.whole_span(plan) if starts else totals.reachable_spans(problem)
         carried = totals.carry_totals(problem, spans, list(fields.values()))
     if goes_forward:
-        solution = solve_problem(problem)
+        solution = solve_problem(
+            problem,
+        )
 
     def read(at_start: Problem) -> Array:
         found: dict[Output, Any] = {}

@@ -4,7 +4,7 @@ import contextlib
 import json
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ import jax
 import numpy as np
 import xarray as xr
 
+from playjax.analysis.games.equilibrium import read_search
 from playjax.analysis.record import provenance
+from playjax.analysis.run import read_scenario
 from playjax.analysis.sweeps.design import (
     ONE_AT_A_TIME,
     Design,
@@ -22,19 +24,20 @@ from playjax.analysis.sweeps.design import (
     read_design,
 )
 from playjax.analysis.sweeps.devices import find_hardware, from_first_host, is_first_host
+from playjax.analysis.sweeps.equilibria import SEARCH_OUTPUTS, search_notices, solve_equilibria
 from playjax.analysis.sweeps.jobs import Chunk, GroupSolver, Resources
 from playjax.analysis.sweeps.outputs import Output, read_outputs
 from playjax.analysis.sweeps.ranges import declaration_of
 from playjax.analysis.sweeps.sweep_checkpoint import SweepCheckpoint, describe_sweep
-from playjax.dp import Model
-from playjax.dp.bellman import Problem, plan_problem
-from playjax.dp.choice import ChoiceRule, choose_rule
+from playjax.dp import Model, Smooth
+from playjax.dp.choice import USUAL_TEMPERATURE, ChoiceRule, choose_rule
 from playjax.dp.forward import notices_of_edges
 from playjax.dp.kernels.plan import Plan
 from playjax.dp.memory import available_memory, bytes_needed, host_memory, require_bytes
 from playjax.dp.model import title_without
 from playjax.dp.numerics import read_precision, warn_if_single
 from playjax.dp.parameters import read_count
+from playjax.dp.scenario import Scenario, Worlds
 from playjax.dp.validate import validate_model
 from playjax.errors import InputError
 from playjax.io import formats
@@ -58,6 +61,10 @@ def sweep(
     choice: ChoiceRule | None = None,
     temperature: float | None = None,
     dtype: Any = None,
+    evolved_in: Any = None,
+    policy: Any = None,
+    prevent: Any = None,
+    equilibrium: bool | Mapping[str, Any] = False,
     skip_invalid: bool = False,
     checkpoint: PathLike | None = None,
     chunk_size: int | str | None = None,
@@ -77,6 +84,12 @@ def sweep(
         choice: A choice rule; `SplitTies()` if not given.
         temperature: Short for `choice=Smooth(temperature)`.
         dtype: `"float32"` to accept single precision. Otherwise float64, whatever JAX is set to.
+        evolved_in: As for `run`. A model stays as it is while the points vary the world lived in.
+            With a dict of settings, any other parameter varies in both worlds.
+        policy: As for `run`.
+        prevent: As for `run`.
+        equilibrium: Whether to find a game's equilibrium at each point; or a dict with any of
+            `starts`, `tolerance` and `max_iterations`, as for `equilibrium`.
         skip_invalid: Give NaN and a `reason` at points that are not allowed, and go on.
         checkpoint: A file that keeps chunks as they finish. The same call resumes from it.
         chunk_size: The solves in a chunk on each device; chosen to suit it, if not given.
@@ -88,6 +101,12 @@ def sweep(
         have the dimension `point`. Outputs by age also have `t`.
     """
     model, rule = validate_model(model), choose_rule(choice, temperature)
+    scenario = read_scenario(evolved_in, policy, prevent, rule)
+    search = None
+    if equilibrium is not False:
+        is_set = choice is not None or temperature is not None
+        rule = rule if is_set else Smooth(USUAL_TEMPERATURE)
+        search = read_search(equilibrium, scenario, rule, dtype)
     points = read_design(model, vary, design)
     require_memory_for_sweep(points.count, len(points.values), width=1)
     if chunk_size is not None:
@@ -99,27 +118,47 @@ def sweep(
         dtype = read_precision(dtype)
         rule.check_precision(dtype)
         warn_if_single(dtype)
-        planned = _plan_groups(find_groups(model, points, invalid), rule, dtype, invalid)
-        plans = [problem.plan for _, problem in planned]
+        groups = find_groups(model, points, invalid, scenario.evolved_in)
+        planned = _plan_groups(groups, scenario, rule, dtype, invalid)
+        plans = [worlds.lived.plan for _, worlds in planned]
         actions = list(dict.fromkeys(action for plan in plans for action in plan.actions))
         wanted = read_outputs(outputs, [plan.options for plan in plans], model.focus)
-        results = SweepResults(points, wanted, max(plan.horizon for plan in plans))
-        header = describe_sweep(model, rule, points, [output.name for output in wanted], dtype)
+        columns = wanted + (SEARCH_OUTPUTS if search else ())
+        results = SweepResults(points, columns, max(plan.horizon for plan in plans))
+        header = describe_sweep(model, rule, scenario, points, [o.name for o in columns], dtype)
+        header |= {"equilibrium": search.as_dict()} if search else {}
         _require_one_sweep(header)
         solvers = _make_solvers(planned, resources, wanted, invalid, shown)
 
         def resume() -> list[tuple[np.ndarray, np.ndarray]]:
-            file = SweepCheckpoint(Path(checkpoint or "").expanduser(), model, points)
+            file = SweepCheckpoint(Path(checkpoint or "").expanduser(), model, points, bool(search))
             results.checkpoint = stack.enter_context(contextlib.closing(file))
             return file.read_chunks(header, solvers)
 
         for stored in from_first_host(resume) if checkpoint is not None else ():
             results.restore(*stored)
-        _solve(solvers, results, resources, invalid, shown)
+        if search:
+            for chunk in solve_equilibria(
+                model, points, solvers, search, results.done, invalid, shown
+            ):
+                results.add(chunk)
+        else:
+            _solve(solvers, results, resources, invalid, shown)
         notices = _notices_of_edges(solvers, results, resources)
     for notice in notices:
         warnings.warn(notice, EdgeWarning, stacklevel=2)
-    return results.to_dataset(model, rule, dtype, actions, invalid, notices)
+    for notice in search_notices(results.table) if search else ():
+        warnings.warn(notice, RuntimeWarning, stacklevel=2)
+        notices.append(notice)
+    title = title_without(model, () if points.kind == ONE_AT_A_TIME else points.values)
+    title += scenario.describe(model, points.values) + "; at equilibrium" * bool(search)
+    about = provenance(model, rule, formats.SWEEP, dtype=dtype, scenario=scenario) | {
+        "title": title if scenario.policy else f"{title}: {rule}",
+        "actions": actions,
+        "focus": model.focus,
+    }
+    about |= {"equilibrium": search.as_dict()} if search else {}
+    return results.to_dataset(model, invalid, about | ({"notices": notices} if notices else {}))
 
 
 @contextlib.contextmanager
@@ -157,15 +196,7 @@ class SweepResults:
         if self.checkpoint:
             self.checkpoint.add(points, self.table[points])
 
-    def to_dataset(
-        self,
-        model: Model,
-        rule: ChoiceRule,
-        dtype: np.dtype,
-        actions: list[str],
-        invalid: InvalidPoints,
-        notices: list[str],
-    ) -> xr.Dataset:
+    def to_dataset(self, model: Model, invalid: InvalidPoints, about: dict[str, Any]) -> xr.Dataset:
         design, coordinates = self.design, self.design.coordinates(model)
         for name in design.values:
             coordinates[name].attrs["long_name"] = declaration_of(model, name).meaning or name
@@ -181,16 +212,11 @@ class SweepResults:
             reasons = np.full(design.count, "", object)
             reasons[list(invalid.reasons)] = list(invalid.reasons.values())
             variables[REASON] = (design.dimensions, reasons.reshape(design.shape))
-        title = title_without(model, () if design.kind == ONE_AT_A_TIME else design.values)
-        header = provenance(model, rule, formats.SWEEP, dtype=dtype) | {
+        header = about | {
             "design": design.kind,
             "varied": list(design.values),
-            "title": f"{title}: {rule}",
-            "actions": actions,
-            "focus": model.focus,
             "outputs": {output.name: list(output) for output in self.outputs},
         }
-        header |= {"notices": notices} if notices else {}
         return xr.Dataset(variables, coordinates, {HEADER: json.dumps(header)})
 
 
@@ -200,14 +226,19 @@ def _require_one_sweep(header: dict[str, Any]) -> None:
 
 
 def _plan_groups(
-    groups: list[PointGroup], rule: ChoiceRule, dtype: np.dtype, invalid: InvalidPoints
-) -> list[tuple[PointGroup, Problem]]:
+    groups: list[PointGroup],
+    scenario: Scenario,
+    rule: ChoiceRule,
+    dtype: np.dtype,
+    invalid: InvalidPoints,
+) -> list[tuple[PointGroup, Worlds]]:
     """Each group's plan at its first point, which needs no compiling."""
     invalid.raise_first()
     planned = []
     for group in groups:
         try:
-            planned.append((group, plan_problem(group.model, rule, dtype, fields_per_age=0)))
+            evolved = group.evolved and group.evolved.model
+            planned.append((group, scenario.plan(group.model, evolved, rule, dtype, 0)))
         except InputError as error:
             invalid.add(group.points, error)
     invalid.raise_first()
@@ -215,7 +246,7 @@ def _plan_groups(
 
 
 def _make_solvers(
-    planned: list[tuple[PointGroup, Problem]],
+    planned: list[tuple[PointGroup, Worlds]],
     resources: Resources,
     outputs: tuple[Output, ...],
     invalid: InvalidPoints,
@@ -223,9 +254,9 @@ def _make_solvers(
 ) -> list[GroupSolver]:
     solvers = []
     with Progress(f"Checking {len(planned):,} groups of points", shown, len(planned)) as progress:
-        for group, problem in planned:
+        for group, worlds in planned:
             try:
-                solver = GroupSolver(group, problem, resources)
+                solver = GroupSolver(group, worlds, resources)
                 solver.arrange_solves(outputs)
                 if not invalid.skip:
                     solver.check_sample(invalid)
@@ -289,8 +320,8 @@ def _notices_of_edges(
     for point in list(dict.fromkeys(extremes.tolist()))[:count]:
         solver = next(solver for solver in solvers if point in solver.group.points)
         if bytes_needed(solver.plan, fields_per_age=1) < resources.memory / 2:
-            problem = solver.problem_at(int(np.argmax(solver.group.points == point)))
-            if notices := notices_of_edges(problem):
+            worlds = solver.worlds_at(int(np.argmax(solver.group.points == point)))
+            if notices := notices_of_edges(worlds.problem()):
                 return [f"With {results.design.describe(point)}: {notice}" for notice in notices]
     return []
 

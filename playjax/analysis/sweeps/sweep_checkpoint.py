@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from playjax.analysis.games.game import feedback_digest
 from playjax.analysis.record import provenance
 from playjax.analysis.sweeps.code_digest import SOFTWARE, code_digests
 from playjax.analysis.sweeps.design import ONE_AT_A_TIME, Design
@@ -22,6 +23,7 @@ from playjax.dp.choice import ChoiceRule
 from playjax.dp.description import grid_of
 from playjax.dp.introspect import fingerprint
 from playjax.dp.model import show_setting
+from playjax.dp.scenario import Scenario
 from playjax.errors import InputError
 from playjax.io import formats
 from playjax.io.files import require_writable
@@ -33,10 +35,15 @@ _WRITE_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTO
 
 
 def describe_sweep(
-    model: Model, choice: ChoiceRule, design: Design, outputs: Sequence[str], dtype: np.dtype
+    model: Model,
+    choice: ChoiceRule,
+    scenario: Scenario,
+    design: Design,
+    outputs: Sequence[str],
+    dtype: np.dtype,
 ) -> Header:
     """The settings that a checkpoint must have been made with."""
-    return provenance(model, choice, formats.SWEEP_CHECKPOINT, dtype=dtype) | {
+    return provenance(model, choice, formats.SWEEP_CHECKPOINT, dtype=dtype, scenario=scenario) | {
         "design": design.kind,
         "varied": {name: _summarise(values) for name, values in design.values.items()},
         "outputs": list(outputs),
@@ -49,9 +56,9 @@ class SweepCheckpoint(ResumableResults):
     format = formats.SWEEP_CHECKPOINT
     to_start_again = "delete the checkpoint"
 
-    def __init__(self, path: Path, model: Model, design: Design) -> None:
+    def __init__(self, path: Path, model: Model, design: Design, is_game: bool = False) -> None:
         super().__init__(path)
-        self.model, self.design = model, design
+        self.model, self.design, self.is_game = model, design, is_game
         require_writable(path)
         with self._explaining_errors():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -125,6 +132,9 @@ class SweepCheckpoint(ResumableResults):
         yield from compare("its choice rule is", stored["choice"], header["choice"])
         yield from compare("its outputs are", stored["outputs"], header["outputs"])
         yield from compare("its precision is", stored["dtype"], header["dtype"])
+        for key in ("evolved_in", "policy", "prevent", "equilibrium"):
+            if stored.get(key) != header.get(key):
+                yield f"its {key} was another"
         for number, before in stored["behaviour"].items():
             now = self._behaviour_at(int(number))
             for part in dict.fromkeys([*before, *now]):
@@ -173,12 +183,17 @@ class SweepCheckpoint(ResumableResults):
             [name, a.low, a.high, a.points, bool(a.death_at_low), bool(a.death_at_high), *a.uneven]
             for name, a in grid.declared
         ]
-        return {
-            "the grid": axes,
-            "the horizon": model.T,
-            "zero_is_hopeless": model.zero_is_hopeless,
-            "payoff_scale": model.payoff_scale,
-        } | fingerprint(model, grid)
+        feedback = {"the feedback": feedback_digest(model)} if self.is_game else {}
+        return (
+            feedback
+            | {
+                "the grid": axes,
+                "the horizon": model.T,
+                "zero_is_hopeless": model.zero_is_hopeless,
+                "payoff_scale": model.payoff_scale,
+            }
+            | fingerprint(model, grid)
+        )
 
     @contextlib.contextmanager
     def _explaining_errors(self) -> Iterator[None]:

@@ -140,6 +140,19 @@ class ArrayPeriod(Period):
         (arrived,) = jax.vjp(self._expect, jnp.zeros(grid.shape, grid.dtype))[1](masses)
         return *grid.apply_edges(arrived, grid.fatal), None
 
+    def births(self, begun: Field) -> list[Array | None]:
+        grid = self.window.grid
+        whole = jnp.pad(begun.read(), grid.fatal)
+        return [None if b.offspring is None else _young(b, whole, grid) for b in self.blocks]
+
+    def newborn(self, masses: Sequence[Array]) -> Array:
+        def paired(field: Array) -> Array:
+            pairs = zip(masses, self.births(PlainField(field)), strict=True)
+            terms = [jnp.sum(mass * young) for mass, young in pairs if young is not None]
+            return add_up([jnp.zeros((), field.dtype), *terms])
+
+        return jax.grad(paired)(jnp.zeros(self.window.shape, self.window.grid.dtype))
+
     def split_by_cue(self, field: Array) -> Array:
         field = field[None, None]
         return field if self.cue_chances is None else self.cue_chances * field
@@ -209,6 +222,20 @@ def _terms(block: Block) -> ActionTerms:
     allowed = block.is_allowed()
     reward = block.reward if block.allowed is True else jnp.where(allowed, block.reward, 0)
     return ActionTerms(block.survival, reward, allowed, block.record)
+
+
+def _young(block: Block, whole: Array, grid: Grid) -> Array:
+    """The offspring times a field on the whole grid, interpolated where they are born."""
+    neighbours = [
+        axis.neighbours(jnp.asarray(block.born[name]))
+        if name in block.born
+        else [(grid.living().indices(d)[None, None], 1)]
+        for d, (name, axis) in enumerate(zip(grid.names, grid.axes, strict=True))
+    ]
+    corners = (zip(*corner, strict=True) for corner in itertools.product(*neighbours))
+    return block.offspring * add_up(
+        math.prod(shares) * whole.at[cells].get(mode="clip") for cells, shares in corners
+    )
 
 
 def _combine(stage: Stage, events: Sequence[StackedEvent], grid: Grid) -> tuple[Any, dict]:

@@ -19,7 +19,7 @@ from jaxtyping import Array, Float, Int
 
 from playjax.dp.grid import Margins
 from playjax.dp.kernels.halos import Halos, widen
-from playjax.dp.kernels.interface import PERIODS_BETWEEN_PEAKS, Field
+from playjax.dp.kernels.interface import Field, periods_between_peaks
 from playjax.dp.kernels.xla import fusion_barrier
 from playjax.dp.numerics import add_up, headroom
 
@@ -83,7 +83,7 @@ class HaloBuffer(Field):
             is_large = jnp.abs(sample).max() > jnp.finfo(sample.dtype).tiny ** 0.1
             return lax.cond(is_large, skip, measure)
 
-        due = t % PERIODS_BETWEEN_PEAKS == 0
+        due = t % periods_between_peaks(self.padded.dtype) == 0
         # On a GPU a branch would cost more than the pass does.
         return lax.platform_dependent(
             cpu=lambda: lax.cond(due, measure_if_small, skip), default=measure

@@ -28,8 +28,12 @@ from playjax.dp.traced import TracedModel
 Tree = TypeVar("Tree")
 Deaths = dict[str, Array]  # the mass that met a fatal edge, by cause
 
-# Finding the peak costs a pass, and values seldom fall by 270 powers of ten in this many periods.
-PERIODS_BETWEEN_PEAKS = 16
+
+def periods_between_peaks(dtype: Any) -> int:
+    """Finding the peak costs a pass. Values seldom fall by 270 powers of ten in 16 periods, as
+    they must to underflow in float64. In float32 they need fall by only 34.
+    """
+    return 16 if jnp.finfo(dtype).bits == 64 else 1
 
 
 class Field(abc.ABC):
@@ -72,7 +76,10 @@ class Period(abc.ABC):
     Attributes:
         terms: For each block, arrays that broadcast over its options and the window.
         forbids: Whether any action may be forbidden somewhere.
+        guidance: For an animal that does not choose by its own values, what it chooses.
     """
+
+    guidance: Callable[["Period"], Any] | None = None
 
     def __init__(
         self,
@@ -116,6 +123,14 @@ class Period(abc.ABC):
             whose gradient in them is that of the sum of all ⟨c_k, E_k f⟩; and each field's scratch.
         """
         raise NotImplementedError
+
+    def births(self, begun: Field) -> list[Array | None]:
+        """B_k f: the offspring of each option, times f where they are born; `None` without any."""
+        return [None] * len(self.terms)
+
+    def newborn(self, masses: Sequence[Array]) -> Array:
+        """Σ_k B_kᵀ m_k: the living young of the mass that takes each option."""
+        return jnp.zeros((), self.window.grid.dtype)
 
     @abc.abstractmethod
     def sample(

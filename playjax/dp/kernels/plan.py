@@ -38,13 +38,11 @@ class Plan:
 
     Attributes:
         rewarded: Whether any action has a reward.
-        forbids: Whether any action may be forbidden somewhere.
     """
 
     grid: Grid
     horizon: int
     rewarded: bool
-    forbids: bool
     kernel: Kernel
 
     @property
@@ -80,8 +78,7 @@ def make_plan(
         kernel = _plan_stencil(model, known, vectorised or is_accelerator())
     else:
         kernel = ArrayKernel.plan(model, known)
-    forbids = any(action.allowed is not True for action in actions)
-    return Plan(model.grid, model.T, rewarded, forbids, kernel)
+    return Plan(model.grid, model.T, rewarded, kernel)
 
 
 def _plan_stencil(model: TracedModel, known: Mapping[Symbol, Any], for_gpu: bool) -> Kernel:
@@ -106,9 +103,11 @@ def knowable_amounts(model: TracedModel) -> tuple[str, list[Symbol]]:
 
 
 def suits_stencil(model: TracedModel) -> bool:
-    """Whether it has a few plain actions with a few listed outcomes, on an even grid."""
+    """Whether it has an even grid, and a few plain actions with a few outcomes and no young."""
     options = model.options
     if len(options.names) > _MOST_ACTIONS_UNROLLED or options.cues or any(options.levels):
+        return False
+    if options.breeds:
         return False
     events = [action.events for action in model.outline().values()]
     return (

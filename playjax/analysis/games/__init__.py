@@ -1,0 +1,1 @@
+"""Games: models whose parameters are set by how the population behaves."""
