@@ -203,9 +203,7 @@ class Problem(eqx.Module):
             decision = decision._replace(value=decide_from(again).value)
         return decision, later
 
-    def restrict(
-        self, decision: Decision, period: Period, allowed: Sequence[Any] | None = None
-    ) -> Decision:
+    def restrict(self, decision: Decision, period: Period, allowed: Sequence[Any] = ()) -> Decision:
         """A decision from another world, made again among the actions that `period` allows.
 
         If the other world forbade all of those, it gives no reason to prefer one, so they tie.
@@ -213,17 +211,18 @@ class Problem(eqx.Module):
         Args:
             allowed: Where each block is allowed, in place of the period's own.
         """
-        allowed = allowed or [terms.allowed for terms in period.terms]
-        options = self.plan.options
+        options, allowed = self.plan.options, allowed or [terms.allowed for terms in period.terms]
         old = decision.q._replace(options=options, forbids=True)
         old = old._replace(values=options.rearrange(decision.q.values, decision.q.options))
         pairs = list(zip(allowed, old.values, strict=True))
-        is_known = options.greatest(ok & (q > -jnp.inf) for ok, q in pairs)
-        tied = jnp.where(old.has_choice(), 1, 0)
-        values = period.materialise(
-            lambda: [jnp.where(ok, jnp.where(is_known, q, tied), -jnp.inf) for ok, q in pairs]
+        values = [jnp.where(ok, q, -jnp.inf) for ok, q in pairs]
+        if decision.q.forbids:
+            is_known = options.greatest(q > -jnp.inf for q in values)
+            tied = jnp.where(old.has_choice(), 1, 0)
+            values = [jnp.where(ok, jnp.where(is_known, q, tied), -jnp.inf) for ok, q in pairs]
+        q = old._replace(
+            values=period.materialise(lambda: values) if self.choice.is_smooth else values
         )
-        q = old._replace(values=values)
         return self._conclude(period, q, self.choice.policy(q))
 
     def _describe(self, values: list[Array], forbids: bool) -> ActionValues:
