@@ -24,7 +24,9 @@ nav:
       - play-model.md
       - running.md
       - reproduction.md
+      - answers/answers.md
   - Analysis:
+      - deprivation.md
       - sweeps.md
       - sensitivity.md
       - gradients.md
@@ -35,6 +37,7 @@ nav:
       - models.md
       - examples.md
       - long-run.md
+      - games.md
       - jax.md
   - The learner:
       - learner.md
