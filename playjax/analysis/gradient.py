@@ -11,7 +11,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array
 
-from playjax.analysis.games.equilibrium import SearchOptions, read_search, settled_model
+from playjax.analysis.games.equilibrium import (
+    SearchOptions,
+    is_asked_for,
+    read_search,
+    settled_model,
+)
 from playjax.analysis.games.game import Game
 from playjax.analysis.games.implicit import value_and_slopes
 from playjax.analysis.record import provenance
@@ -36,7 +41,7 @@ from playjax.dp.options import Options
 from playjax.dp.parameters import declarations, is_list, read_count
 from playjax.dp.scenario import Scenario
 from playjax.dp.traced import trace_model
-from playjax.dp.validate import check_validity, locate_infinite_slope, validate_model
+from playjax.dp.validate import locate_infinite_slope, must_keep_its_sum, validate_model
 from playjax.errors import InputError
 from playjax.io import formats
 
@@ -58,7 +63,6 @@ _DIFFERENTIABLE = (
 # the check's own step that comes to a negligible fraction of the output.
 _CHECK_TOLERANCE, _NEGLIGIBLE = 0.2, 1e-6
 _NOTABLE_SMOOTHING_BIAS = 0.05
-_NUDGE = 1e-6  # well past the tolerance on a sum of chances
 _NAMES_IN_A_SWEEP = 256  # its result has a column for each name at each point
 _MOST_NAMES_SHOWN = 16
 
@@ -242,7 +246,7 @@ def gradient(
     model, smoothing = validate_model(model), Smooth(temperature)
     scenario = read_scenario(evolved_in, policy, prevent, SplitTies())
     rule = SplitTies() if scenario.policy else smoothing
-    search = None if equilibrium is False else read_search(equilibrium, scenario, rule, None)
+    search = read_search(equilibrium, scenario, rule, None) if is_asked_for(equilibrium) else None
     exact_rule = rule if search else SplitTies()
     with jax.enable_x64(True):
         worlds = scenario.prepare(model, rule, None, fields_per_age=2)
@@ -309,21 +313,14 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _notices_of_tied_entries(problem: Problem, names: Iterable[str]) -> list[str]:
-    """For arrays that are not allowed a little smaller or a little larger, as chances are not."""
     traced = problem.model
-
-    def is_allowed(name: str, factor: float) -> bool:
-        scaled = traced.with_numbers({name: factor * traced.numbers[name]})
-        return bool(check_validity(scaled).on_host())
-
     varied = {Entry.read(name).name for name in names}
     return [
         f"The entries of {name} cannot move alone, as chances that sum to 1 cannot, so only "
         "differences between their slopes have a meaning. To move a chance from one entry to "
         "another in its row, subtract the first's slope from the second's."
         for name, declared in traced.declared
-        if declared.rank and name in varied
-        if not any(is_allowed(name, factor) for factor in (1 - _NUDGE, 1 + _NUDGE))
+        if declared.rank and name in varied and must_keep_its_sum(traced, name)
     ]
 
 

@@ -66,10 +66,16 @@ def run(
     """
     model, rule = validate_model(model), choose_rule(choice, temperature)
     scenario = read_scenario(evolved_in, policy, prevent, rule)
-    focus = None if scenario.policy else model.focus
+    return run_scenario(model, rule, scenario, dtype, None if scenario.policy else model.focus)
+
+
+def run_scenario(
+    model: Model, rule: ChoiceRule, scenario: Scenario, dtype: Any, focus: str | None
+) -> Life:
+    """`run`, once its arguments are read. The bounds and ties of `focus` are reported."""
     with jax.enable_x64(True):
         worlds = scenario.prepare(model, rule, dtype, fields_per_age=1)
-        warn_if_single(worlds.lived.plan.grid.dtype)
+        warn_if_single(worlds.lived.plan.grid.dtype, depth=1)
         problem = worlds.problem()
         jobs: dict[str, Any] = {"cohort": functools.partial(_solve_and_follow, problem)}
         if focus:
@@ -95,7 +101,7 @@ def run(
             f"Some values are too small for {dtype}, so states with a slight hope count as "
             "hopeless. Raise the smallest chances, or shorten the horizon."
         )
-        warnings.warn(notices[-1], RuntimeWarning, stacklevel=2)
+        warnings.warn(notices[-1], RuntimeWarning, stacklevel=3)
     elif model.zero_is_hopeless and log_value == -math.inf and not problem.guide:
         notices.append("No animal can reach a payoff from this start, so none has a choice.")
     elif rule.tie_tolerance() > DEFAULT_TOLERANCE and not math.isclose(

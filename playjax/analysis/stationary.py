@@ -183,6 +183,9 @@ def stationary(
                 "The model has both rewards and offspring, so it has no growth rate to maximise. "
                 "Count each gain as offspring, or use run for a finite horizon."
             )
+        discount = float(mean_log_discount(problem, ages)) if breeds else 0
+        if discount == -math.inf:
+            raise InputError("With a discounting of 0 the young are worth nothing. Set it to 1.")
         last, solution, repeat = _iterate_until_stable(
             problem, ages, rewarded, tolerance, math.ceil(max_periods / cycle)
         )
@@ -208,10 +211,8 @@ def stationary(
             )
             by_action = zip(problem.plan.actions, settled.budget.T, strict=True)
             budget = xr.Dataset({name: ("t", share) for name, share in by_action}, {"t": list(t)})
-        rate = float(last.rate) / cycle
-        if breeds:  # a discount scales every value alike, and no birth or death
-            rate -= float(mean_log_discount(problem, ages))
 
+    rate = float(last.rate) / cycle - discount  # which scales values, and no birth or death
     notices = _convergence_notices(last, repeat, cycle, changing)
     if breeds and repeat and rate > -math.inf:
         notices += _population_notices(settled, periods, rate)

@@ -42,10 +42,10 @@ def read_precision(requested: Any) -> np.dtype:
     return dtype
 
 
-def warn_if_single(dtype: np.dtype) -> None:
-    """The warning names the line that called this function's caller."""
+def warn_if_single(dtype: np.dtype, depth: int = 0) -> None:
+    """The warning names the line that called this function's caller, or one `depth` further up."""
     if dtype == np.float32:
-        warnings.warn(CAVEAT, UserWarning, stacklevel=3)
+        warnings.warn(CAVEAT, UserWarning, stacklevel=3 + depth)
 
 
 def cast(tree: Any, dtype: np.dtype) -> Any:

@@ -203,7 +203,7 @@ def _read_bans(given: Any) -> dict[str, Spans]:
         given = dict.fromkeys(given)
     if not isinstance(given, Mapping):
         raise InputError(f"prevent takes ages by action, {_EXAMPLE}.")
-    return {action: _read_spans(action, ages) for action, ages in given.items()}
+    return {action: spans for action, ages in given.items() if (spans := _read_spans(action, ages))}
 
 
 def _read_spans(action: str, given: Any) -> Spans:

@@ -22,6 +22,8 @@ from playjax.dp.traced import RULE, TracedModel
 from playjax.errors import InputError
 from playjax.tracing import hoisted
 
+_NUDGES = 1 - 1e-6, 1 + 1e-6  # well past the tolerance on a sum of chances
+
 
 class Requirement(NamedTuple):
     """What must hold of some numbers. The arrays broadcast over a block's options and states.
@@ -123,6 +125,12 @@ def check_validity(model: TracedModel) -> Validity:
 
     error, holds = _with_index_checks(hold_at_every_age)
     return Validity(holds, error)
+
+
+def must_keep_its_sum(model: TracedModel, name: str) -> bool:
+    """Whether an array may be neither a little smaller nor a little larger, as with chances."""
+    scaled = (model.with_numbers({name: factor * model.numbers[name]}) for factor in _NUDGES)
+    return not any(check_validity(each).on_host() for each in scaled)
 
 
 def _is_met_everywhere(requirement: Requirement) -> Array:

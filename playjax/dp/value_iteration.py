@@ -79,6 +79,10 @@ def iterate_values(
         if not rewarded:
             level = old.level + jnp.log(peak(values)) + exponent * math.log(2)
             pattern = values = values / divisor(values)
+            if problem.plan.options.breeds:
+                # If all breed at one age, whole steps would cycle for ever, with false ties.
+                values = jnp.where(peak(values) > 0, values + old.values, 0)
+                pattern = values = values / divisor(values)
             at_rest, start_is_steady = peak(values) == 0, jnp.array(True)
             rate, rounding = level - old.level, eps * peak(values)
         else:

@@ -199,3 +199,53 @@ def test_bad_feedback_is_refused(answer, cause):
 def test_a_model_without_a_game_exits_2(playjax):
     code, _, error = playjax("equilibrium", "patch_selection")
     assert code == 2 and "no game" in error
+
+
+class Counted(HawkDove):
+    """The same game, in which the rivals are counted in another unit."""
+
+    rivals: float = pj.parameter(0, low=0, high=1e12)
+    unit: float = 1.0
+
+    def actions(self, state, t):
+        lead = (self.prize - self.cost * self.rivals / self.unit) / 2
+        return {"hawk": pj.Action(reward=lead), "dove": pj.Action()}
+
+    def feedback(self, cohort):
+        return {"rivals": self.unit * cohort.budget["hawk"][0]}
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e4])
+def test_a_parameters_unit_and_range_change_nothing(unit):
+    found = pj.equilibrium(Counted(unit=unit), starts=2)
+    assert found.converged and found.life.lifetime["hawk"] == pytest.approx(hawks(1e-5), abs=1e-8)
+    both = pj.equilibrium(Counted(unit=unit, prize=-2, cost=-6), temperature=0.01)
+    assert [round(each.life.lifetime["hawk"]) for each in (both, *both.others)] == [0, 1]
+
+
+class Meeting(HawkDove):
+    """Each goes where it expects the others, whose places are a cue's chances."""
+
+    places: jnp.ndarray = pj.parameter([0.3, 0.3, 0.4], low=0, high=1)
+
+    def cues(self, state, t):
+        return {"seen": pj.Cue([0, 1, 2], self.places)}
+
+    def actions(self, state, t):
+        return {f"to {n}": pj.Action(reward=self.places[n] * (n < 2)) for n in range(3)}
+
+    def feedback(self, cohort):
+        return {"places": cohort.acting[0]}
+
+
+@pytest.mark.parametrize("temperature", [0.05, 1e-5])
+def test_a_saddle_among_chances_is_unstable_and_is_left(temperature):
+    found = pj.equilibrium(Meeting(), temperature=temperature, starts=2)
+    places = {tuple(np.round(x.model.places, 2)): x.stable for x in (found, *found.others)}
+    assert places == {(1, 0, 0): True, (0, 1, 0): True, (0.5, 0.5, 0): False} and found.stable
+
+
+def test_a_sweep_finds_no_equilibrium_unless_asked(unchecked_annotations):
+    assert "converged" not in pj.sweep(HawkDove(), {"cost": [6]}, equilibrium=None)
+    with pytest.raises(pj.InputError, match="no bounds"):
+        pj.sweep(HawkDove(), {"cost": [6]}, outputs="hawk_bounds", equilibrium=True)

@@ -78,8 +78,34 @@ class Biennial(pj.Model):
 
 def test_a_population_that_cycles_still_has_its_eigenvector():
     found = pj.stationary(Biennial())
-    assert found.growth_rate == pytest.approx(2) and found.status == "oscillates"
-    assert_allclose(found.distribution, [[0.8, 0.2]])
+    assert found.growth_rate == pytest.approx(2) and found.status == "converged"
+    assert_allclose([found.distribution[0], found.values], [[0.8, 0.2], [0.25, 1]])
+
+
+class Salmon(Biennial):
+    """Spawns once: one young at age 1, or three at age 2."""
+
+    def axes(self):
+        return {"age": pj.Axis(0, 2)}
+
+    def actions(self, state, t):
+        age = state["age"]
+        return {
+            "wait": pj.Action(pj.Event.always(age=1), survival=0.8, allowed=age < 2),
+            "spawn": pj.Action(
+                allowed=age > 0, ends="spent", offspring=2 * age - 1, born={"age": 0}
+            ),
+        }
+
+
+def test_breeding_at_one_age_makes_no_false_ties():
+    found, growth = pj.stationary(Salmon()), (3 * 0.8**2) ** (1 / 3)
+    survivors = (0.8 / growth) ** np.arange(3)
+    assert found.growth_rate == pytest.approx(growth, 1e-10)
+    assert found.policy["spawn"].values.tolist() == [[0, 0, 1]]
+    assert_allclose(
+        [found.values, found.distribution[0]], [survivors[::-1], survivors / survivors.sum()]
+    )
 
 
 @pytest.mark.parametrize(

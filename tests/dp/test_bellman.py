@@ -117,5 +117,5 @@ def test_one_solution_serves_other_starts_and_worlds(small):
     assert solution.value < pj.propagate(changed, solution).payoff < pj.solve(changed).value
     with pytest.raises(ValueError, match="then a Solution"):
         pj.propagate(solution, moved)
-    with pytest.raises(ValueError, match="another grid"):
+    with pytest.raises(ValueError, match="differ in their axis"):
         pj.propagate(small(X=31), solution)

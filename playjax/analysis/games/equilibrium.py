@@ -13,7 +13,7 @@ from playjax.analysis.games.equilibrium_result import Equilibrium
 from playjax.analysis.games.fixed_point import Search, Vector, find_fixed_point, is_stable
 from playjax.analysis.games.game import Game
 from playjax.analysis.life import Life
-from playjax.analysis.run import run
+from playjax.analysis.run import run_scenario
 from playjax.dp import Model, Smooth, SplitTies
 from playjax.dp.bellman import prepare
 from playjax.dp.choice import USUAL_TEMPERATURE, ChoiceRule
@@ -28,7 +28,7 @@ from playjax.parallel import Progress, Workers, cores
 
 STARTS, TOLERANCE, MOST_ITERATIONS = 4, 1e-9, 600
 
-_MOST_STARTS = 1000
+_MOST_STARTS, _WIDEST_START = 1000, 4
 _SAME_POINT = 1e-5  # or a hundred tolerances, if that is more
 
 
@@ -121,6 +121,10 @@ def read_errors(temperature: object) -> Smooth:
     return Smooth(temperature)
 
 
+def is_asked_for(equilibrium: object) -> bool:
+    return isinstance(equilibrium, Mapping) or bool(equilibrium)
+
+
 def read_search(given: Any, scenario: Scenario, rule: ChoiceRule, dtype: Any) -> SearchOptions:
     """The argument `equilibrium` of a sweep or a gradient, checked against the others."""
     if scenario:
@@ -138,77 +142,86 @@ def read_search(given: Any, scenario: Scenario, rule: ChoiceRule, dtype: Any) ->
 
 def search(game: Game, options: SearchOptions, shown: bool) -> tuple[list[Ending], list[str]]:
     """The distinct equilibria, the one to report first; or if there is none, the nearest miss."""
-    starts, workers = _starts(game, options.starts), Workers(cores())
-    same = max(_SAME_POINT, 100 * options.tolerance)
-    bounds = game.low / game.scale, game.high / game.scale
-
+    starts, workers, scale = _starts(game, options.starts), Workers(cores()), game.scale
+    same, bounds = max(_SAME_POINT, 100 * options.tolerance), (game.low / scale, game.high / scale)
     temperature = float(game.rule.as_dict()["temperature"])
+    direction = np.random.default_rng(0).normal(size=len(scale))
+    endings, misses, refused = list[Ending](), list[Search](), list[InputError]()
 
     def respond(point: Vector, now: float = temperature) -> Vector:
         workers.raise_if_stopped()
-        inside = np.clip(point * game.scale, game.low, game.high)
-        return workers.call_jitted(game.respond, inside, now) / game.scale
+        return game.respond(game.nearest_valid(point * scale), now) / scale
 
-    def from_start(number: int) -> Search | InputError:
+    def from_start(start: Vector) -> Search | InputError:
         try:
             limits = options.tolerance, options.max_iterations
-            return find_fixed_point(
-                respond, temperature, starts[number] / game.scale, bounds, *limits
-            )
+            return find_fixed_point(respond, temperature, start / scale, bounds, *limits)
         except InputError as error:
-            if number and isinstance(options.starts, int):  # the user did not choose it
-                return error
-            raise
+            if start is starts[0] or not isinstance(options.starts, int):  # the user chose it
+                raise
+            return error
         finally:
             progress.advance()
 
-    def comes_back(found: Search) -> bool:
-        test = functools.partial(is_stable, lambda x: respond(x) - x, temperature, found.point)
-        try:
-            return test(bounds, np.random.default_rng(0).normal(size=len(found.point)))
-        except InputError:  # as for chances that must sum to 1, so look only towards the start
-            if not (towards := game.start / game.scale - found.point).any():
-                raise InputError(
-                    "The start is an equilibrium, and no small step from it is valid, so its "
-                    "stability cannot be tested. Start the model from other values."
-                ) from None
-            return test((bounds[0] - 1, bounds[1] + 1), towards)
+    def with_stability(ending: Ending) -> Ending:
+        test = functools.partial(is_stable, lambda x: respond(x) - x, temperature)
+        return ending._replace(stable=test(ending.point / scale, bounds, direction))
+
+    def search_from(points: list[Vector], counts: int) -> None:
+        known = len(endings)
+        for found in workers.map(from_start, points):
+            if isinstance(found, InputError):
+                refused.append(found)
+            elif found.residuals[-1] > options.tolerance:
+                misses.append(found)
+            else:
+                point = game.nearest_valid(found.point * scale)
+                gaps = [
+                    np.abs((each.point - point) / np.maximum(scale, abs(point))).max()
+                    for each in endings
+                ]
+                if min(gaps, default=np.inf) > same:
+                    endings.append(Ending(point, found.residuals, True, starts=counts))
+                else:
+                    n = int(np.argmin(gaps))
+                    endings[n] = endings[n]._replace(starts=endings[n].starts + counts)
+        endings[known:] = workers.map(with_stability, endings[known:])
 
     with Progress("Searching for equilibria", shown, len(starts) + 1) as progress:
-        results = workers.map(from_start, range(len(starts)))
-        searches = [each for each in results if isinstance(each, Search)]
-        converged = [each for each in searches if each.residuals[-1] <= options.tolerance]
-        groups: list[list[Search]] = []
-        for each in converged:
-            alike = [group for group in groups if _is_near(group[0].point, each.point, same)]
-            alike[0].append(each) if alike else groups.append([each])
-        stable = workers.map(comes_back, [group[0] for group in groups])
+        search_from(starts, 1)
+        if isinstance(options.starts, int) and options.starts > 1:  # see where the unstable lead
+            nudges = [side * 100 * same * scale * direction for side in (1, -1)]
+            unstable = [each.point for each in endings if not each.stable]
+            search_from([game.nearest_valid(x + nudge) for x in unstable for nudge in nudges], 0)
+    if not endings:
+        nearest = min(misses, key=lambda each: each.residuals[-1])
+        return [Ending(game.nearest_valid(nearest.point * scale), nearest.residuals, False)], []
+    return sorted(endings, key=lambda each: not each.stable), _notices_of_search(
+        endings, misses, refused
+    )
 
-    def ending(found: Search, *more: Any) -> Ending:
-        return Ending(
-            np.clip(found.point * game.scale, game.low, game.high), found.residuals, *more
-        )
 
-    endings = [ending(g[0], True, ok, len(g)) for g, ok in zip(groups, stable, strict=True)]
-    endings.sort(key=lambda each: not each.stable)
+def _notices_of_search(
+    endings: list[Ending], misses: list[Search], refused: list[InputError]
+) -> list[str]:
     notices = []
     if len(endings) > 1:
         notices.append(
-            f"The starts settle on {len(endings)} different equilibria, {sum(stable)} of them "
-            "stable, so where a population ends may depend on where it begins."
+            f"The starts settle on {len(endings)} different equilibria, "
+            f"{sum(each.stable for each in endings)} of them stable, so where a population ends "
+            "may depend on where it begins."
         )
-    if converged and len(converged) < len(searches):
+    if misses:
         notices.append(
-            f"{len(searches) - len(converged)} of the {len(searches)} searches did not converge, "
-            "so there may be other equilibria, or cycles."
+            f"{len(misses)} of the searches did not converge, so there may be other equilibria, or "
+            "cycles."
         )
-    if refused := [each for each in results if isinstance(each, InputError)]:
+    if refused:
         notices.append(
-            f"{len(refused)} of the {len(starts)} starts could not be used, so there may be other "
-            f"equilibria. Give starts of your own. The first failed thus: {refused[0]}"
+            f"{len(refused)} of the starts could not be used, so there may be other equilibria. "
+            f"Give starts of your own. The first failed thus: {refused[0]}"
         )
-    nearest = min(searches, key=lambda each: each.residuals[-1])
-    return endings or [ending(nearest, False)], notices
+    return notices
 
 
 def settled_model(game: Game, options: SearchOptions) -> tuple[Model, list[str]]:
@@ -225,30 +238,31 @@ def exploitability_of(model: Model, value: float) -> float:
         return max(float(value_at_start(prepare(model, SplitTies(), None))[0]) - value, 0.0)
 
 
-def _is_near(first: Vector, second: Vector, distance: float) -> bool:
-    return bool(np.abs(first - second).max() <= distance)
-
-
 def _starts(game: Game, given: Any) -> list[Vector]:
     if not isinstance(given, int):
         for start in given:
             require_known("parameter that feedback sets called", start, game.shapes)
         return [game.vector(parameter_values(game.model.replace(**start))) for start in given]
-    low = np.where(np.isfinite(game.low), game.low, game.start - game.scale)
-    high = np.where(np.isfinite(game.high), game.high, game.start + game.scale)
+    # Between the ends, they keep near the values that feedback gives.
+    low, high = (
+        np.clip(side * _WIDEST_START * game.scale, game.low, game.high) for side in (-1, 1)
+    )
+    ends = [
+        np.where(np.isfinite(end), end, near) for end, near in ((game.low, low), (game.high, high))
+    ]
     rng = np.random.default_rng(0)
-    drawn = [game.vector({name: rng.random() for name in game.shapes}) for _ in range(given)]
-    starts = [game.start, *(low + share * (high - low) for share in [0, 1, 0.5, *drawn])]
-    return list({start.tobytes(): start for start in starts}.values())[:given]
+    shares = [0.5, *(game.random_shares(rng) for _ in range(given))]
+    starts = [game.start, *ends, *(low + share * (high - low) for share in shares)]
+    return list({x.tobytes(): x for x in map(game.nearest_valid, starts)}.values())[:given]
 
 
 def _notices_of(ending: Ending) -> list[str]:
     residual, notices = ending.residuals[-1], []
     if not ending.converged:
         notices.append(
-            f"This is not an equilibrium. No search converged: after {len(ending.residuals)} best "
-            f"responses the least residual was {residual:.2g}. Raise the temperature, or "
-            "max_iterations; the population may also cycle for ever."
+            f"This is not an equilibrium. No search converged, and the least residual was "
+            f"{residual:.2g}. Try a higher temperature or more iterations. There may also be none, "
+            "if feedback jumps or the population cycles."
         )
     elif not ending.stable:
         notices.append(
@@ -259,7 +273,8 @@ def _notices_of(ending: Ending) -> list[str]:
 
 def _describe(game: Game, ending: Ending) -> Equilibrium:
     model, notices = game.model_at(ending.point), _notices_of(ending)
-    life = run(model, game.rule)
+    # At a mixed equilibrium the errors hide a tie, so bounds over exact policies would mislead.
+    life = run_scenario(model, game.rule, Scenario(), None, focus=None)
     if notices:
         record = life._record._replace(notices=(*notices, *life.notices))
         life = Life(model, game.rule, record, life._solution)

@@ -75,7 +75,8 @@ class Equilibrium:
     def residual(self) -> float:
         """The most that one more best response would change any of them.
 
-        It is a share of the parameter's range; or without one, of its size, taken as 1 or more.
+        It is a share of that parameter's size: the greatest value that feedback gives it here, at
+        the model's own values, or under random choice.
         """
         return self.residuals[-1]
 

@@ -50,7 +50,7 @@ def find_fixed_point(
     tolerance: float,
     most: int,
 ) -> Search:
-    """Call `respond(point, temperature)` at most `most` times. Scale the entries alike."""
+    """Call `respond(point, temperature)` at most `most` times. Entries should be about 1."""
     residuals: list[float] = []
     nearest = np.inf, start
 
@@ -60,7 +60,7 @@ def find_fixed_point(
             raise _Spent
         inside = np.clip(point, *bounds)
         response = respond(inside, now)
-        residuals.append(float(np.abs(response - inside).max()))
+        residuals.append(_residual(inside, response - inside))
         if now == temperature and residuals[-1] < nearest[0]:
             nearest = residuals[-1], inside
         return response - point
@@ -78,13 +78,17 @@ def find_fixed_point(
     return Search(point, residuals if residuals[-1] == residual else [*residuals, residual])
 
 
+def _residual(point: Vector, change: Vector) -> float:
+    return float(np.abs(change).max() / max(np.abs(point).max(), 1))
+
+
 def _iterate(
     change_at: Change, point: Vector, bounds: tuple[Vector, Vector], tolerance: float
 ) -> tuple[Vector, bool]:
     """Take best responses until they settle, or only jump to and fro."""
     change, damping = change_at(point), _FIRST_DAMPING
     history, mark, overshoots = [(point, change)], np.abs(change).max(), 0
-    while np.abs(change).max() > tolerance and overshoots < _MOST_OVERSHOOTS:
+    while _residual(point, change) > tolerance and overshoots < _MOST_OVERSHOOTS:
         leap = _accelerated_step(history, damping)
         moved = np.clip(point + (damping * change if leap is None else leap), *bounds)
         later = change_at(moved)
@@ -97,7 +101,7 @@ def _iterate(
         point, change, overshoots = moved, later, overshoots + overshot
         if np.abs(change).max() < mark / 2:
             mark, overshoots = np.abs(change).max(), 0
-    return point, bool(np.abs(change).max() <= tolerance)
+    return point, bool(_residual(point, change) <= tolerance)
 
 
 def _accelerated_step(history: list[tuple[Vector, Vector]], damping: float) -> Vector | None:
@@ -143,7 +147,7 @@ def _cool(
 def _newton(change_at: Change, point: Vector, tolerance: float, spacing: float) -> Vector | None:
     change = change_at(point)
     for _ in range(_NEWTON_STEPS):
-        if np.abs(change).max() <= tolerance:
+        if _residual(point, change) <= tolerance:
             break
         basis, matrix = _arnoldi(change_at, point, change, change, spacing, _is_solved)
         step = -np.linalg.norm(change) * _solve_for_first(matrix)[0] @ basis
@@ -153,7 +157,7 @@ def _newton(change_at: Change, point: Vector, tolerance: float, spacing: float) 
                 break
         else:
             return None
-    return point if np.abs(change).max() <= tolerance else None
+    return point if _residual(point, change) <= tolerance else None
 
 
 def is_stable(

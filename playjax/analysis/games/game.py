@@ -20,10 +20,11 @@ from playjax.dp.forward import follow_cohort
 from playjax.dp.kernels.plan import knowable_amounts
 from playjax.dp.model import canonical, chain_of, derives_fields, parameter_values, with_numbers
 from playjax.dp.parameters import AGE, declarations
-from playjax.dp.validate import check_numbers
+from playjax.dp.validate import check_numbers, must_keep_its_sum
 from playjax.errors import InputError, unknown_name
 from playjax.user_code import wrap_user_errors
 
+_RANDOM_CHOICE = 1e12  # a temperature
 _ROUNDING = 1e-9  # a share that should be 1 may pass it by rounding alone
 
 
@@ -98,7 +99,6 @@ class Game:
     Attributes:
         shapes: Those of the parameters, by name.
         low: The least value of each entry, and likewise `high`.
-        scale: What each entry's changes are measured against: its range, or else its size.
     """
 
     def __init__(self, model: Model, rule: ChoiceRule) -> None:
@@ -117,15 +117,54 @@ class Game:
         self.low = self.vector({name: bound(declared[name].low, -1) for name in sample})
         self.high = self.vector({name: bound(declared[name].high, 1) for name in sample})
         self.start = np.clip(self.vector(current), self.low, self.high)
-        width = self.high - self.low
-        sizes = self.vector({name: max(np.abs(current[name]).max(), 1) for name in sample})
-        self.scale = np.where((width > 0) & (width < np.inf), width, sizes)
         first = self.model_at(self.start)
         self._problem = prepare(first, rule, None, fields_per_age=1)
         traced = self._problem.model
         moving = {name for name in declared if chain_of(first, name)[-1] in self.shapes}
         shapes_plan = traced.parameters_in(*knowable_amounts(traced)) & moving
         self._needs_planning = bool(shapes_plan) or derives_fields(type(model))
+
+    @functools.cached_property
+    def scale(self) -> Vector:
+        """The size of what feedback gives each parameter, at the start and under random choice.
+
+        A declared range says little, since it may be far wider than any value that is reached.
+        """
+        temperatures = self.rule.as_dict()["temperature"], _RANDOM_CHOICE
+        given = self.by_name(np.abs([self.respond(self.start, t) for t in temperatures]).max(0))
+        return self.vector({name: sizes.max() or 1 for name, sizes in given.items()})
+
+    @functools.cached_property
+    def _chances(self) -> list[str]:
+        """The arrays whose rows the model requires to sum to 1."""
+        traced, declared = self._problem.model, declarations(type(self.model))
+        return [
+            name
+            for name, value in self.by_name(self.start).items()
+            if declared[name].rank
+            and np.allclose(value.sum(-1), 1)
+            and must_keep_its_sum(traced, name)
+        ]
+
+    def nearest_valid(self, vector: Vector) -> Vector:
+        values = self.by_name(np.clip(vector, self.low, self.high))
+        for name in self._chances:
+            rows = np.maximum(values[name], 0)
+            rows = rows + (rows.sum(-1, keepdims=True) == 0)
+            values[name] = rows / rows.sum(-1, keepdims=True)
+        return self.vector(values)
+
+    def random_shares(self, rng: np.random.Generator) -> Vector:
+        """From 0 to 1: for each entry of an array, or along a line by age."""
+        declared = declarations(type(self.model))
+        return self.vector(
+            {
+                name: rng.random(shape)
+                if declared[name].rank or not shape
+                else np.linspace(rng.random(), rng.random(), *shape)
+                for name, shape in self.shapes.items()
+            }
+        )
 
     def vector(self, values: Mapping[str, Any]) -> Vector:
         """From values by name. One by age is cut or averaged to fit what `feedback` gives."""
@@ -151,7 +190,7 @@ class Game:
         problem = self._problem_for(model).with_choice(Smooth(temperature))
         response = self.vector(feedback_of(model, population_of(problem)))
         inside = np.clip(response, self.low, self.high)
-        response = np.where(np.abs(response - inside) <= _ROUNDING * self.scale, inside, response)
+        response = np.where(np.abs(response - inside) <= _ROUNDING, inside, response)
         try:
             self.model_at(response)
         except InputError as error:

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 import xarray as xr
 
-from playjax.analysis.games.equilibrium import read_search
+from playjax.analysis.games.equilibrium import is_asked_for, read_search
 from playjax.analysis.record import provenance
 from playjax.analysis.run import read_scenario
 from playjax.analysis.sweeps.design import (
@@ -24,7 +24,12 @@ from playjax.analysis.sweeps.design import (
     read_design,
 )
 from playjax.analysis.sweeps.devices import find_hardware, from_first_host, is_first_host
-from playjax.analysis.sweeps.equilibria import SEARCH_OUTPUTS, search_notices, solve_equilibria
+from playjax.analysis.sweeps.equilibria import (
+    SEARCH_OUTPUTS,
+    read_outputs_of_game,
+    search_notices,
+    solve_equilibria,
+)
 from playjax.analysis.sweeps.jobs import Chunk, GroupSolver, Resources
 from playjax.analysis.sweeps.outputs import Output, read_outputs
 from playjax.analysis.sweeps.ranges import declaration_of
@@ -103,7 +108,7 @@ def sweep(
     model, rule = validate_model(model), choose_rule(choice, temperature)
     scenario = read_scenario(evolved_in, policy, prevent, rule)
     search = None
-    if equilibrium is not False:
+    if is_asked_for(equilibrium):
         is_set = choice is not None or temperature is not None
         rule = rule if is_set else Smooth(USUAL_TEMPERATURE)
         search = read_search(equilibrium, scenario, rule, dtype)
@@ -122,7 +127,8 @@ def sweep(
         planned = _plan_groups(groups, scenario, rule, dtype, invalid)
         plans = [worlds.lived.plan for _, worlds in planned]
         actions = list(dict.fromkeys(action for plan in plans for action in plan.actions))
-        wanted = read_outputs(outputs, [plan.options for plan in plans], model.focus)
+        read = read_outputs_of_game if search else read_outputs
+        wanted = read(outputs, [plan.options for plan in plans], model.focus)
         columns = wanted + (SEARCH_OUTPUTS if search else ())
         results = SweepResults(points, columns, max(plan.horizon for plan in plans))
         header = describe_sweep(model, rule, scenario, points, [o.name for o in columns], dtype)
@@ -138,13 +144,14 @@ def sweep(
         for stored in from_first_host(resume) if checkpoint is not None else ():
             results.restore(*stored)
         if search:
-            for chunk in solve_equilibria(
-                model, points, solvers, search, results.done, invalid, shown
-            ):
+            notices = list[str]()
+            work = model, points, solvers, search, results.done, invalid, shown
+            for chunk, of_edges in solve_equilibria(*work):
                 results.add(chunk)
+                notices = notices or of_edges
         else:
             _solve(solvers, results, resources, invalid, shown)
-        notices = _notices_of_edges(solvers, results, resources)
+            notices = _notices_of_edges(solvers, results, resources)
     for notice in notices:
         warnings.warn(notice, EdgeWarning, stacklevel=2)
     for notice in search_notices(results.table) if search else ():
