@@ -32,6 +32,7 @@ nav:
       - gradients.md
       - field-data.md
       - fitting.md
+      - posterior.md
   - Your own model:
       - tutorial.md
       - models.md

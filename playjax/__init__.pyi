@@ -4,6 +4,9 @@ from playjax.analysis.fitting.fit_result import Fit as Fit
 from playjax.analysis.fitting.fit_result import compare as compare
 from playjax.analysis.fitting.fit_result import load_fit as load_fit
 from playjax.analysis.fitting.likelihood import log_likelihood as log_likelihood
+from playjax.analysis.fitting.posterior import posterior as posterior
+from playjax.analysis.fitting.posterior_result import Posterior as Posterior
+from playjax.analysis.fitting.posterior_result import load_posterior as load_posterior
 from playjax.analysis.games.equilibrium import equilibrium as equilibrium
 from playjax.analysis.games.equilibrium_result import Equilibrium as Equilibrium
 from playjax.analysis.games.equilibrium_result import load_equilibrium as load_equilibrium

@@ -27,6 +27,7 @@ def test_the_public_names_are_pinned():
         *("sensitivity", "Sensitivity", "thresholds"),
         *("gradient", "Gradient", "read_observations", "Observations"),
         *("fit", "Fit", "load_fit", "compare", "log_likelihood"),
+        *("posterior", "Posterior", "load_posterior"),
         *("learn", "Training", "Learner", "load_learner", "make_world", "Signals"),
         *("experiment", "grow", "load_finding", "Finding"),
         *("Experiment", "Contrast", "Phase", "Protocol"),

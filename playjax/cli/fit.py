@@ -8,6 +8,8 @@ import playjax as pj
 from playjax.cli import cache, options
 from playjax.cli.options import option
 from playjax.cli.saving import prepare_output_folder
+from playjax.cli.sweep import checkpoint_beside
+from playjax.errors import InputError
 
 if TYPE_CHECKING:
     from playjax.analysis.observations.reader import Observations
@@ -28,7 +30,7 @@ _CODES = option(
     "A behaviour that counts as an activity, as missing or as other. May be repeated.",
     flag="--code",
 )
-_ACTIVITY = option("NAME", "The activity; play if unset.")
+_ACTIVITY = option("A,B", "The activity, or several; play if unset.")
 _ANIMALS = option("FILE", "A table of animals, with their dates of birth or their groups.")
 _AGE_UNIT = option("UNIT", "For ages from dates: days, weeks, months or years; days if unset.")
 _DATE_ORDER = option("ORDER", "dmy, mdy or ymd, if the dates could be read in several orders.")
@@ -86,7 +88,7 @@ def _read_observations(
         columns=options.parse_repeated_pairs("--column", columns, "age=MONTHS"),
         age_classes=options.parse_pairs("--age-class", age_classes, "infant=0:12"),
         codes=options.parse_repeated_pairs("--code", codes, "play=SP"),
-        activities=[activity, *USUAL_ACTIVITIES] if activity else USUAL_ACTIVITIES,
+        activities=[*(options.parse_names(activity) or []), *USUAL_ACTIVITIES],
         **others,
     )
 
@@ -103,12 +105,30 @@ def fit(
     ),
     maturity: str | None = option("AGE", "The age that is step T; if unset, T itself."),
     separate: str | None = option("A,B", "What is estimated for each group apart."),
+    lived: str | None = option(
+        "A,B", "What differs only in the world lived in, by group or covariate."
+    ),
+    covariates: list[str] | None = option(
+        "NAME=COLUMN",
+        "A parameter, or free_time, that depends on a column. May be repeated.",
+        flag="--covariate",
+    ),
+    nodes: str = option("N", "Values of a covariate at which to solve.", "5"),
+    random: bool = typer.Option(True, help="Give each animal an effect, if any has several rows."),
+    bayes: bool = options.switch("--bayes", "Sample the posterior. With --out, it resumes."),
+    priors: list[str] | None = option(
+        "NAME=PRIOR",
+        "LOW:HIGH, LOW:HIGH:log, normal:MEAN:SD, lognormal:MEDIAN:SD or beta:A:B. May be repeated.",
+        flag="--prior",
+    ),
+    particles: str | None = option("N", "How many draws from the posterior; 400 if unset."),
     against: list[str] | None = option(
         "MODEL", "Fit this too, and compare by AIC. May be repeated."
     ),
     free_time: str | None = _fixed("the share of time that the model covers"),
     background: str | None = _fixed("the rate that the model does not explain"),
     overdispersion: str | None = _fixed("the correlation within a row"),
+    animal_sd: str | None = _fixed("the spread between animals, in log odds"),
     temperature: str = options.SMOOTH_TEMPERATURE,
     settings: list[str] | None = options.SETTINGS,
     starts: str = option("N", "How many local searches.", "4"),
@@ -135,11 +155,20 @@ def fit(
     ranges = options.parse_pairs("--free", entries, "s_p=0.1:0.9", bare=True)
     chosen, *rivals = (options.model_from(name, settings) for name in [model, *(against or [])])
 
-    from playjax.analysis.fitting.fit import check_free
-    from playjax.analysis.fitting.fit_result import with_rivals
-    from playjax.analysis.fitting.likelihood import choose_activity
+    by_column = options.parse_pairs("--covariate", covariates, "y_z=rain")
+    beliefs = options.parse_pairs("--prior", priors, "s_p=beta:2:2")
+    if (beliefs or particles) and not bayes:
+        raise InputError("--prior and --particles are for a posterior. Add --bayes.")
+    if bayes and rivals:
+        raise InputError(
+            "--against compares by AIC. With --bayes, run each model and compare evidence."
+        )
 
-    activity, by_group = choose_activity(chosen, activity), options.parse_names(separate) or []
+    from playjax.analysis.fitting.fit_data import choose_activities
+
+    activities = choose_activities(chosen, options.parse_names(activity))
+    apart, in_life = options.parse_names(separate) or [], options.parse_names(lived) or []
+    by_group = apart or set(in_life) - by_column.keys()
     roles = options.parse_repeated_pairs("--column", columns, "age=AGE")
     if by_group and "group" not in map(str.lower, roles):
         columns = [*(columns or []), "group=group"]
@@ -148,7 +177,9 @@ def fit(
         columns,
         age_classes,
         codes,
-        activity,
+        ",".join(activities),
+        covariates=list(by_column.values()),
+        find_animals=random,
         form=form,
         animals=animals,
         age_unit=age_unit,
@@ -158,20 +189,67 @@ def fit(
         animals_sheet=animals_sheet,
         decimal=decimal,
     )
+    how: dict[str, Any] = dict(maturity=maturity, separate=apart, lived=in_life, seed=seed)
+    how |= dict(covariates=by_column, nodes=nodes, random=random, activity=list(activities))
+    how |= dict(free_time=free_time, background=background, overdispersion=overdispersion)
+    how |= dict(animal_sd=animal_sd, temperature=temperature)
+    if bayes:
+        how |= {"priors": beliefs} | ({"particles": particles} if particles else {})
+        _sample(chosen, rows, ranges, how, out, as_json)
+    else:
+        how |= dict(starts=starts, steps=steps)
+        _maximise([chosen, *rivals], rows, ranges, how, intervals, out, as_json)
+
+
+def _maximise(
+    models: list["pj.Model"],
+    rows: "Observations",
+    ranges: dict[str, Any],
+    how: dict[str, Any],
+    intervals: bool,
+    out: str | None,
+    as_json: bool,
+) -> None:
+    import jax
+
+    from playjax.analysis.fitting.fit_result import with_rivals
+    from playjax.analysis.fitting.free_parameters import read_free_ranges
+
     folder = prepare_output_folder(out, "fit", ["estimates.csv", "fitted.csv", "curve.csv"])
     cache.use_compilation_cache()
-    how: dict[str, Any] = dict(maturity=maturity, separate=by_group, temperature=temperature)
-    how |= dict(free_time=free_time, background=background, overdispersion=overdispersion)
-    how |= dict(activity=activity, starts=starts, steps=steps, seed=seed)
-    for rival in rivals:
-        check_free(rival, ranges)
+    chosen, *rivals = models
+    for rival in rivals:  # so that a mistake does not wait for the first fit
+        free = dict.fromkeys([*how["covariates"], *how["lived"]]) | ranges
+        with jax.enable_x64(True):
+            read_free_ranges(rival, free, {}, how["covariates"])
     result = pj.fit(chosen, rows, ranges, intervals=intervals, **how)
-    rival_fits = [pj.fit(rival, rows, ranges, intervals=False, **how) for rival in rivals]
-    result = with_rivals(result, rival_fits)
+    others = [pj.fit(rival, rows, ranges, intervals=False, **how) for rival in rivals]
+    result = with_rivals(result, others)
     if folder:
-        from playjax.plots.frame import one_panel_figure
+        from playjax.plots.frame import offscreen_figure
 
-        summary, tables = result.summary(), [result.table.reset_index(), result.rows, result.curve]
-        title = f"{summary['title']}: temperature {result.temperature:.3g}"
-        folder.write(summary, tables, one_panel_figure(result.plot, title, 3.4, result.notices))
+        tables = [result.table.reset_index(), result.rows, result.curve]
+        folder.write(result.summary(), tables, result._figure(offscreen_figure))
+    options.print_result(result, as_json, out, folder.names if folder else ())
+
+
+def _sample(
+    model: "pj.Model",
+    rows: "Observations",
+    ranges: dict[str, Any],
+    how: dict[str, Any],
+    out: str | None,
+    as_json: bool,
+) -> None:
+    names = ["estimates.csv", "draws.csv", "posterior.nc"]
+    folder = prepare_output_folder(out, "fit --bayes", names)
+    cache.use_compilation_cache()
+    with checkpoint_beside(folder.path / names[-1] if folder else None) as checkpoint:
+        result = pj.posterior(model, rows, ranges, checkpoint=checkpoint, **how)
+        if folder:
+            from playjax.plots.frame import offscreen_figure
+
+            draws = result.draws["posterior"].to_dataset().to_dataframe().reset_index()
+            tables = [result.table.reset_index(), draws, result.save]
+            folder.write(result.summary(), tables, result._figure(offscreen_figure))
     options.print_result(result, as_json, out, folder.names if folder else ())

@@ -97,7 +97,11 @@ STATIONARY = Format(
 EQUILIBRIUM = Format(
     1, "an equilibrium", "Give a file from Equilibrium.save or playjax equilibrium --out."
 )
-FIT = Format(1, "a fit", "Give a file from Fit.save or playjax fit --out.")
+FIT = Format(2, "a fit", "Give a file from Fit.save or playjax fit --out.")
+POSTERIOR = Format(
+    1, "a posterior", "Give a file from Posterior.save or playjax fit --bayes --out."
+)
+POSTERIOR_CHECKPOINT = Format(1, "a posterior's checkpoint", "Delete it, or name another.")
 LEARNING_CONFIGURATION = Format(1, "a learning configuration")
 LEARNING_CHECKPOINT = Format(
     1, "a learner's checkpoint", "Restore it from a copy, or delete it to train again."

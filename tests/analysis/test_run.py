@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import playjax as pj
-from playjax.dp import bellman
+from playjax.dp import bellman, scenario
 
 
 @pytest.fixture
@@ -15,7 +15,8 @@ def calls(monkeypatch):
 
     def count(name):
         function = getattr(bellman, name)
-        monkeypatch.setattr(bellman, name, lambda *a: counts.update([name]) or function(*a))
+        for module in (module for module in (bellman, scenario) if hasattr(module, name)):
+            monkeypatch.setattr(module, name, lambda *a: counts.update([name]) or function(*a))
 
     count("make_plan")
     count("check_numbers")

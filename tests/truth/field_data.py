@@ -21,3 +21,11 @@ def scipy_log_likelihood(data, overdispersion, **values):
     p, size = share(**values), 1 / overdispersion - 1
     counts = data["play"].to_numpy(), data["total"].to_numpy()
     return stats.betabinom.logpmf(*counts, size * p, size * (1 - p)).sum()
+
+
+def repeated_animals(seed=0):
+    """Twelve animals, each seen five times, whose log odds differ with a deviation of 0.5."""
+    rng, animal = np.random.default_rng(seed), np.arange(60) % 12
+    p = special.expit(special.logit(share()) + 0.5 * rng.normal(size=12)[animal])
+    play = rng.binomial(400, rng.beta(199 * p, 199 * (1 - p)))
+    return pd.DataFrame({"age": STEPS, "total": 400, "play": play, "animal": animal})

@@ -7,35 +7,47 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float
 
-from playjax.analysis.fitting.free_parameters import ParameterLayout
-from playjax.analysis.fitting.likelihood import BACKGROUND, OVERDISPERSION, FitData
-from playjax.analysis.fitting.objective import CurveSolver, Objective
+from playjax.analysis.fitting.fit_data import FitData
+from playjax.analysis.fitting.layout import ParameterLayout
+from playjax.analysis.fitting.likelihood import ANIMAL_SD, BACKGROUND, OVERDISPERSION
+from playjax.analysis.fitting.objective import Objective
 from playjax.analysis.fitting.optimise import Optimum
-from playjax.analysis.observations.columns import AGE
+from playjax.analysis.observations.columns import AGE, ANIMAL, GROUP
 
 Jacobian = Float[np.ndarray, "rows columns"]
 
 _CLEAR_LEAD = 2  # in AIC
 _LEAST_SHARE_OF_YOUTH = 0.2
+_FEWEST_ANIMALS = 5
+_NOTABLE_GAIN = 1  # in log-likelihood
 _AT_BOUND = 1e-3  # of an interval's width
 _NO_INFLUENCE = 1e-4
 # The part of one column that the others leave unexplained.
 _NEARLY_COLLINEAR, _COLLINEAR = 0.03, 1e-4
 
 
-def diagnose_score(own: Mapping[str, Any], constant: Mapping[str, Any], rows: int) -> Iterator[str]:
+def diagnose_score(
+    own: Mapping[str, Any], rivals: Mapping[str, Mapping[str, Any]], rows: int
+) -> Iterator[str]:
+    constant, best = rivals["constant"], min(rivals.values(), key=lambda rival: rival["aic"])
     if own["aic"] > constant["aic"] - _CLEAR_LEAD:
         yield (
             f"The model does no better than a {constant['name']}: its AIC is {own['aic']:.1f}, "
             f"against {constant['aic']:.1f}."
         )
+    if own["aic"] > best["aic"] - _CLEAR_LEAD and best is not constant:
+        yield (
+            f"The model explains no more than a {best['name']}: its AIC is {own['aic']:.1f}, "
+            f"against {best['aic']:.1f}, and a clear lead is {_CLEAR_LEAD}. So these data are no "
+            "evidence for its mechanism."
+        )
     if rows < 2 * (count := own["unknowns"]):
         yield f"There are few rows ({rows}) for {count} estimated parameters, so trust little here."
 
 
-def diagnose_optimum(objective: Objective, optimum: Optimum, solver: CurveSolver) -> Iterator[str]:
+def diagnose_optimum(objective: Objective, optimum: Optimum) -> Iterator[str]:
     layout, influence = objective.layout, objective.influence(optimum.best.vector)
-    jacobians = solver.sample_jacobians() if len(layout.curve_names) > 1 else []
+    jacobians = objective.solver.sample_jacobians() if len(layout.curve_names) > 1 else []
     yield from _diagnose_convergence(layout, optimum)
     yield from _diagnose_confounding(layout, optimum, influence, jacobians)
     yield from _diagnose_ranges(layout, optimum, influence)
@@ -59,6 +71,11 @@ def diagnose_data(data: FitData, has_maturity: bool) -> Iterator[str]:
             f"The model ends at maturity, {maturity:g}, so {len(older):,} older rows are left out "
             f"(ages {older.min():g} to {older.max():g})."
         )
+    rows = data.observations.rows.loc[data.rows.index]
+    if data.animals and GROUP in rows and (rows.groupby(ANIMAL)[GROUP].nunique() > 1).any():
+        yield "Some animals' names occur in several groups, and count as a new animal in each."
+    if data.animals and data.animals < _FEWEST_ANIMALS:
+        yield f"There are only {data.animals} animals, so the spread between them is poorly known."
     yield from data.observations.notices
 
 
@@ -75,22 +92,11 @@ def _diagnose_convergence(layout: ParameterLayout, optimum: Optimum) -> Iterator
             f"The profile did not converge for {', '.join(unconverged)}, so its interval may be "
             "too narrow."
         )
-    maxima, agreeing = (
-        [point.log_likelihood for point in optimum.local_maxima],
-        optimum.starts_at_best,
-    )
-    remedy = "Try another seed, more starts or a higher temperature."
-    if not agreeing:
+    gain = optimum.best.log_likelihood - max(p.log_likelihood for p in optimum.local_maxima)
+    if gain > _NOTABLE_GAIN:
         yield (
-            "A profile found a higher peak than any start did. The likelihood is rough, so the "
-            f"intervals may leave out other peaks. {remedy}"
-        )
-    elif agreeing < len(maxima):
-        risk = " With several free parameters, the intervals may then leave out a peak as good."
-        yield (
-            f"The starts did not agree: {agreeing} of {len(maxima)} reached the best fit, and the "
-            f"worst ended {optimum.best.log_likelihood - min(maxima):.3g} lower in log-likelihood."
-            f"{risk * (int(layout.shapes_curve.sum()) > 1)} {remedy}"
+            f"A profile found a peak {gain:.2g} higher in log-likelihood than the search did, so "
+            "there may be higher ones. Allow more starts."
         )
 
 
@@ -116,8 +122,8 @@ def _diagnose_ranges(
             (low, "lower", span.low, position),
             (high, "upper", span.high, 1 - position),
         ):
-            # No background and no overdispersion are ordinary findings.
-            if side == "lower" and parameter.name in (BACKGROUND, OVERDISPERSION):
+            # No background and no spread are ordinary findings.
+            if side == "lower" and parameter.base in (BACKGROUND, OVERDISPERSION, ANIMAL_SD):
                 continue
             if gap <= margin:
                 yield (

@@ -1,18 +1,28 @@
 """A finished fit as plain data, its file, and the comparison of fits."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from playjax.errors import InputError, unknown_name
+from playjax.analysis.fitting.layout import position_of, shifted, slope_name
+from playjax.analysis.fitting.predictions import Predictive
+from playjax.analysis.observations.reader import Observations
+from playjax.analysis.printing import text_as_html
+from playjax.analysis.sweeps.ranges import Range
+from playjax.dp.parameters import read_count
+from playjax.errors import InputError, require_known, unknown_name
 from playjax.io import formats
 from playjax.io.files import PathLike, staged_file, write_json
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_RESULTS = ["activity", "observed", "fitted", "residual"]
 
 
 class Fit:
@@ -21,9 +31,11 @@ class Fit:
     Attributes:
         parameters: For each free parameter, its `estimate`, and the `low` and `high` of its 95%
             interval. One that differs between groups is named as in `"m_f[north]"`.
-        observation_model: The same for `free_time`, `background` and `overdispersion`.
+        observation_model: The same for `free_time`, `background`, `overdispersion` and any
+            `animal_sd`.
         temperature: That of smooth choice, whether fixed or estimated.
-        log_likelihood: Its greatest value.
+        log_likelihood: Its greatest value, with any effects of animals integrated out.
+        rivals: The AIC of a `"constant"`, a `"logistic"` line and a `"spline"` in age.
         aic: Akaike's information criterion.
         converged: Whether the search converged.
         notices: What the data cannot tell, and what was assumed, one line each.
@@ -36,6 +48,7 @@ class Fit:
         self.temperature: float = stored["temperature"]
         self.log_likelihood: float = stored["log_likelihood"]
         self.aic: float = stored["aic"]
+        self.rivals: dict[str, float] = {k: rival["aic"] for k, rival in stored["rivals"].items()}
         self.converged: bool = stored["converged"]
         self.notices: tuple[str, ...] = tuple(stored["notices"])
 
@@ -47,26 +60,50 @@ class Fit:
 
     @property
     def rows(self) -> pd.DataFrame:
-        """The rows that were fitted, each with its `observed` and its `fitted` share."""
+        """The rows that were fitted, with their `observed` and `fitted` shares and `residual`.
+
+        The fitted share is a typical animal's. The residual is Pearson's: the distance from the
+        mean over animals, in standard deviations. Several activities repeat the rows.
+        """
         return pd.DataFrame(self._stored["rows"])
 
     @property
     def curve(self) -> pd.DataFrame:
-        """By group and t: `age`, the model's `budget`, and the `fitted` and `constant` share."""
+        """By group and t: `age`, the model's `budget`, the `fitted` share, and each rival's.
+
+        `low` and `high` bound 95% of the rows of median effort. Covariates are at their means.
+        """
         return pd.DataFrame(self._stored["curve"])
 
     @property
     def comparison(self) -> pd.DataFrame:
-        """This fit beside a constant rate, as `compare` gives it."""
+        """This fit beside its rivals, as `compare` gives it."""
         return compare([self])
 
-    def estimates(self, group: str | None = None) -> dict[str, float]:
-        """The fitted values of the model's own parameters, ready for `model.replace`."""
-        own = [e for e in self.parameters.values() if e["name"] != "temperature"]
-        groups = list(dict.fromkeys(e["group"] for e in own if e["group"] is not None))
-        if groups and group not in groups:
-            raise unknown_name("group", group, groups)
-        return {e["name"]: e["estimate"] for e in own if e["group"] in (None, group)}
+    def estimates(
+        self, group: str | None = None, at: Mapping[str, float] | None = None
+    ) -> dict[str, float]:
+        """The fitted values of the model's own parameters, ready for `model.replace`.
+
+        Args:
+            group: Whose, if they differ.
+            at: A value by covariate. Any that is left out is at its mean.
+        """
+        return values_at(self._stored, self.parameters, group, at)
+
+    def simulate(self, seed: int = 0) -> Observations:
+        """Data drawn from the fit: the same rows, with new animals in the places of these."""
+        if not (design := self._stored["design"]):
+            raise InputError("This fit was saved without what a simulation needs. Fit it again.")
+        expected = Predictive(*(np.array(design[name]) for name in Predictive._fields))
+        counts = expected.simulate(np.random.default_rng(read_count("seed", seed, 0)))[0]
+        rows = self.rows.iloc[: len(counts)].drop(columns=_RESULTS, errors="ignore")
+        rows[self._activities] = counts * (rows["total"].to_numpy() / expected.trials)[:, None]
+        source, unit = f"a simulation of {self._stored['source']}", design["age_unit"]
+        columns = tuple(dict.fromkeys(c["column"] for c in self._stored["covariates"].values()))
+        return Observations(
+            rows, source, design["form"], design["counted"], {}, [], {}, {}, (), unit, columns
+        )
 
     def summary(self) -> dict[str, Any]:
         """The whole fit as plain JSON values, as `playjax fit --json` prints it."""
@@ -79,15 +116,40 @@ class Fit:
             write_json(self._stored, scratch)
         return file
 
-    def plot(self, path: PathLike | None = None, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the data, the fitted curve and the constant rate; and save that, given a `path`."""
+    def plot(
+        self, path: PathLike | None = None, *, activity: str | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw one activity's data, the fit with its band, and the rivals; and save that."""
         from playjax.plots import frame  # matplotlib is slow to import
         from playjax.plots.fits import plot_fit
 
-        file = frame.figure_path(path)
-        ax = plot_fit(self.rows, self.curve, self._stored["activity"], self._stored["maturity"], ax)
+        file, activity = frame.figure_path(path), activity or self._activities[0]
+        require_known("activity", [activity], self._activities)
+        ax = plot_fit(self.rows, self.curve, activity, self._stored["maturity"], ax)
         frame.save(ax.get_figure(root=True), file)  # type: ignore[arg-type]
         return ax
+
+    def plot_checks(self, path: PathLike | None = None) -> "Figure":
+        """Draw the fit and its rivals, over its residuals by age and by animal; and save that."""
+        from playjax.plots import frame
+
+        path = frame.figure_path(path)
+        return frame.save(self._figure(frame.new_figure), path)
+
+    @property
+    def _activities(self) -> list[str]:
+        activity = self._stored["activity"]
+        return [activity] if isinstance(activity, str) else activity
+
+    def _figure(self, new_figure: Callable[..., "Figure"]) -> "Figure":
+        from playjax.plots.fits import checks_figure
+
+        title = f"{self._stored['title']}: temperature {self.temperature:.3g}"
+        shown = self.rows, self.curve, self._activities, self._stored["maturity"]
+        return checks_figure(title, *shown, self.notices, new_figure)
+
+    def _repr_html_(self) -> str:
+        return text_as_html(self)
 
     def __repr__(self) -> str:
         stored, entries = self._stored, self.parameters | self.observation_model
@@ -96,11 +158,10 @@ class Fit:
         comparison = pd.DataFrame(stored["comparison"]).rename(columns={"name": "compared with"})
         intervals = ", with 95% intervals by profile likelihood" * bool(stored["interval"]["drop"])
         how = "estimated" if stored["temperature_estimated"] else "fixed"
-        starts = stored["starts"]
+        starts, count = stored["starts"], len(self.rows) // len(self._activities)
         return "\n\n".join(
             [
-                f"{stored['title']}, fitted to {stored['activity']} in {len(self.rows):,} "
-                f"row{'s' * (len(self.rows) > 1)} of {stored['source']}\nStep T is age "
+                f"{describe_join(stored, count)}\nStep T is age "
                 f"{stored['maturity']:g}. The temperature is {self.temperature:.3g} ({how}). "
                 f"{starts['agreeing']} of {starts['count']} starts reached the best fit.",
                 f"Estimates{intervals}\n"
@@ -118,11 +179,56 @@ def load_fit(path: PathLike) -> Fit:
     file = Path(path).expanduser()
     file = file / "summary.json" if file.is_dir() else file
     with formats.FIT.reading(file):
-        return Fit(formats.FIT.read_json(file))
+        stored = formats.FIT.read_json(file)
+        if stored["format"] == 1:
+            stored["rivals"] = {"constant": stored.pop("constant")}
+            stored |= {"animals": None, "lived": [], "covariates": {}, "design": None}
+            stored |= {"interpolation_error": None, "format": formats.FIT.version}
+        return Fit(stored)
+
+
+def describe_join(stored: Mapping[str, Any], rows: int) -> str:
+    """What was fitted to what, and what was assumed of it."""
+    activity = stored["activity"]
+    activity = activity if isinstance(activity, str) else " and ".join(activity)
+    source = f"{rows:,} row{'s' * (rows > 1)} of {stored['source']}"
+    lines = [f"{stored['title']}, fitted to {activity} in {source}"]
+    if stored["animals"]:
+        lines.append(f"Each of the {stored['animals']:,} animals has an effect of its own.")
+    if stored["lived"]:
+        lines.append(f"The policy evolved at the model's own {', '.join(stored['lived'])}.")
+    for name, about in stored["covariates"].items():
+        lines.append(
+            f"{name} is given at {about['column']} = {about['mean']:.4g}, and its slope in log "
+            f"odds is for a rise of {about['sd']:.4g}."
+        )
+    if (error := stored.get("interpolation_error")) is not None:
+        lines.append(
+            f"With nodes twice as close, no fitted share would change by over {error:.2g}."
+        )
+    return "\n".join(lines)
+
+
+def values_at(stored: Mapping[str, Any], entries: Any, group: Any, at: Any) -> dict[str, float]:
+    """The model's own parameters for a group, at some values of the covariates."""
+    own = [e for e in entries.values() if e["name"] != "temperature"]
+    groups = list(dict.fromkeys(e["group"] for e in own if e["group"] is not None))
+    if groups and group not in groups:
+        raise unknown_name("group", group, groups)
+    values = {e["name"]: e["estimate"] for e in own if e["group"] in (None, group)}
+    require_known(
+        "covariate", at or {}, [about["column"] for about in stored["covariates"].values()]
+    )
+    for name, about in stored["covariates"].items():
+        slope, span = values.pop(slope_name(name, about["column"]), None), Range(*about["range"])
+        if slope is not None and about["column"] in (at or {}):
+            rise = float(slope * (at[about["column"]] - about["mean"]) / about["sd"])
+            values[name] = float(span.at(shifted(position_of(span, values[name]), rise)))
+    return values
 
 
 def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
-    """Fits to the same rows, and a constant rate, ranked by AIC. A dict gives them your names."""
+    """Fits to the same rows, and their rivals, ranked by AIC. A dict gives them your names."""
     named = list(fits.items()) if isinstance(fits, Mapping) else [(None, fit) for fit in fits]
     if not named or not all(isinstance(fit, Fit) for _, fit in named):
         raise InputError("Give a list of one or more fits.")
@@ -132,12 +238,15 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
             "data, and leave out the same rows past maturity."
         )
     entries = [fit._stored["score"] | ({"name": name} if name else {}) for name, fit in named]
-    constants = {fit._stored["constant"]["name"]: fit._stored["constant"] for _, fit in named}
-    return rank_by_aic([*entries, *constants.values()]).set_index("name")
+    rivals = [rival for _, fit in named for rival in fit._stored["rivals"].values()]
+    rivals.sort(key=lambda rival: -rival["aic"])  # of two with one name, the better stays
+    return rank_by_aic([*entries, *{rival["name"]: rival for rival in rivals}.values()]).set_index(
+        "name"
+    )
 
 
 def aic_score(name: str, log_likelihood: float, estimated: int) -> dict[str, Any]:
-    """A row of a comparison. Format 1 calls the count of estimated parameters `unknowns`."""
+    """A row of a comparison. The file calls the count of estimated parameters `unknowns`."""
     aic = 2 * estimated - 2 * log_likelihood
     return {"name": name, "unknowns": estimated, "log_likelihood": log_likelihood, "aic": aic}
 
@@ -152,11 +261,6 @@ def with_rivals(fit: Fit, rivals: Iterable[Fit]) -> Fit:
     rivals = list(rivals)
     comparison = compare([fit, *rivals]).reset_index().to_dict("records")
     notices = [
-        f"The starts for {r._stored['title']} did not agree, so its AIC may be too high."
-        for r in rivals
-        if r._stored["starts"]["agreeing"] < r._stored["starts"]["count"]
-    ]
-    notices += [
         f"The fit of {r._stored['title']} did not converge." for r in rivals if not r.converged
     ]
     return Fit(fit._stored | {"comparison": comparison, "notices": [*fit.notices, *notices]})

@@ -1,19 +1,13 @@
-"""What a fit estimates, and over which ranges.
-
-The optimiser works on a parameter vector in the unit cube: each entry is one parameter's
-position, from 0 to 1, along its range.
-"""
+"""What a fit estimates, and over which ranges."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
 
-from playjax.analysis.fitting.likelihood import OBSERVATION_MODEL, read_setting
+from playjax.analysis.fitting.layout import slope_name
+from playjax.analysis.fitting.likelihood import FREE_TIME, OBSERVATION_MODEL, read_setting
 from playjax.analysis.sweeps.ranges import (
     Range,
     by_entry,
@@ -34,90 +28,26 @@ from playjax.dp.traced import trace_model
 from playjax.dp.validate import check_numbers
 from playjax.errors import InputError, require_known, show_number
 
-Vector = Float[np.ndarray, " parameters"]
-
 TEMPERATURE = "temperature"
 
 _TEMPERATURES = Range(1e-7, 0.1, "log")
+_SLOPES = Range(-3.0, 3.0, "linear")  # in log odds, for a standard deviation of the covariate
 _MOST_FREE = 1000
 
 
-class FreeParameter(NamedTuple):
-    """One entry of the parameter vector. `group` is `None` if all groups share it."""
-
-    name: str
-    group: str | None
-    range: Range
-
-    @property
-    def label(self) -> str:
-        return self.name if self.group is None else f"{self.name}[{self.group}]"
-
-    @property
-    def shapes_curve(self) -> bool:
-        """Whether a change needs the model to be solved again."""
-        return self.name not in OBSERVATION_MODEL
-
-
-class ParameterLayout:
-    """Which entry of the parameter vector is which.
-
-    Attributes:
-        groups: The groups' names; `[None]` if the rows are pooled.
-        parameters: The entries, in order.
-        indices: For each name, the entry that each group uses.
-        curve_names: The names that are not of the observation model.
-    """
-
-    def __init__(
-        self, ranges: Mapping[str, Range], separate: Collection[str], groups: Sequence[str | None]
-    ) -> None:
-        self.groups = groups
-        self.parameters: list[FreeParameter] = []
-        self.indices: dict[str, np.ndarray] = {}
-        for name in ranges:
-            own = groups if name in separate else [None]
-            self.indices[name] = len(self.parameters) + np.arange(len(groups)) % len(own)
-            self.parameters += [FreeParameter(name, group, ranges[name]) for group in own]
-        self.curve_names = [name for name in ranges if name not in OBSERVATION_MODEL]
-
-    @property
-    def is_estimated(self) -> Bool[np.ndarray, " parameters"]:
-        """False for a fixed setting of the observation model, whose range has no width."""
-        return np.array([p.range.low < p.range.high for p in self.parameters])
-
-    @property
-    def estimated_count(self) -> int:
-        return int(self.is_estimated.sum())
-
-    @property
-    def shapes_curve(self) -> Bool[np.ndarray, " parameters"]:
-        return np.array([parameter.shapes_curve for parameter in self.parameters])
-
-    def to_vector(self, values: Mapping[str, Any]) -> Vector:
-        """The vector that is nearest to these values, with every group alike."""
-        return np.array([_position_of(p.range, values[p.name]) for p in self.parameters])
-
-    def to_values(self, vector: Vector) -> dict[str, Float[np.ndarray, " groups"]]:
-        values = np.array([p.range.at(at) for p, at in zip(self.parameters, vector, strict=True)])
-        return {name: values[indices] for name, indices in self.indices.items()}
-
-
-def value_at(span: Range, position: Float[Array, ""]) -> Float[Array, ""]:
-    """`Range.at` for a traced position. Rounding must not carry a value out of its range."""
-    if span.scale == "log":
-        value = span.low * jnp.exp(position * math.log(span.high / span.low))
-    else:
-        value = span.low + (span.high - span.low) * position
-    return value + jax.lax.stop_gradient(jnp.clip(value, span.low, span.high) - value)
-
-
-def read_free_ranges(model: Model, free: Any, fixed: Mapping[str, Any]) -> dict[str, Range]:
-    """The range of each name in `free`, and then of each setting of the observation model."""
+def read_free(free: Any) -> dict[str, Any]:
+    """A range, or `None`, by name."""
     if not isinstance(free, Iterable):
         raise InputError("Give free as a list of names, or as ranges by name.")
-    if not isinstance(free, Mapping):
-        free = dict.fromkeys(read_names(free))
+    return dict(free) if isinstance(free, Mapping) else dict.fromkeys(read_names(free))
+
+
+def read_free_ranges(
+    model: Model, free: Mapping[str, Any], fixed: Mapping[str, Any], covariates: Mapping[str, str]
+) -> dict[str, Range]:
+    """The range of each name in `free`, each covariate's slope, and the observation model."""
+    slopes = [slope_name(*pair) for pair in covariates.items()]
+    given, free = free, {name: span for name, span in free.items() if name not in slopes}
     declared = declarations(type(model))
     known = [*declared, TEMPERATURE, *OBSERVATION_MODEL]
     require_known("parameter", (Entry.read(name).name for name in free), known)
@@ -132,10 +62,13 @@ def read_free_ranges(model: Model, free: Any, fixed: Mapping[str, Any]) -> dict[
             f"A fit can estimate {_MOST_FREE:,} numbers, and these are {len(own):,}. Name single "
             "entries, or work the array out from a few parameters."
         )
+    for name in covariates.keys() - {FREE_TIME, *own}:
+        raise InputError(f"A covariate acts on one number, and {name} has several. Name an entry.")
     ranges = _read_model_ranges(model, own)
     if TEMPERATURE in free:
         ranges[TEMPERATURE] = _read_setting_range(TEMPERATURE, free[TEMPERATURE], _TEMPERATURES)
         Smooth(ranges[TEMPERATURE].low)  # raises if it is not a temperature
+    ranges |= {name: _read_setting_range(name, given.get(name), _SLOPES) for name in slopes}
     for name, declaration in OBSERVATION_MODEL.items():
         least, most = map(float, declaration.ends)
         low, high, _ = _read_setting_range(name, free.get(name), Range(least, most, "linear"))
@@ -145,9 +78,11 @@ def read_free_ranges(model: Model, free: Any, fixed: Mapping[str, Any]) -> dict[
     return ranges
 
 
-def read_separate(model: Model, separate: Sequence[str] | str) -> list[str]:
+def read_separate(
+    model: Model, separate: Sequence[str] | str, slopes: Sequence[str] = ()
+) -> list[str]:
     """The names that differ between groups, with an array spelt out as its entries."""
-    return list(by_entry(model, separate, others=[TEMPERATURE, *OBSERVATION_MODEL]))
+    return list(by_entry(model, separate, others=[TEMPERATURE, *OBSERVATION_MODEL, *slopes]))
 
 
 def require_valid(model: Model, values: Mapping[str, float]) -> None:
@@ -160,18 +95,16 @@ def require_valid(model: Model, values: Mapping[str, float]) -> None:
         raise InputError(f"The fit would reach {shown}. {error} {remedy}") from None
 
 
-def _position_of(span: Range, value: Any) -> float:
-    warp = np.log if span.scale == "log" else np.asarray
-    low, at, high = (warp(x) for x in (span.low, np.clip(value, span.low, span.high), span.high))
-    return float((at - low) / (high - low)) if high > low else 0.0
-
-
 def _read_setting_range(name: str, given: Any, default: Range) -> Range:
     if given is None:
         return default
     parts = given.split(":") if isinstance(given, str) else given
     if not hasattr(parts, "__len__") or len(parts) not in (2, 3):
         raise InputError(f"Cannot read the range {name}={given}. Give LOW:HIGH.")
+    if len(parts) == 3 and str(parts[2]).strip().lower() != default.scale:
+        raise InputError(
+            f"The range of {name} is always on a {default.scale} scale. Give LOW:HIGH."
+        )
     return make_range(name, parts[0], parts[1], default.scale)
 
 

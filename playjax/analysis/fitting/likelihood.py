@@ -1,71 +1,55 @@
 """The observation model, which joins a model's conditional budget to field data.
 
-p = background + (1 − background) · free_time · budget(T · age / maturity)
-count ~ beta-binomial(trials, mean p, correlation overdispersion)
+    p_k = background_k + (1 − Σ background) · free_time · budget_k(T · age / maturity)
+    counts ~ Dirichlet-multinomial(trials, means p, correlation overdispersion)
+
+That is a product of beta-binomials: each activity out of what the earlier ones left. An animal adds
+a normal effect of its own to the log odds of each, which is integrated out.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
-from jax.scipy.special import gammaln
-from jaxtyping import Array, ArrayLike, Float, Int
+from jax import lax
+from jax.scipy.special import gammaln, logsumexp
+from jaxtyping import Array, ArrayLike, Float
 
-from playjax.analysis.observations.ages import AGE_FROM, AGE_TO
-from playjax.analysis.observations.columns import AGE, GROUP, TOTAL
-from playjax.analysis.observations.reader import Observations, read_observations
+from playjax.analysis.fitting.fit_data import Sample, read_fit_data
 from playjax.dp import Model, Smooth
-from playjax.dp.adjoint import conditional_budget, function_of_budget
+from playjax.dp.adjoint import function_of_budget
 from playjax.dp.bellman import prepare
 from playjax.dp.choice import USUAL_TEMPERATURE
 from playjax.dp.model import require_model
-from playjax.dp.parameters import Declaration, is_traced, read_argument
-from playjax.errors import InputError, require_known, show_number
+from playjax.dp.parameters import Declaration, is_list, is_traced, read_argument
+from playjax.errors import InputError
 
-Column = Float[np.ndarray | Array, " rows"]
+ByActivity = Float[np.ndarray | Array, "rows activities"]
 
 FREE_TIME, BACKGROUND, OVERDISPERSION = "free_time", "background", "overdispersion"
+ANIMAL_SD = "animal_sd"
 OBSERVATION_MODEL = {
     FREE_TIME: Declaration("the share of observed time that the model covers", 0, 1),
     BACKGROUND: Declaration("the rate that the model does not explain", 1e-6, 1 - 1e-6),
     OVERDISPERSION: Declaration("the correlation between trials in one row", 0, 0.99),
+    ANIMAL_SD: Declaration("the spread between animals, in log odds", 0, 3),
 }
+FOR_EACH_ACTIVITY = (BACKGROUND, ANIMAL_SD)
 
-# Time has no natural trials, so the median row is cut into this many, whatever its unit.
-PARTS_IN_A_ROW = 10_000
-
-_MATURITY = Declaration("the age that is step T", 1e-12)
 _LEAST_OVERDISPERSION = 1e-10
-_STIRLING_FROM = 100
+_LEAST_SHARE = 1e-12
+_SHIFT = 8  # from here, four terms of Stirling's series are good to 1e-11
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+_ROUGH_STEPS, _NEWTON_STEPS = 8, 2
 
 
-class Sample(NamedTuple):
-    """Rows as the likelihood needs them. Groups are numbered in order of appearance."""
+class Spread(NamedTuple):
+    """How rows vary around their expected shares. `animal_sd` is `None` for independent rows."""
 
-    first_step: Column
-    last_step: Column
-    successes: Column
-    trials: Column
-    group: Int[np.ndarray | Array, " rows"]
-    weight: Column
-
-    def merge_duplicates(self) -> "Sample":
-        """Rows that are alike, kept once with a weight."""
-        distinct, weight = np.unique(np.column_stack(self[:-1]), axis=0, return_counts=True)
-        first, last, successes, trials, group = distinct.T
-        return Sample(first, last, successes, trials, group.astype(int), weight.astype(float))
-
-
-class FitData(NamedTuple):
-    """The observations, their `rows` up to maturity, and those rows one for one as a `sample`."""
-
-    observations: Observations
-    activity: str
-    maturity: float
-    rows: pd.DataFrame
-    sample: Sample
+    overdispersion: Float[np.ndarray | Array, " rows"]
+    animal_sd: ByActivity | None
 
 
 def log_likelihood(
@@ -74,10 +58,11 @@ def log_likelihood(
     *,
     maturity: float | None = None,
     free_time: ArrayLike = 1.0,
-    background: ArrayLike = 1e-3,
+    background: Any = 1e-3,
     overdispersion: ArrayLike = 0.01,
+    animal_sd: Any = None,
     temperature: ArrayLike = USUAL_TEMPERATURE,
-    activity: str | None = None,
+    activity: Any = None,
     group: str | None = None,
 ) -> Float[Array, ""]:
     """The log-likelihood that `fit` maximises. Pure JAX: jit, vmap and grad apply.
@@ -89,150 +74,186 @@ def log_likelihood(
         observations: What `read_observations` gives, or anything that it reads. It is not traced.
         maturity: The age that is step T. If not given, ages are steps.
         free_time: The share of observed time that the model covers.
-        background: The rate of the activity that the model does not explain.
+        background: The rate that the model does not explain: one number, or one for each activity.
         overdispersion: The correlation between trials in one row.
+        animal_sd: The spread between animals in log odds, likewise. It is required if an animal has
+            several rows; 0 takes them as independent.
         temperature: That of the smooth choice rule.
-        activity: The action that was observed; the model's focus, if not given.
+        activity: The action that was observed, or a list of them; the model's focus, if not given.
         group: Count only this group's rows. The groups' terms add up to those of all the rows.
     """
-    data = read_fit_data(require_model(model), observations, activity, maturity)
-    sample = (data.sample if group is None else _select_group(data, group)).merge_duplicates()
+    is_independent = isinstance(animal_sd, int | float) and animal_sd == 0
+    model = require_model(model)
+    data = read_fit_data(model, observations, activity, maturity, random=not is_independent)
+    if data.animals and animal_sd is None:
+        raise InputError(
+            "Some animals have several rows. Give animal_sd, the spread between them in log odds; "
+            "or animal_sd=0, to take the rows as independent."
+        )
+    sample = (data.sample if group is None else data.of_group(group)).merge_duplicates()
     given = {FREE_TIME: free_time, BACKGROUND: background, OVERDISPERSION: overdispersion}
-    settings = {k: v if is_traced(v) else read_setting(k, v) for k, v in given.items()}
+    given |= {ANIMAL_SD: animal_sd} if data.animals else {}
+    settings = {k: _read_for_activities(k, v, len(data.activities)) for k, v in given.items()}
     problem = prepare(model, Smooth(temperature), None, fields_per_age=1)
-    arguments = problem.plan.action_index(data.activity), sample, settings
+    arguments = np.array(list(map(problem.plan.action_index, data.activities))), sample, settings
     total = function_of_budget(_of_budget, problem, jax.tree.map(jnp.asarray, arguments))
-    allowed = [OBSERVATION_MODEL[name].holds(value, {}) for name, value in settings.items()]
+    allowed = [jnp.all(OBSERVATION_MODEL[name].holds(x, {})) for name, x in settings.items()]
     return jnp.where(jnp.array(allowed).all() & ~jnp.isnan(total), total, -jnp.inf)
 
 
+def _read_for_activities(name: str, given: Any, count: int) -> Array:
+    def read(value: Any) -> Any:
+        return value if is_traced(value) else read_setting(name, value)
+
+    if name not in FOR_EACH_ACTIVITY or not is_list(given):
+        return jnp.asarray(read(given))
+    if len(given) != count:
+        raise InputError(f"Give {name} one value, or one for each of the {count} activities.")
+    return jnp.array(list(map(read, given)))
+
+
 def _of_budget(budget: Float[Array, "T actions"], arguments: Any) -> Float[Array, ""]:
-    action, sample, settings = arguments
-    budgets = interpolate_rows(budget[None, :, action], sample)
-    share = expected_share(budgets, settings[FREE_TIME], settings[BACKGROUND])
-    return jnp.sum(sample.weight * row_log_likelihoods(sample, share, settings[OVERDISPERSION]))
-
-
-def choose_activity(model: Model, activity: str | None) -> str:
-    if not isinstance(activity, str | None):
-        raise InputError(
-            f"A fit is to one activity, so activity cannot be {activity!r}. Give one name, as in "
-            'activity="play".'
+    actions, sample, settings = arguments
+    by_row = {
+        name: jnp.broadcast_to(
+            x, (sample.successes if name in FOR_EACH_ACTIVITY else sample.trials).shape
         )
-    if not (activity := activity or model.focus):
-        raise InputError(
-            f"{type(model).__name__} has no focus, so name the activity that was seen."
-        )
-    return activity
+        for name, x in settings.items()
+    }
+    budgets = interpolate_rows(budget[None, :, actions], sample, jnp.zeros_like(sample.group))
+    shares = expected_shares(budgets, by_row[FREE_TIME], by_row[BACKGROUND])
+    return log_likelihoods(
+        sample, shares, Spread(by_row[OVERDISPERSION], by_row.get(ANIMAL_SD))
+    ).sum()
 
 
 def read_setting(name: str, given: Any) -> float:
     return float(read_argument(name, given, OBSERVATION_MODEL[name]))
 
 
-def read_fit_data(
-    model: Model, observations: Any, activity: str | None, maturity: Any, by_group: bool = False
-) -> FitData:
-    """Unless `by_group`, the groups are pooled."""
-    activity = choose_activity(model, activity)
-    if not isinstance(observations, Observations):
-        columns = {GROUP: GROUP} if by_group else None
-        observations = read_observations(observations, activities=activity, columns=columns)
-    elif activity not in observations.rows:
-        raise InputError(
-            f"The observations have no {activity}. Read them with activities={activity!r}."
-        )
-    if maturity is None and observations.age_unit:
-        raise InputError(
-            f"The ages are in {observations.age_unit}, and the model's are in steps. Give the age "
-            f"at maturity, in {observations.age_unit}, with --maturity."
-        )
-    maturity = float(
-        read_argument("maturity", model.T if maturity is None else maturity, _MATURITY)
-    )
-    rows = observations.rows
-    rows = rows[rows[AGE_TO if AGE_TO in rows else AGE] <= maturity]
-    if rows.empty:
-        raise InputError(
-            f"Every age in {observations.source} is past maturity, {show_number(maturity)}, where "
-            "the model ends. Give --maturity in the unit of the ages."
-        )
-    rows = rows if by_group else rows.drop(columns=GROUP, errors="ignore")
-    sample = _to_sample(rows, activity, observations.counted, model.T / maturity)
-    return FitData(observations, activity, maturity, rows, sample)
-
-
-def budget_curve(model: Model, temperature: ArrayLike, activity: str) -> Float[Array, " T"]:
-    """The conditional budget; zero where none has a choice, and NaN if a value is out of range."""
-    problem = prepare(model, Smooth(temperature), None, fields_per_age=1)
-    return conditional_budget(problem)[:, problem.plan.action_index(activity)]
-
-
 def interpolate_rows(
-    curves: Float[np.ndarray | Array, "groups T"], sample: Sample
-) -> Float[Array, " rows"]:
-    """Each row's curve at its step, or its mean over its steps. Steps are joined by lines."""
+    curves: Float[np.ndarray | Array, "worlds T activities"], sample: Sample, world: Any
+) -> ByActivity:
+    """Each row's world's curve at its step, or its mean over its steps. Lines join the steps."""
     values = jnp.concatenate([curves, curves[:, -1:]], axis=1)
     areas = jnp.cumsum(values, axis=1) - (values + values[:, :1]) / 2
 
-    def value_and_area(step: Column) -> tuple[Array, Array]:
+    def value_and_area(step: Any) -> tuple[Array, Array]:
         t = jnp.minimum(jnp.floor(step), curves.shape[1] - 1).astype(int)
-        left, right = values[sample.group, t], values[sample.group, t + 1]
-        value = left + (step - t) * (right - left)
-        return value, areas[sample.group, t] + (step - t) * (left + value) / 2
+        left, right, along = values[world, t], values[world, t + 1], (step - t)[:, None]
+        value = left + along * (right - left)
+        return value, areas[world, t] + along * (left + value) / 2
 
     (value, before), (_, after) = map(value_and_area, (sample.first_step, sample.last_step))
-    span = sample.last_step - sample.first_step
+    span = (sample.last_step - sample.first_step)[:, None]
     return jnp.where(span > 0, (after - before) / jnp.where(span > 0, span, 1), value)
 
 
-def expected_share(budget: Any, free_time: Any, background: Any) -> Any:
-    """Neither 0 nor 1, so that no count is impossible."""
-    return (background + (1 - background) * free_time * budget) * (1 - 1e-9)
+def expected_shares(budgets: Any, free_time: Any, background: Any) -> Any:
+    """A typical animal's. The last axis is of activities. No count is ever impossible."""
+    total = background.sum(-1, keepdims=True)
+    background = background / jnp.maximum(total / (1 - 1e-6), 1)
+    left = 1 - background.sum(-1, keepdims=True)
+    return (background + left * free_time[..., None] * budgets) * (1 - 1e-9)
 
 
-def row_log_likelihoods(
-    sample: Sample, share: Float[Array, " rows"], overdispersion: ArrayLike
-) -> Float[Array, " rows"]:
-    """The beta-binomial, as the binomial and a correction that vanishes with the overdispersion."""
-    k, n = sample.successes, sample.trials
-    size = (1 - overdispersion) / (overdispersion + _LEAST_OVERDISPERSION)
-    ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-    binomial = ways + k * jnp.log(share) + (n - k) * jnp.log1p(-share)
-    for_successes, for_failures = (
-        _log_rising(size * share, k),
-        _log_rising(size * (1 - share), n - k),
-    )
-    return binomial + for_successes + for_failures - _log_rising(size, n)
+class Sticks(NamedTuple):
+    """Each activity as a beta-binomial, out of the trials that the earlier ones left."""
+
+    successes: ByActivity
+    trials: ByActivity
+    chance: ByActivity
+    size: ByActivity
+
+    @classmethod
+    def of(cls, sample: Sample, shares: ByActivity, overdispersion: Any) -> "Sticks":
+        counts = sample.successes
+        left = jnp.maximum(1 - (shares.cumsum(1) - shares), _LEAST_SHARE)
+        size = (1 - overdispersion) / (overdispersion + _LEAST_OVERDISPERSION)
+        chance = jnp.clip(shares / left, _LEAST_SHARE, 1 - _LEAST_SHARE)
+        trials = sample.trials[:, None] - (counts.cumsum(1) - counts)
+        return cls(counts, trials, chance, size[:, None] * left)
+
+    @property
+    def effective_trials(self) -> ByActivity:
+        """As many independent trials would vary as much."""
+        return self.trials * (self.size + 1) / (self.size + jnp.maximum(self.trials, 1))
+
+    def kernel(self, chance: Any, against: Any) -> Array:
+        """The part of each log-probability that depends on the chance."""
+        failures = self.trials - self.successes
+        return _log_rising(chance, self.size, self.successes) + _log_rising(
+            against, self.size, failures
+        )
+
+    def constant(self) -> Array:
+        n, k = self.trials, self.successes
+        ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+        return ways - _log_rising(1.0, self.size, n)
 
 
-def _to_sample(rows: pd.DataFrame, activity: str, counted: bool, steps_per_age: float) -> Sample:
-    trials = total = rows[TOTAL].to_numpy()
-    if not counted:
-        trials = np.maximum(np.round(PARTS_IN_A_ROW * total / np.median(total)), 1)
-    return Sample(
-        steps_per_age * rows[AGE_FROM if AGE_FROM in rows else AGE].to_numpy(),
-        steps_per_age * rows[AGE_TO if AGE_TO in rows else AGE].to_numpy(),
-        np.round(rows[activity].to_numpy() / total * trials),
-        trials,
-        pd.factorize(rows[GROUP])[0] if GROUP in rows else np.zeros(len(rows), int),
-        np.ones(len(rows)),
-    )
+def log_likelihoods(sample: Sample, shares: ByActivity, spread: Spread) -> Float[Array, " rows"]:
+    """A term for each row, times its weight; or one for each animal, followed by zeros."""
+    sticks, weight = Sticks.of(sample, shares, spread.overdispersion), sample.weight[:, None]
+    if sample.animal is None or spread.animal_sd is None:
+        terms = sticks.kernel(sticks.chance, 1 - sticks.chance) + sticks.constant()
+        return jnp.sum(weight * terms, 1)
+
+    animal = sample.animal
+
+    def by_animal(rows: Array) -> Array:
+        return jax.ops.segment_sum(weight * rows, animal, len(weight))
+
+    def chances(sticks: Sticks, sd: Any, effects: Array) -> tuple[Array, Array]:
+        raised = sticks.chance * jnp.exp(sd * effects[animal])
+        total = raised + (1 - sticks.chance)
+        return raised / total, (1 - sticks.chance) / total
+
+    def log_density(sticks: Sticks, sd: Any, effects: Array) -> Array:
+        return by_animal(sticks.kernel(*chances(sticks, sd, effects))) - effects**2 / 2
+
+    # Adaptive Gauss-Hermite quadrature. Its nodes need only be near the mode, so are held fixed.
+    fixed, sd = lax.stop_gradient((sticks, spread.animal_sd))
+    longest = 1 / jnp.maximum(sd.max(), 1e-3)
+
+    def rough_step(_: Any, effects: Array) -> Array:
+        chance, against = chances(fixed, sd, effects)
+        observed, trials = fixed.successes / jnp.maximum(fixed.trials, 1), fixed.effective_trials
+        slope = by_animal(sd * trials * (observed - chance)) - effects
+        curvature = by_animal(sd**2 * trials * chance * against) + 1
+        return effects + jnp.clip(slope / curvature, -longest, longest)
+
+    def newton_step(_: Any, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        gradient = jax.grad(lambda effects: log_density(fixed, sd, effects).sum())
+        slope, bend = jax.jvp(gradient, (state[0],), (jnp.ones_like(state[0]),))
+        curvature = jnp.maximum(-bend, 1)
+        return state[0] + jnp.clip(slope / curvature, -2 * longest, 2 * longest), curvature
+
+    mode = lax.fori_loop(0, _ROUGH_STEPS, rough_step, jnp.zeros(shares.shape))
+    mode, curvature = lax.fori_loop(0, _NEWTON_STEPS, newton_step, (mode, jnp.ones_like(mode)))
+    width = curvature**-0.5
+    heights = jax.vmap(lambda x: log_density(sticks, spread.animal_sd, mode + width * x))(_NODES)
+    log_weights = np.log(_WEIGHTS) + _NODES**2 / 2 - math.log(2 * math.pi) / 2
+    integrals = logsumexp(heights + log_weights[:, None, None], 0) + jnp.log(width)
+    return jnp.sum(integrals + by_animal(sticks.constant()), 1)
 
 
-def _select_group(data: FitData, group: str) -> Sample:
-    labels = data.observations.rows.reindex(data.rows.index, columns=[GROUP])[GROUP]
-    require_known("group", [group], labels.dropna().unique())
-    return Sample(*(column[(labels == group).to_numpy()] for column in data.sample))
+def _log_rising(chance: Any, size: Any, k: Any) -> Array:
+    """log(a (a + 1) … (a + k − 1) / size^k), for a = chance · size.
 
-
-def _log_rising(a: Any, k: Column) -> Float[Array, " rows"]:
-    """log(a (a + 1) … (a + k − 1) / a^k). For a large `a`, the gamma functions would cancel."""
-    small, large = jnp.where(a < _STIRLING_FROM, a, 1), jnp.where(a < _STIRLING_FROM, 1, a)
+    Gamma functions would cancel for a large size, and take several times as long. This is
+    Stirling's series, at an argument that is first raised by the recurrence.
+    """
+    a = chance * size
+    raised = a + _SHIFT
 
     def remainder(x: Array) -> Array:
-        return (1 / 12 - 1 / (360 * x * x)) / x
+        r = 1 / (x * x)
+        return (1 / 12 - r * (1 / 360 - r * (1 / 1260 - r / 1680))) / x
 
-    direct = gammaln(small + k) - gammaln(small) - k * jnp.log(small)
-    series = (large + k - 0.5) * jnp.log1p(k / large) - k + remainder(large + k) - remainder(large)
-    return jnp.where(a < _STIRLING_FROM, direct, series)
+    def product(x: Array) -> Array:
+        pair = x * (x + _SHIFT - 1)  # terms from the two ends pair up
+        return pair * (pair + 6) * (pair + 10) * (pair + 12)
+
+    series = (raised + k - 0.5) * jnp.log1p(k / raised) + remainder(raised + k) - remainder(raised)
+    return series - k + k * jnp.log(raised / size) - jnp.log(product(a + k) / product(a))

@@ -11,19 +11,21 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from playjax.analysis.fitting.free_parameters import Vector
+from playjax.analysis.fitting.calibration import drop_factors
+from playjax.analysis.fitting.layout import Vector
 from playjax.analysis.fitting.objective import FitPoint, Objective
 from playjax.errors import InputError
 from playjax.parallel import Progress, Workers
 
 Result = TypeVar("Result")
 
-CONFIDENCE_LEVEL = 0.95
-
-_DRAWS_PER_START = 8  # times the square of the number of free parameters
-_GENERATIONS = 8
-_OFFSPRING_PER_START = 2  # times the number of free parameters
-_PARENT_MARGIN = 5  # every point this close to the best log-likelihood may be a parent
+# For each start: with one free parameter, and for each of several, whose good fits lie on ridges.
+_DRAWS_ALONE, _DRAWS_FOR_EACH = 12, 64
+_GENERATIONS_ALONE, _GENERATIONS = 8, 20
+_DRAWS_FOR_AN_OFFSPRING = 6
+_FIRST_PARENTS, _LAST_PARENTS = 0.3, 8  # a share of the draws, and a number
+_NEIGHBOURS = 6
+_VECTORS_AT_ONCE = 128
 _GAP_BETWEEN_STARTS = 0.1  # of a range
 _FIRST_RADIUS = 0.1
 
@@ -57,31 +59,22 @@ class IntervalEnd(NamedTuple):
 
 
 class Optimum(NamedTuple):
-    """The best point, the local maximum from each start, and each entry's interval by index."""
+    """The best point, the local maximum from each start, and each entry's interval by index.
+
+    Attributes:
+        drops: How far each entry's profile falls at the ends of its interval.
+    """
 
     best: FitPoint
     local_maxima: list[FitPoint]
     intervals: dict[int, tuple[IntervalEnd, IntervalEnd]]
+    drops: np.ndarray
 
     @property
     def starts_at_best(self) -> int:
         """How many starts reached the best fit."""
         floor = self.best.log_likelihood - _SAME_MAXIMUM
         return sum(point.log_likelihood > floor for point in self.local_maxima)
-
-
-def interval_drop(rows: int, estimated: int, estimates_overdispersion: bool) -> float:
-    """How far the log-likelihood falls at the ends of an interval.
-
-    With few rows an estimated overdispersion is too small. The correction is the one that would be
-    exact for a linear regression, and tends to the usual 1.92.
-    """
-    from scipy import stats
-
-    if not estimates_overdispersion:
-        return float(stats.chi2.ppf(CONFIDENCE_LEVEL, 1) / 2)
-    freedom = max(rows - (estimated - 1), 1)
-    return max(rows, 2) / 2 * math.log1p(stats.f.ppf(CONFIDENCE_LEVEL, 1, freedom) / freedom)
 
 
 class MultiStartSearch:
@@ -101,12 +94,17 @@ class MultiStartSearch:
 
         known = self._explore(self.objective.evaluate(initial), starts, seed)
         chosen = self._choose_starts([*known, self._combine_groups(known)], starts)
-        paths = self._map(self._maximise_locally, chosen, _SOLVES_PER_START)
+        paths = self._map(
+            lambda x: self._maximise_locally(self.objective.evaluate(x.vector)),
+            chosen,
+            _SOLVES_PER_START,
+        )
         local_maxima, known = [path[-1] for path in paths], sum(paths, known)
 
         best, ends = _best_of(local_maxima), list[IntervalEnd]()
+        drops = drop * drop_factors(self.objective, known) if drop else np.zeros(len(initial))
         for rounds_left in reversed(range(_MOST_PROFILE_ROUNDS if drop else 0)):
-            find_end = functools.partial(self._find_interval_end, known, drop or 0)
+            find_end = functools.partial(self._find_interval_end, known, drops)
             ends = self._map(find_end, sides, _SOLVES_PER_END)
             known = known + [point for end in ends for point in end.tried]
             if _best_of(known).log_likelihood < best.log_likelihood + _GAIN_TO_PROFILE_AGAIN:
@@ -115,7 +113,7 @@ class MultiStartSearch:
             best = known[-1]._replace(converged=known[-1].converged and rounds_left > 0)
             self.progress.total += _SOLVES_PER_END * len(sides)
         pairs = zip(ends[::2], ends[1::2], strict=True)
-        return Optimum(best, local_maxima, dict(zip(profiled, pairs, strict=True)))
+        return Optimum(best, local_maxima, dict(zip(profiled, pairs, strict=True)), drops)
 
     def _map(self, work: Callable[[Any], Result], items: Sequence, solves: int = 1) -> list[Result]:
         def job(item: Any) -> Result:
@@ -128,55 +126,74 @@ class MultiStartSearch:
     def _explore(self, first: FitPoint, starts: int, seed: int) -> list[FitPoint]:
         """At a low temperature the likelihood is a staircase, whose shape no gradient shows."""
         draws = self._latin_hypercube(first.vector, starts, seed)
-        offspring = _OFFSPRING_PER_START * starts * len(self.layout.curve_names) if draws else 0
-        self.progress.total += len(draws) + _GENERATIONS * offspring
-        known = [first, *self._map(self.objective.evaluate, draws)]
+        offspring = len(draws) // _DRAWS_FOR_AN_OFFSPRING
+        generations = _GENERATIONS if len(self.layout.search_names) > 1 else _GENERATIONS_ALONE
+        self.progress.total += len(draws) + generations * offspring
+        known = [first, *self._evaluate_all(draws)]
         if not np.isfinite(_best_of(known).log_likelihood):
             raise InputError("The likelihood is not finite anywhere in the ranges. Narrow them.")
         known.append(self._combine_groups(known))
         rng = np.random.default_rng(seed)
-        for _ in range(_GENERATIONS):
-            known += self._map(self.objective.evaluate, self._evolve(known, offspring, rng))
+        most = max(_FIRST_PARENTS * len(draws), _LAST_PARENTS)
+        for parents in np.geomspace(most, _LAST_PARENTS, generations if draws else 0):
+            known += self._evaluate_all(self._evolve(known, round(parents), offspring, rng))
         return known
+
+    def _evaluate_all(self, vectors: list[Vector]) -> list[FitPoint]:
+        points = list[FitPoint]()
+        for first in range(0, len(vectors), _VECTORS_AT_ONCE):
+            self.objective.curves_at(part := vectors[first : first + _VECTORS_AT_ONCE])
+            points += self._map(functools.partial(self.objective.evaluate, roughly=True), part)
+        return points
 
     def _latin_hypercube(self, first: Vector, starts: int, seed: int) -> list[Vector]:
         """Vectors spread over the curve's parameters, with every group at the same values."""
         from scipy.stats import qmc
 
-        names = self.layout.curve_names
+        names = self.layout.search_names
         if not names or starts == 1:
             return []
-        count = _DRAWS_PER_START * starts * len(names) ** 2
+        count = starts * (_DRAWS_FOR_EACH * len(names) if len(names) > 1 else _DRAWS_ALONE)
         cube = qmc.LatinHypercube(len(names), seed=seed).random(count)
         vectors = np.tile(first, (count, 1))
         for name, column in zip(names, cube.T, strict=True):
             vectors[:, self.layout.indices[name]] = column[:, None]
         return list(vectors)
 
-    def _evolve(self, known: list[FitPoint], count: int, rng: np.random.Generator) -> list[Vector]:
-        """New vectors among and around the best, as in differential evolution."""
+    def _evolve(
+        self, known: list[FitPoint], parents: int, count: int, rng: np.random.Generator
+    ) -> list[Vector]:
+        """Differential evolution among the best. Half the moves are by gaps between neighbours."""
         ranked = sorted(known, key=lambda point: -point.log_likelihood)
-        good = sum(p.log_likelihood > ranked[0].log_likelihood - _PARENT_MARGIN for p in ranked)
-        parents = np.array([point.vector for point in ranked[: max(good, count // 2 + 3)]])
+        pool, shapes_curve = (
+            np.array([p.vector for p in ranked[:parents]]),
+            self.layout.shapes_curve,
+        )
         vectors = []
         for _ in range(count):
-            base, one, other = parents[rng.choice(len(parents), 3, replace=False)]
-            move = rng.uniform(0.3, 1) * (one - other)
-            move += 0.15 * rng.normal(size=len(base)) * parents.std(axis=0)
+            base, mates = pool[rng.integers(len(pool))], pool
+            if rng.random() < 0.5:
+                mates = pool[np.abs(pool - base)[:, shapes_curve].sum(1).argsort()[:_NEIGHBOURS]]
+            one, other = mates[rng.choice(len(mates), 2, replace=False)]
+            move = rng.uniform(0.2, 1) * (one - other)
+            move += (
+                0.15 * (rng.normal(size=len(mates)) / len(mates) ** 0.5) @ (mates - mates.mean(0))
+            )
             reflected = 1 - np.abs(1 - np.abs(base + move) % 2)  # back into 0 … 1
-            vectors.append(np.where(self.layout.shapes_curve, reflected, base))
+            vectors.append(np.where(shapes_curve, reflected, base))
         return vectors
 
     def _combine_groups(self, points: list[FitPoint]) -> FitPoint:
         """Give each group the curve that suits it best, if that takes no new solve."""
         best = _best_of(points)
-        by_name = [self.layout.indices[name] for name in self.layout.curve_names]
+        by_name = [self.layout.indices[name] for name in self.layout.search_names]
         if not by_name or any(len(set(indices)) == 1 for indices in by_name):
             return best
+        points = sorted(points, key=lambda point: -point.log_likelihood)[:_VECTORS_AT_ONCE]
         for own in np.array(by_name).T:
             is_own = np.isin(np.arange(len(best.vector)), own)
             trials = [np.where(is_own, point.vector, best.vector) for point in points]
-            best = _best_of([best, *map(self.objective.evaluate, trials)])
+            best = _best_of([best, *self._evaluate_all(trials)])
         return best
 
     def _choose_starts(self, points: list[FitPoint], count: int) -> list[FitPoint]:
@@ -210,15 +227,15 @@ class MultiStartSearch:
         return [*tried, point._replace(converged=False)]
 
     def _find_interval_end(
-        self, known: list[FitPoint], drop: float, index_and_side: tuple[int, int]
+        self, known: list[FitPoint], drops: np.ndarray, index_and_side: tuple[int, int]
     ) -> IntervalEnd:
-        """Step outward until the profile has fallen by `drop`, and then narrow the bracket.
+        """Step outward until the profile has fallen by its drop, and then narrow the bracket.
 
         The side is −1 for the low end and 1 for the high. Starting from the farthest plausible
         point in `known` takes in other maxima and level stretches.
         """
         (index, side), best = index_and_side, _best_of(known)
-        profile, tried = list[FitPoint](), list[FitPoint]()
+        drop, profile, tried = float(drops[index]), list[FitPoint](), list[FitPoint]()
 
         def excess(point: FitPoint) -> float:
             """Nearly linear in the parameter, and zero at the end sought."""
@@ -243,9 +260,11 @@ class MultiStartSearch:
             else:
                 part = excess(inner) / (excess(inner) - excess(outer))
                 gap = outer.vector[index] - here
-                is_near = min(-excess(inner), excess(outer)) < _END_TOLERANCE
+                # A point from the search may lie far under the profile, so it marks no end.
+                ends = [outer] if inner is plausible[0] else [inner, outer]
+                is_near = min(abs(excess(end)) for end in ends) < _END_TOLERANCE
                 if is_near or abs(gap) < 0.005 * abs(here - best.vector[index]) + 1e-9:
-                    return end_at(here + part * gap)
+                    return end_at(here + (part if len(ends) > 1 else 1) * gap)
                 target = here + min(max(part, 0.15), 0.85) * gap
             tried += self._profile_at(index, target, inner, plausible[:_CURVES_TRIED])
             profile.append(point := tried[-1])

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from playjax.analysis.observations.columns import AGE, ANIMAL, BORN, GROUP, ColumnRoles
+from playjax.analysis.observations.columns import AGE, ANIMAL, BORN, GROUP, ColumnRoles, rank_header
 from playjax.analysis.observations.field_table import FieldTable
 from playjax.analysis.observations.words import name_key, show_names
 from playjax.errors import InputError
@@ -134,3 +134,30 @@ def _names(table: TextTable, column: int) -> pd.Series:
     """Names as they are compared. A spreadsheet turns 007 into 7, and pandas 7 into 7.0."""
     text = table.text(column)
     return text.map({name: _WHOLE_NUMBER.sub(r"\1", name_key(name)) for name in text.unique()})
+
+
+def find_animal_column(field: FieldTable) -> None:
+    """Give the role to the column whose header suits it. Rows of one animal are not independent."""
+    columns, numberings = field.columns, dict[bytes, int]()
+    suiting = sorted(
+        columns.suiting(ANIMAL), key=lambda n: rank_header(field.table.header[n], ANIMAL) or 0
+    )
+    for column in suiting:
+        names = field.name_keys(column)
+        is_row_number = names.is_unique and bool(rank_header(field.table.header[column], ANIMAL))
+        if (names != "").any() and not (is_row_number and len(suiting) > 1):
+            numberings.setdefault(
+                pd.factorize(names)[0].tobytes(), column
+            )  # a name and its code agree
+    if len(numberings) > 1:
+        raise columns.choice(ANIMAL, list(numberings.values()))
+    for column in numberings.values():
+        columns.used[ANIMAL], is_blank = [column], field.table.text(column) == ""
+        if is_blank.mean() >= 0.5:
+            remedy = "Fill it in on every row, or leave it out with --column unused=HEADER."
+            field.refuse(is_blank, column, lambda _: f"the animal has no name. {remedy}")  # noqa: B023
+        elif is_blank.any():
+            field.notices.append(
+                f"No animal is named in {is_blank.sum():,} of the rows, so a fit takes those as "
+                "independent."
+            )

@@ -1,6 +1,7 @@
 """A table while it is being read: the rows that are left, and all that the user should be told."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
 
@@ -19,6 +20,7 @@ from playjax.io.cells import looks_numeric
 from playjax.io.table_reader import TextTable, first_row
 
 _MOST_HEADERS_SHOWN = 40
+_MOST_RUNS_SHOWN = 50
 _BOOLEANS = dict.fromkeys(["true", "yes", "y", "si", "sim", "oui", "ja"], 1)
 _BOOLEANS |= dict.fromkeys(["false", "no", "n", "nao", "non", "nein", "nee"], 0)
 _CLOCK = re.compile(r"(?:(\d{1,6}) days?,? )?(\d{1,9}):([0-5]\d):([0-5]\d(?:\.\d+)?)")
@@ -194,6 +196,15 @@ def number_rows(*parts: pd.Series | pd.DataFrame) -> pd.Series:
     """One number for all the rows that agree in these columns."""
     columns = pd.concat([pd.DataFrame(part) for part in parts], axis=1, ignore_index=True)
     return columns.groupby(list(columns), sort=False, dropna=False).ngroup()
+
+
+def show_runs(rows: Sequence[int], where_more: str = "") -> str:
+    """Row numbers, as in "2 to 5, 9". Along a run, a number less its position is constant."""
+    groups = itertools.groupby(enumerate(sorted(rows)), lambda pair: pair[1] - pair[0])
+    runs = [[row for _, row in run] for _, run in itertools.islice(groups, _MOST_RUNS_SHOWN)]
+    shown = ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
+    more = len(rows) - sum(map(len, runs))
+    return f"{shown} and {more:,} more{where_more}" if more else shown
 
 
 def _clock_seconds(cell: str) -> float:

@@ -1,7 +1,6 @@
 """`read_observations`, and the `Observations` that it returns."""
 
 import dataclasses
-import itertools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 
 from playjax.analysis.observations import ages, behaviours, boris, boris_events, budgets, logs
 from playjax.analysis.observations.amounts import find_amount
-from playjax.analysis.observations.animals import AnimalTable
+from playjax.analysis.observations.animals import AnimalTable, find_animal_column
 from playjax.analysis.observations.births import read_age_unit, read_ages_from_dates
 from playjax.analysis.observations.boris_budgets import read_time_budget
 from playjax.analysis.observations.columns import (
@@ -29,7 +28,8 @@ from playjax.analysis.observations.columns import (
     rank_header,
     read_roles,
 )
-from playjax.analysis.observations.field_table import FieldTable
+from playjax.analysis.observations.covariates import claim_covariates, read_covariate
+from playjax.analysis.observations.field_table import FieldTable, show_runs
 from playjax.analysis.observations.sessions import require_filled_in
 from playjax.analysis.observations.words import mentions, show_names
 from playjax.errors import InputError, unknown_name
@@ -42,7 +42,7 @@ USUAL_ACTIVITIES = ("play", "forage", "rest")
 
 _ROLES_SOUGHT = (AGE, DATE, TOTAL, BEHAVIOUR, AMOUNT)
 _MOST_ROWS_SHOWN = 40
-_MOST_RUNS_SHOWN = 50
+_LISTED = ", which playjax data --json lists"
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -51,7 +51,7 @@ class Observations:
 
     Attributes:
         rows: `age`, `total` and each activity in the unit of the total; also `group`, `animal`,
-            `age_from` and `age_to`, if there are any.
+            `age_from`, `age_to` and the covariates, if there are any.
         source: The file's name.
         form: How the activities were recorded.
         counted: Whether the total counts scans, and does not measure time.
@@ -73,6 +73,7 @@ class Observations:
     dropped: dict[str, list[int]]
     notices: tuple[str, ...]
     age_unit: str | None = None
+    covariates: tuple[str, ...] = ()
 
     def summary(self) -> dict[str, Any]:
         """The rows and how they were read, as `playjax data --json` prints them."""
@@ -108,6 +109,8 @@ def read_observations(
     age_classes: Mapping[str, Any] | None = None,
     codes: Mapping[str, str | Sequence[str]] | None = None,
     activities: Sequence[str] | str = USUAL_ACTIVITIES,
+    covariates: Sequence[str] | str = (),
+    find_animals: bool = True,
     animals: Any = None,
     age_unit: str | None = None,
     date_order: str | None = None,
@@ -128,6 +131,8 @@ def read_observations(
         age_classes: For each class an age, `(from, to)`, or `None` to leave it out.
         codes: The behaviours that count as each activity, as `"missing"` or as `"other"`.
         activities: What to read. The first is required, and the others are read if present.
+        covariates: The headers of columns of numbers to keep, for a fit's `covariates`.
+        find_animals: Whether to look for the animals' column by its header, if none is named.
         animals: A table with a row for each animal, of any kind that `source` can be. It can give
             the date of birth, the group or the age.
         age_unit: For ages from dates, `"days"` (the default), `"weeks"`, `"months"` or `"years"`.
@@ -157,6 +162,7 @@ def read_observations(
     if listed:
         listed.join(field)
 
+    kept = claim_covariates(field, covariates, names)
     ages.find_age(field, classes, listed, has_unit=age_unit is not None)
     by_event = _has_a_row_for_each_event(field, names[0], bool(meanings), export)
     export = export if by_event else None
@@ -191,8 +197,11 @@ def read_observations(
         _require_rows(field, keys)
     else:
         keys = ages.read_ages(field, classes)
+    if find_animals and ANIMAL not in field.columns.used:
+        find_animal_column(field)
     for role in (role for role in (GROUP, ANIMAL) if role in field.columns.used):
         keys[role] = field.labels(field.columns.used[role][0])
+    keys = keys.assign(**{name: read_covariate(field, n) for name, n in kept.items()})
 
     has_total = TOTAL in field.columns.used and field.columns.header(TOTAL).lower() == TOTAL
     is_told = bool(form) or TOTAL in stated or has_total
@@ -210,6 +219,8 @@ def read_observations(
         rows = rows[rows[TOTAL] > 1e-9]
         rows[names] = rows[names].clip(0, rows[TOTAL], axis=0)  # sums of seconds have rounded
     _require_rows(field, rows)
+    if ANIMAL in rows:
+        rows[ANIMAL] = rows[ANIMAL].where(rows[ANIMAL] != "")
     if not is_told and (rows[names[0]] == rows[TOTAL]).all():
         raise field.error(
             f"Every row is all {names[0]}, so the time without it seems to be missing. Name the "
@@ -231,6 +242,7 @@ def read_observations(
         field.dropped,
         (*dict.fromkeys(field.notices), *_dropped_notices(field)),
         unit if is_dated else None,
+        tuple(kept),
     )
 
 
@@ -351,15 +363,6 @@ def _require_rows(field: FieldTable, rows: pd.DataFrame) -> None:
 
 def _dropped_notices(field: FieldTable) -> list[str]:
     return [
-        f"Dropped row{'s' * (len(rows) > 1)} {_show_runs(rows)}: {reason}."
+        f"Dropped row{'s' * (len(rows) > 1)} {show_runs(rows, _LISTED)}: {reason}."
         for reason, rows in field.dropped.items()
     ]
-
-
-def _show_runs(rows: Sequence[int]) -> str:
-    """Row numbers, as in "2 to 5, 9". Along a run, a number less its position is constant."""
-    groups = itertools.groupby(enumerate(sorted(rows)), lambda pair: pair[1] - pair[0])
-    runs = [[row for _, row in run] for _, run in itertools.islice(groups, _MOST_RUNS_SHOWN)]
-    shown = ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
-    more = len(rows) - sum(map(len, runs))
-    return f"{shown} and {more:,} more, which playjax data --json lists" if more else shown

@@ -77,11 +77,6 @@ def test_bad_input_exits_before_any_fit(
     assert (code, out) == (2, "") and message in err
 
 
-def test_a_fit_is_to_one_activity(fit, data, unchecked_annotations):
-    with pytest.raises(pj.InputError, match="A fit is to one activity"):
-        fit(data, activity=["play", "forage"])
-
-
 def test_ages_from_dates_are_fitted_in_their_unit(playjax, data, fitted, tmp_path):
     dates = pd.Timestamp("2020-02-20") + pd.to_timedelta(7 * data["age"], "D")
     data.drop(columns="age").assign(date=dates, pup="Oda").to_csv(tmp_path / "d.csv", index=False)

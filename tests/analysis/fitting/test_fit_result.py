@@ -15,7 +15,13 @@ pytestmark = pytest.mark.slow
 def test_models_are_ranked_beside_a_constant_rate(fit, fitted, data, other_data):
     fixed = fit(data, (), intervals=False)
     table = pj.compare({"fixed": fixed, "free": fitted})
-    assert table["unknowns"].to_dict() == {"free": 4, "fixed": 3, "constant rate": 2}
+    assert table["unknowns"].to_dict() == {
+        "free": 4,
+        "fixed": 3,
+        "constant rate": 2,
+        "logistic line in age": 3,
+        "smooth curve in age": 5,
+    }
 
     def loss(logs):
         return -scipy_log_likelihood(data, np.exp(logs[0]), free_time=0, background=np.exp(logs[1]))
@@ -31,7 +37,7 @@ def test_models_are_ranked_beside_a_constant_rate(fit, fitted, data, other_data)
 def test_format_1_of_a_fit_opens_whole(fitted, tmp_path):
     stored = pj.load_fit(Path(__file__).parents[2] / "samples" / "fit-format-1.json")
     pd.testing.assert_frame_equal(stored.table, fitted.table, rtol=0.02)
-    assert len(pj.compare([stored, fitted])) == 3 and "fading" in str(stored)
+    assert len(pj.compare([stored, fitted])) == 5 and "fading" in str(stored)
     assert len(stored.plot().collections[0].get_offsets()) == 60
     assert pj.load_fit(fitted.save(tmp_path / "fit.json")).summary() == fitted.summary()
 
@@ -49,7 +55,7 @@ def test_a_plot_is_saved_where_it_is_asked_for(tmp_path):
     [
         ("{", "is not a fit"),
         ('{"format": 1}', "is not a fit"),
-        ('{"format": 2}', "Upgrade"),
+        ('{"format": 3}', "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(content, message, tmp_path):

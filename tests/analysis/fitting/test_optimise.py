@@ -1,8 +1,12 @@
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import optimize, stats
 
+import playjax as pj
+
 from truth.field_data import scipy_log_likelihood, share
+from truth.formulas import Fading
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +23,7 @@ def test_the_estimate_and_its_intervals_match_scipys_search(fitted, data):
 
         return -optimize.minimize(loss, start, method="Nelder-Mead").fun
 
-    assert fitted.converged and not fitted.notices
+    assert fitted.converged and all("smooth curve" in notice for notice in fitted.notices)
     assert fitted.log_likelihood == pytest.approx(maximum(), abs=2e-3)
     drop = 30 * np.log1p(stats.t.ppf(0.975, 57) ** 2 / 57)
     for name, ends in fitted.table[["low", "high"]].iterrows():
@@ -34,3 +38,18 @@ def test_the_estimate_and_its_intervals_match_scipys_search(fitted, data):
 def test_a_fit_that_is_cut_short_says_so(fit, other_data):
     found = fit(other_data(fading=1.5), starts=1, steps=1, intervals=False)
     assert not found.converged and "did not converge" in " ".join(found.notices)
+
+
+class Rough(Fading):
+    """Each small change in fading gives the curve other wiggles."""
+
+    def actions(self, state, t):
+        lure = 1 - self.fading * t + 0.12 * jnp.sin(300 * self.fading * (t + 1) + t**2)
+        return {"wait": pj.Action(), "play": pj.Action(reward=lure)}
+
+
+def test_a_rough_likelihood_must_fall_further_than_a_smooth_one(fitted, data):
+    rough = pj.fit(Rough(), data, "fading", temperature=1, maturity=10, starts=8)
+    usual = fitted.summary()["interval"]["drop"]
+    assert fitted.parameters["fading"]["drop"] == usual
+    assert max(x["drop"] for x in (rough.parameters | rough.observation_model).values()) > usual

@@ -45,7 +45,7 @@ def test_lengths_that_disagree_are_each_given(lengths, given, budget, question):
 )
 def test_a_length_that_the_file_settles_gets_no_question(lengths, read):
     found = read(aggregated(**lengths))
-    assert found.rows.values.tolist() == [[4, 400, 45]] and not found.notices
+    assert found.rows.values.tolist() == [[4, 400, 45, "Nib"]] and not found.notices
 
 
 def test_a_named_length_adds_consecutive_videos(budget):
@@ -74,7 +74,7 @@ def test_points_can_be_scans(read, question):
     text = aggregated([*((code, time, "NA") for code, time in moments), ("rain", 0, 90)], media=99)
     assert "--form scans" in question(text)
     found = read(text, form="scans")
-    assert found.rows.values.tolist() == [[4, 3, 1]] and found.counted
+    assert found.rows.values.tolist() == [[4, 3, 1, "Nib"]] and found.counted
 
 
 EDGES = ["10,Nib,play,START", "15,Orr,play,START", "25,Nib,play,STOP", "17,Orr,play,STOP"]
@@ -84,14 +84,17 @@ EDGES += ["50,Nib,call,POINT", "70,Nib,play,STOP", "60,Nib,play,START"]
 def test_tabular_events_are_paired(budget, question):
     head = "Observation id,age,Media duration (s),Time,Subject,Behavior,Behavior type"
     lines = [head, *(f"w1,4,200,{edge}" for edge in EDGES)]
-    assert budget("\n".join(lines)) == [[4, 400, 27]]
+    assert budget("\n".join(lines)) == [[4, 200, 25], [4, 200, 2]]
     assert "lacks its start or its stop" in question("\n".join(lines[:-1]))
 
 
 def test_older_tabular_events_have_their_variables_above(budget):
     above = "Observation id,w1\n\nindependent variables\nvariable,value\nage,4\n\n"
     head = "Total length,Time,Subject,Behavior,Status"
-    assert budget(above + "\n".join([head, *(f"200,{edge}" for edge in EDGES)])) == [[4, 400, 27]]
+    assert budget(above + "\n".join([head, *(f"200,{edge}" for edge in EDGES)])) == [
+        [4, 200, 25],
+        [4, 200, 2],
+    ]
 
 
 def time_budget(length, *rows):
@@ -119,7 +122,7 @@ def test_a_time_budgets_total_is_that_of_its_percentages(length, rows, total, bu
 
 def test_a_subject_with_nothing_coded_counts_unless_the_others_are_coded_throughout(budget):
     blank, play = ("Orr", "play", 0, 0), ("Nib", "play", 45, 5.0)
-    assert budget(time_budget("Full observation", play, blank)) == [[4, 1800, 45]]
+    assert budget(time_budget("Full observation", play, blank)) == [[4, 900, 45], [4, 900, 0]]
     assert budget(time_budget(900, play, ("Nib", "sit", 855, 95.0), blank)) == [[4, 900, 45]]
 
 

@@ -97,7 +97,7 @@ def test_play_by_another_animal_gets_no_question(budget):
 
 def test_each_watch_has_its_own_total(budget, question):
     text = "age,focal,behaviour,duration,total\n1,a,play,20,600\n1,a,play,5,600\n1,b,play,9,600"
-    assert budget(text) == [[1, 1200, 34]]
+    assert budget(text) == [[1, 600, 25], [1, 600, 9]]
     text = text.replace("focal", "session")
     assert "--column session=HEADER" in question(text)
     assert budget(text, columns={"session": "session"}) == [[1, 1200, 34]]

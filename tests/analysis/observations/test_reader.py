@@ -47,7 +47,7 @@ def rows(found):
 )
 def test_every_form_gives_the_same_rows(text, options, form, counted, read):
     found = read(text, **options)
-    assert rows(found) == [[1, 200, 10], [2, 400, 0]]
+    assert [row[:3] for row in rows(found)] == [[1, 200, 10], [2, 400, 0]]
     assert (found.form, found.counted) == (form, counted)
 
 
@@ -61,7 +61,7 @@ def test_fractions_of_a_count_are_proportions_and_other_activities_follow_it(rea
 
 def test_scans_are_tallied_by_age_whatever_their_case(read):
     text = "id,age,behaviour\na,2,REST\nb,1, Play\na,1,social play\nb,1,groom\nA,1,non-play\n"
-    assert rows(read(text)) == [[1, 4, 2, 0], [2, 1, 0, 1]]
+    assert rows(read(text, find_animals=False)) == [[1, 4, 2, 0], [2, 1, 0, 1]]
     by_animal = read(text, columns={"animal": "id"}, activities="play")
     assert rows(by_animal) == [[1, 2, 1, "a"], [1, 2, 1, "b"], [2, 1, 0, "a"]]
     coded = read(text, codes={"play": "groom", "missing": "rest"})
@@ -83,9 +83,10 @@ two\t300\t2\tCy\tcall\tPOINT\t5\tNA
 
 def test_boris_counts_each_subjects_observation_and_overlaps_once(read):
     found = read(BORIS)
-    assert rows(found) == [[1, 1200, 55], [2, 300, 0]] and not found.counted
+    assert [row[:3] for row in rows(found)] == [[1, 600, 50], [1, 600, 5], [2, 300, 0]]
+    assert found.rows["animal"].is_unique and not found.counted
     assert sorted(found.dropped.values()) == [[4, 7], [6]]
-    assert rows(read(BORIS.replace("\t300\t", "\t300.125\t")))[1] == [2, 300.125, 0]
+    assert rows(read(BORIS.replace("\t300\t", "\t300.125\t")))[2] == [2, 300.125, 0, "Cy"]
     unknown_length = BORIS.replace("\t600\t1", "\tNA\t1").replace("No focal subject", "")
     with pytest.raises(pj.InputError, match="no column gives it, and its states cover 50 s"):
         read(unknown_length)
