@@ -20,7 +20,8 @@ from playjax.io.formats import nan_to_none
 _DRAWS_FOR_THE_BAND, _MOST_DRAWS = 2000, 4_000_000
 _NOTABLE_CHANGE = 1  # in log-likelihood
 
-_shares, _budgets, _log_likelihoods = map(jax.jit, (Wiring.shares, Wiring.budgets, log_likelihoods))
+_shares, _budgets = jax.jit(Wiring.shares), jax.jit(Wiring.budgets)
+_log_likelihoods = jax.jit(log_likelihoods)
 
 
 def predictive(request: FitRequest, vector: Vector, sample: Sample) -> Predictive:
