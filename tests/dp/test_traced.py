@@ -9,7 +9,7 @@ import pytest
 from jax import lax
 
 import playjax as pj
-from playjax.analysis.fitting.objective import _StaticModel
+from playjax.analysis.fitting.curves import _Program
 from playjax.dp.traced import trace_model
 
 WAGE = 2.0
@@ -77,11 +77,11 @@ def cut_wages(monkeypatch):
 def test_an_edit_is_seen_by_the_next_call(source, cut_wages, x64):
     job, cut = cut_wages
     model = Worker(source=source, job=job)
-    before, as_fitted = pj.solve(model), _StaticModel(model)
-    assert as_fitted == _StaticModel(model)
+    before, as_fitted = pj.solve(model), _Program(model, {}, [], [])
+    assert as_fitted == _Program(model, {}, [], [])
     cut()
     assert (before.value, pj.solve(model).value) == (8, 4)
-    assert as_fitted != _StaticModel(model)
+    assert as_fitted != _Program(model, {}, [], [])
 
 
 def test_an_earlier_result_keeps_its_model_and_spoils_no_later_one(cut_wages):

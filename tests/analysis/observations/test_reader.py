@@ -64,7 +64,7 @@ def test_scans_are_tallied_by_age_whatever_their_case(read):
     assert rows(read(text, find_animals=False)) == [[1, 4, 2, 0], [2, 1, 0, 1]]
     by_animal = read(text, columns={"animal": "id"}, activities="play")
     assert rows(by_animal) == [[1, 2, 1, "a"], [1, 2, 1, "b"], [2, 1, 0, "a"]]
-    coded = read(text, codes={"play": "groom", "missing": "rest"})
+    coded = read(text, find_animals=False, codes={"play": "groom", "missing": "rest"})
     assert rows(coded) == [[1, 4, 1]] and list(coded.dropped.values()) == [[2]]
     for other in ("n,age,play\n1,1,TRUE\n2,1,no\n3,2,no", "age,act,play\n1,play,1\n1,a,\n2,a,"):
         assert rows(read(other)) == [[1, 2, 1], [2, 1, 0]]
