@@ -10,8 +10,8 @@ from playjax.analysis.fitting.posterior_result import load_posterior as load_pos
 from playjax.analysis.games.equilibrium import equilibrium as equilibrium
 from playjax.analysis.games.equilibrium_result import Equilibrium as Equilibrium
 from playjax.analysis.games.equilibrium_result import load_equilibrium as load_equilibrium
-from playjax.analysis.gradient import Gradient as Gradient
 from playjax.analysis.gradient import gradient as gradient
+from playjax.analysis.gradient_result import Gradient as Gradient
 from playjax.analysis.life import Life as Life
 from playjax.analysis.life import load as load
 from playjax.analysis.observations.reader import Observations as Observations

@@ -1,10 +1,9 @@
 """`gradient`: how one output changes with each parameter, and how far to trust that."""
 
-import dataclasses
 import functools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -19,7 +18,7 @@ from playjax.analysis.games.equilibrium import (
 )
 from playjax.analysis.games.game import Game
 from playjax.analysis.games.implicit import value_and_slopes
-from playjax.analysis.record import provenance
+from playjax.analysis.gradient_result import DERIVATIVE, NOT_FINITE, WHOLE_STEP, Gradient
 from playjax.analysis.run import read_scenario
 from playjax.analysis.sweeps import outputs
 from playjax.analysis.sweeps.design import ONE_AT_A_TIME
@@ -36,19 +35,14 @@ from playjax.dp.description import NO_PAYOFF, grid_of
 from playjax.dp.expressions import Link, TabulatedFunction
 from playjax.dp.forward import follow_cohort, notices_of_edges
 from playjax.dp.introspect import ParameterKind, Smoothness, classify_parameters
-from playjax.dp.model import names_within, value_of, with_numbers
+from playjax.dp.model import value_of, with_numbers
 from playjax.dp.options import Options
 from playjax.dp.parameters import declarations, is_list, read_count
 from playjax.dp.scenario import Scenario
 from playjax.dp.traced import trace_model
 from playjax.dp.validate import locate_infinite_slope, must_keep_its_sum, validate_model
 from playjax.errors import InputError
-from playjax.io import formats
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-DERIVATIVE, WHOLE_STEP, NOT_FINITE = "derivative", "whole step", "not finite"
 _DIFFERENTIABLE = (
     outputs.VALUE,
     outputs.LOG_VALUE,
@@ -104,112 +98,6 @@ class Target(NamedTuple):
             return getattr(solution, measure)
         found = outputs.cohort_outputs(follow_cohort(problem, solution))[self.output]
         return found if self.age is None else found[self.age]
-
-
-@dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Gradient(Mapping[str, Any]):
-    """An output's slope in each parameter, by name. `gradient` makes one.
-
-    Each entry of an array or a list by age is a key, such as `"food[2]"`. The name alone gives the
-    array of their slopes.
-
-    Attributes:
-        output: What was differentiated.
-        smooth: Its value under smooth choice.
-        exact: Its value under exact choice, with ties split. For a game or a rule of thumb, which
-            have no such choice, it is `smooth`.
-        table: A row for each parameter, the greatest elasticity first: its `value`, `slope`,
-            `elasticity` and `method`. A whole step also has its `step`, and the slopes `below` and
-            `above`. A slope that is infinite or undefined has the method `"not finite"`, and a
-            notice. A check adds the `exact` model's slope, and whether the two `agree`,
-            which is `None` where the check cannot be made.
-        notices: What a reader of the slopes should know, one line each.
-    """
-
-    model: Model
-    temperature: float
-    output: str
-    age: int | None
-    smooth: float
-    exact: float
-    table: pd.DataFrame
-    notices: tuple[str, ...]
-    scenario: Scenario = dataclasses.field(default_factory=Scenario)
-    at_equilibrium: bool = False
-
-    @property
-    def title(self) -> str:
-        """The model, any other world, ban or equilibrium, and the choice rule."""
-        about = self.scenario.describe(self.model) + "; at equilibrium" * self.at_equilibrium
-        rule = "" if self.scenario.policy else f": {Smooth(self.temperature)}"
-        return f"{self.model.title()}{about}{rule}"
-
-    def __getitem__(self, name: str) -> Any:
-        try:
-            names = names_within(self.model, name)
-        except InputError as error:
-            raise KeyError(str(error)) from None
-        slopes = np.array([self.table["slope"][each] for each in names])
-        shape = np.shape(value_of(self.model, name))
-        return slopes.reshape(shape) if shape else slopes.item()
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.table.index)
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    @property
-    def _output_label(self) -> str:
-        return self.output if self.age is None else f"{self.output} at t = {self.age}"
-
-    def printable_table(self) -> pd.DataFrame:
-        """`table`, with words where a slope that is not finite would leave a blank."""
-        is_missing = self.table["method"] == NOT_FINITE
-        shown = self.table.astype({"slope": object, "elasticity": object})
-        shown.loc[is_missing, ["slope", "elasticity"]] = NOT_FINITE
-        return shown if is_missing.any() else self.table
-
-    def summary(self) -> dict[str, Any]:
-        """The slopes and their provenance, as `playjax grad --json` prints them."""
-        finite = self.table.replace([np.inf, -np.inf], np.nan)
-        plain = finite.astype(object).where(finite.notna(), None)
-        steps = plain.loc[plain["method"] == WHOLE_STEP, ["step", "below", "above"]]
-        checks = plain[["exact", "agree"]].to_dict("index") if "agree" in plain else None
-        figures = {
-            self.output: self.smooth,
-            "gradient": plain["slope"].to_dict(),
-            "elasticity": plain["elasticity"].to_dict(),
-            "method": plain["method"].to_dict(),
-            "whole_steps": steps.to_dict("index"),
-            "check": checks,
-            "exact": formats.nan_to_none(self.exact),
-            "output": self.output,
-            "age": self.age,
-            "temperature": self.temperature,
-            "notices": list(self.notices),
-        }
-        figures |= {"equilibrium": True} if self.at_equilibrium else {}
-        rule, form = Smooth(self.temperature), formats.GRADIENT_SUMMARY
-        return figures | provenance(self.model, rule, form, scenario=self.scenario)
-
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw a tornado plot of the elasticities."""
-        from playjax.plots.tornado import plot_elasticities
-
-        return plot_elasticities(self.table, self._output_label, self.smooth, ax)
-
-    def __repr__(self) -> str:
-        shown = self.printable_table().drop(columns="step")
-        if "agree" in shown:
-            shown["agree"] = shown["agree"].map({True: "yes", False: "NO", None: "unchecked"})
-        shown = shown.dropna(axis=1, how="all")
-        table = shown.reset_index().to_string(index=False, na_rep="", float_format="{:.4g}".format)
-        against = f", against {self.exact:.6g} under exact choice"
-        against = "" if self.at_equilibrium or self.scenario.policy else against
-        heading = f"{self.title}\n{self._output_label} is {self.smooth:.6g}{against}."
-        notices = "\n".join(f"Notice: {notice}" for notice in self.notices)
-        return "\n\n".join(filter(None, [heading, table, notices]))
 
 
 def gradient(

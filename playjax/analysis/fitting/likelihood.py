@@ -157,6 +157,13 @@ def expected_shares(budgets: Any, free_time: Any, background: Any) -> Any:
     return (background + left * free_time[..., None] * budgets) * (1 - 1e-9)
 
 
+def beta_parameters(shares: Any, overdispersion: Any) -> tuple[Any, Any]:
+    """The mean and the size of each activity's beta, by stick-breaking. For NumPy or JAX."""
+    left = (1 - (shares.cumsum(1) - shares)).clip(_LEAST_SHARE)
+    size = (1 - overdispersion) / (overdispersion + _LEAST_OVERDISPERSION)
+    return (shares / left).clip(_LEAST_SHARE, 1 - _LEAST_SHARE), size[:, None] * left
+
+
 class Sticks(NamedTuple):
     """Each activity as a beta-binomial, out of the trials that the earlier ones left."""
 
@@ -168,11 +175,8 @@ class Sticks(NamedTuple):
     @classmethod
     def of(cls, sample: Sample, shares: ByActivity, overdispersion: Any) -> "Sticks":
         counts = sample.successes
-        left = jnp.maximum(1 - (shares.cumsum(1) - shares), _LEAST_SHARE)
-        size = (1 - overdispersion) / (overdispersion + _LEAST_OVERDISPERSION)
-        chance = jnp.clip(shares / left, _LEAST_SHARE, 1 - _LEAST_SHARE)
         trials = sample.trials[:, None] - (counts.cumsum(1) - counts)
-        return cls(counts, trials, chance, size[:, None] * left)
+        return cls(counts, trials, *beta_parameters(shares, overdispersion))
 
     @property
     def effective_trials(self) -> ByActivity:

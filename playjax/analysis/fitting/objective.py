@@ -109,6 +109,7 @@ class Objective:
             radii[held] = 0
         box = np.clip(start - radii, 0, 1), np.clip(start + radii, 0, 1)
         surrogate = self.surrogate_at(centre, with_curves=bool(radius))
+        # One thread compiles it, and the many calls that follow skip that check.
         self.solver.workers.call_jitted(_loss_with_gradient, surrogate, start)
         loss = functools.partial(_loss_with_gradient, surrogate)
         tolerance = _ROUGH_TOLERANCE if roughly else _TOLERANCE

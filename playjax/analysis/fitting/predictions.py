@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from playjax.analysis.fitting.likelihood import beta_parameters
+
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 
 
@@ -42,8 +44,6 @@ class Predictive(NamedTuple):
         return mean, (mean - square) / self.trials[:, None] + square - mean**2
 
     def _sticks(self, effects: Any) -> tuple[np.ndarray, np.ndarray]:
-        left = np.maximum(1 - (self.shares.cumsum(1) - self.shares), 1e-12)
-        chance = np.clip(self.shares / left, 1e-12, 1 - 1e-12)
+        chance, size = beta_parameters(self.shares, self.overdispersion)
         raised = chance * np.exp(self.animal_sd * effects)
-        size = (1 - self.overdispersion) / (self.overdispersion + 1e-10)
-        return np.clip(raised / (raised + 1 - chance), 1e-15, 1 - 1e-15), size[:, None] * left
+        return np.clip(raised / (raised + 1 - chance), 1e-15, 1 - 1e-15), size

@@ -124,9 +124,7 @@ def evaluate(
         spans = totals.whole_span(plan) if starts else totals.reachable_spans(problem)
         carried = totals.carry_totals(problem, spans, list(fields.values()))
     if goes_forward:
-        solution = solve_problem(
-            problem,
-        )
+        solution = solve_problem(problem)
 
     def read(at_start: Problem) -> Array:
         found: dict[Output, Any] = {}
