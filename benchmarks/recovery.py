@@ -94,8 +94,8 @@ def bouts(rng: Any) -> Result:
     return covers(pj.fit(MODEL, data, ["s_p"], **QUIET), truth, ["s_p", "free_time"])
 
 
-def troops(factor: float, rng: Any) -> Result:
-    """Whether a likelihood-ratio test at 5% finds that two troops differ in their free time."""
+def troops(factor: float, name: str, rng: Any) -> Result:
+    """Whether a test at 5% finds that two troops differ in one parameter."""
     animal = np.repeat(np.arange(ANIMALS), ROWS_EACH)
     age, troop = rng.uniform(0, MATURITY, len(animal)), animal % 2
     free_time = OBSERVATION["free_time"] * np.where(troop, factor, 1)
@@ -103,12 +103,12 @@ def troops(factor: float, rng: Any) -> Result:
     share = special.expit(special.logit(typical) + ANIMAL_SD * rng.normal(size=ANIMALS)[animal])
     data = counts(age, share, OBSERVATION["overdispersion"], rng).assign(animal=animal, group=troop)
     options, result = QUIET | {"temperature": 1e-3, "intervals": False}, {}
-    for name, random in ("found", True), ("found with random=False", False):
-        shared, apart = (
-            pj.fit(MODEL, data, separate=names, random=random, **options).log_likelihood
-            for names in ([], ["free_time"])
-        )
-        result[name] = float(2 * (apart - shared) > stats.chi2.ppf(0.95, 1))
+    free = [name] if name in TRUE_RANGES else []
+    for random in (True,) if free else (True, False):
+        fits = (pj.fit(MODEL, data, free, separate=x, random=random, **options) for x in ([], name))
+        test = pj.likelihood_ratio(*fits)
+        result[f"found with random={random}"] = float(test.p < 0.05)
+        result[f"by χ² with random={random}"] = float(stats.chi2.sf(test.statistic, 1) < 0.05)
     return result
 
 
@@ -179,8 +179,9 @@ CASES: dict[str, Callable[[Any], Result]] = {
     },
     **{f"seeds {k}": functools.partial(seeds, *v) for k, v in SETTINGS.items()},
     "bouts": bouts,
-    "troops alike": functools.partial(troops, 1),
-    "troops apart": functools.partial(troops, PLANTED),
+    "troops alike": functools.partial(troops, 1, "free_time"),
+    "troops with one s_p": functools.partial(troops, 1, "s_p"),
+    "troops apart": functools.partial(troops, PLANTED, "free_time"),
     "ranks": ranks,
     "grid": functools.partial(grid, 1e-3),
     "rivals of a line": functools.partial(rivals, True),

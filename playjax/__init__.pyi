@@ -4,6 +4,7 @@ from playjax.analysis.fitting.fit_result import Fit as Fit
 from playjax.analysis.fitting.fit_result import compare as compare
 from playjax.analysis.fitting.fit_result import load_fit as load_fit
 from playjax.analysis.fitting.likelihood import log_likelihood as log_likelihood
+from playjax.analysis.fitting.nested_fits import likelihood_ratio as likelihood_ratio
 from playjax.analysis.fitting.posterior import posterior as posterior
 from playjax.analysis.fitting.posterior_result import Posterior as Posterior
 from playjax.analysis.fitting.posterior_result import load_posterior as load_posterior

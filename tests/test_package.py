@@ -26,7 +26,7 @@ def test_the_public_names_are_pinned():
         *("sweep", "save_sweep", "load_sweep", "plot_sweep"),
         *("sensitivity", "Sensitivity", "thresholds"),
         *("gradient", "Gradient", "read_observations", "Observations"),
-        *("fit", "Fit", "load_fit", "compare", "log_likelihood"),
+        *("fit", "Fit", "load_fit", "compare", "likelihood_ratio", "log_likelihood"),
         *("posterior", "Posterior", "load_posterior"),
         *("learn", "Training", "Learner", "load_learner", "make_world", "Signals"),
         *("experiment", "grow", "load_finding", "Finding"),

@@ -105,6 +105,9 @@ def fit(
     ),
     maturity: str | None = option("AGE", "The age that is step T; if unset, T itself."),
     separate: str | None = option("A,B", "What is estimated for each group apart."),
+    test_groups: bool = options.switch(
+        "--test-groups", "Fit without --separate too, and test whether the groups differ."
+    ),
     lived: str | None = option(
         "A,B", "What differs only in the world lived in, by group or covariate."
     ),
@@ -163,6 +166,8 @@ def fit(
         raise InputError(
             "--against compares by AIC. With --bayes, run each model and compare evidence."
         )
+    if test_groups and (bayes or not separate):
+        raise InputError("--test-groups needs --separate, and is not for --bayes.")
 
     from playjax.analysis.fitting.fit_data import choose_activities
 
@@ -198,7 +203,7 @@ def fit(
         _sample(chosen, rows, ranges, how, out, as_json)
     else:
         how |= dict(starts=starts, steps=steps)
-        _maximise([chosen, *rivals], rows, ranges, how, intervals, out, as_json)
+        _maximise([chosen, *rivals], rows, ranges, how, intervals, test_groups, out, as_json)
 
 
 def _maximise(
@@ -207,6 +212,7 @@ def _maximise(
     ranges: dict[str, Any],
     how: dict[str, Any],
     intervals: bool,
+    test_groups: bool,
     out: str | None,
     as_json: bool,
 ) -> None:
@@ -214,6 +220,7 @@ def _maximise(
 
     from playjax.analysis.fitting.fit_result import with_rivals
     from playjax.analysis.fitting.free_parameters import read_free_ranges
+    from playjax.analysis.fitting.nested_fits import with_group_test
 
     folder = prepare_output_folder(out, "fit", ["estimates.csv", "fitted.csv", "curve.csv"])
     cache.use_compilation_cache()
@@ -225,6 +232,9 @@ def _maximise(
     result = pj.fit(chosen, rows, ranges, intervals=intervals, **how)
     others = [pj.fit(rival, rows, ranges, intervals=False, **how) for rival in rivals]
     result = with_rivals(result, others)
+    if test_groups:
+        shared = pj.fit(chosen, rows, ranges, intervals=False, **how | {"separate": []})
+        result = with_group_test(result, shared)
     if folder:
         from playjax.plots.frame import offscreen_figure
 

@@ -7,10 +7,12 @@ fall at which the interval would just have covered it. No simulation needs a sol
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
+from playjax.analysis.fitting.likelihood import ANIMAL_SD, OVERDISPERSION
 from playjax.analysis.fitting.objective import FitPoint, Objective
 
 CONFIDENCE_LEVEL = 0.95
@@ -21,7 +23,25 @@ _MOST_NUMBERS = 20_000_000
 _GOOD_ENOUGH = 0.94  # the usual fall stays if it covers so often, since a simulation is noisy
 
 
-def usual_drop(units: int, estimated: int, estimates_spread: bool) -> float:
+class Units(NamedTuple):
+    """How many parts of the data are independent, and the degrees of freedom left among them."""
+
+    count: int
+    freedom: int
+
+
+def independent_units(
+    estimated: Sequence[str], cells: int, animals: int | None, groups: int
+) -> Units | None:
+    """`None` if no spread is estimated. `cells` counts each row once for each activity."""
+    if animals and any(name.startswith(ANIMAL_SD) for name in estimated):
+        return Units(animals, max(animals - groups, 1))  # age varies within them, so uses up none
+    if OVERDISPERSION in estimated:
+        return Units(max(cells, 2), max(cells - len(estimated) + 1, 1))
+    return None
+
+
+def usual_drop(units: Units | None) -> float:
     """How far a smooth log-likelihood falls at the ends of an interval.
 
     With few independent units, an estimated spread is too small. The correction is the one that
@@ -29,11 +49,10 @@ def usual_drop(units: int, estimated: int, estimates_spread: bool) -> float:
     """
     from scipy import stats
 
-    if not estimates_spread:
+    if units is None:
         return float(stats.chi2.ppf(CONFIDENCE_LEVEL, 1) / 2)
-    freedom = max(units - (estimated - 1), 1)
-    ratio = stats.f.ppf(CONFIDENCE_LEVEL, 1, freedom) / freedom
-    return float(max(units, 2) / 2 * np.log1p(ratio))
+    ratio = stats.f.ppf(CONFIDENCE_LEVEL, 1, units.freedom) / units.freedom
+    return float(units.count / 2 * np.log1p(ratio))
 
 
 def drop_factors(objective: Objective, known: Sequence[FitPoint]) -> Float[np.ndarray, " entries"]:
@@ -66,7 +85,7 @@ def drop_factors(objective: Objective, known: Sequence[FitPoint]) -> Float[np.nd
     losses = ((means @ across) ** 2).sum(1) / 2 - data @ across @ means.T
     losses -= losses.min(1, keepdims=True)
 
-    usual = usual_drop(0, 0, estimates_spread=False)
+    usual = usual_drop(None)
     for index in np.flatnonzero(layout.is_estimated):
         gaps = vectors[None, :, index] - vectors[truths, None, index]
         if shapes_curve[index]:  # an interval spans all that is plausible, on both sides

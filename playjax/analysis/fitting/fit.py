@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from playjax.analysis.fitting import diagnostics
-from playjax.analysis.fitting.calibration import CONFIDENCE_LEVEL, usual_drop
+from playjax.analysis.fitting.calibration import CONFIDENCE_LEVEL, independent_units, usual_drop
 from playjax.analysis.fitting.fit_result import Fit, aic_score, rank_by_aic
 from playjax.analysis.fitting.fitted_tables import fitted_curves, fitted_rows, interpolation_error
 from playjax.analysis.fitting.free_parameters import TEMPERATURE
@@ -110,13 +110,11 @@ def fit(
 
 
 def _usual_drop(request: FitRequest) -> float:
-    """With animals' effects, it is the animals that are independent."""
     layout, data = request.layout, request.data
     pairs = zip(layout.parameters, layout.is_estimated, strict=True)
-    estimated = [parameter.base for parameter, is_estimated in pairs if is_estimated]
-    if ANIMAL_SD in estimated and data.animals:  # age varies within them, so it uses up none
-        return usual_drop(data.animals, len(layout.groups) + 1, estimates_spread=True)
-    return usual_drop(data.sample.successes.size, len(estimated), OVERDISPERSION in estimated)
+    estimated = [parameter.name for parameter, is_estimated in pairs if is_estimated]
+    cells = data.sample.successes.size
+    return usual_drop(independent_units(estimated, cells, data.animals, len(layout.groups)))
 
 
 def _summarise(request: FitRequest, optimum: Optimum, seed: int, drop: float | None) -> Any:

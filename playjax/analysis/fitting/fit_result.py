@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _RESULTS = ["activity", "observed", "fitted", "residual"]
+_GROUP_TEST = (
+    "Against groups that are alike: likelihood ratio {statistic:.2f}, df {df}, p = {p:.2g}."
+)
 
 
 class Fit:
@@ -159,6 +162,7 @@ class Fit:
         intervals = ", with 95% intervals by profile likelihood" * bool(stored["interval"]["drop"])
         how = "estimated" if stored["temperature_estimated"] else "fixed"
         starts, count = stored["starts"], len(self.rows) // len(self._activities)
+        tested = [_GROUP_TEST.format(**stored["group_test"])] if "group_test" in stored else []
         return "\n\n".join(
             [
                 f"{describe_join(stored, count)}\nStep T is age "
@@ -169,6 +173,7 @@ class Fit:
                     index=False, na_rep="", float_format="{:.4g}".format
                 ),
                 comparison.to_string(index=False, float_format="{:.2f}".format),
+                *tested,
                 "\n".join(f"Notice: {notice}" for notice in self.notices),
             ]
         ).strip()
