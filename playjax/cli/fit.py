@@ -233,7 +233,8 @@ def _maximise(
     others = [pj.fit(rival, rows, ranges, intervals=False, **how) for rival in rivals]
     result = with_rivals(result, others)
     if test_groups:
-        shared = pj.fit(chosen, rows, ranges, intervals=False, **how | {"separate": []})
+        alike: dict[str, Any] = how | {"separate": []}
+        shared = pj.fit(chosen, rows, ranges, intervals=False, **alike)
         result = with_group_test(result, shared)
     if folder:
         from playjax.plots.frame import offscreen_figure

@@ -26,7 +26,7 @@ _GOOD_ENOUGH = 0.94  # the usual fall stays if it covers so often, since a simul
 class Units(NamedTuple):
     """How many parts of the data are independent, and the degrees of freedom left among them."""
 
-    count: int
+    size: int
     freedom: int
 
 
@@ -52,7 +52,7 @@ def usual_drop(units: Units | None) -> float:
     if units is None:
         return float(stats.chi2.ppf(CONFIDENCE_LEVEL, 1) / 2)
     ratio = stats.f.ppf(CONFIDENCE_LEVEL, 1, units.freedom) / units.freedom
-    return float(units.count / 2 * np.log1p(ratio))
+    return float(units.size / 2 * np.log1p(ratio))
 
 
 def drop_factors(objective: Objective, known: Sequence[FitPoint]) -> Float[np.ndarray, " entries"]:

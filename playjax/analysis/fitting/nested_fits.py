@@ -50,7 +50,7 @@ def likelihood_ratio(simpler: Fit, fuller: Fit) -> LikelihoodRatio:
     units = independent_units(names, len(fuller.rows), many["animals"], groups)
     if units is None:
         return LikelihoodRatio(statistic, df, None, float(stats.chi2.sf(statistic, df)))
-    ratio = math.expm1(min(statistic / units.count, 700)) * units.freedom / df
+    ratio = math.expm1(min(statistic / units.size, 700)) * units.freedom / df
     p = float(stats.f.sf(ratio, df, units.freedom))
     return LikelihoodRatio(statistic, df, units.freedom, p)
 
