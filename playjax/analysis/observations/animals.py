@@ -1,18 +1,17 @@
 """A table with a row for each animal, joined to the observations by the animals' names."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from playjax.analysis.observations.columns import AGE, ANIMAL, BORN, GROUP, ColumnRoles, rank_header
+from playjax.analysis.observations.columns import AGE, ANIMAL, BORN, GROUP, ColumnRoles
 from playjax.analysis.observations.field_table import FieldTable
+from playjax.analysis.observations.identity import name_keys
 from playjax.analysis.observations.words import name_key, show_names
 from playjax.errors import InputError
 from playjax.io.dates import DateStyle, read_dates
 from playjax.io.table_reader import TextTable, first_row
 
-_WHOLE_NUMBER = re.compile(r"^0*(\d+?)([.,]0*)?$")
 _ROLES = (BORN, GROUP, AGE)  # what a table of animals can give
 
 
@@ -51,7 +50,8 @@ class AnimalTable:
         """Find the columns of names, and add to the observations those that the user named."""
         pairs = [(n, k) for n in self._name_columns(field) for k in self._key_columns(field, n)]
         found = {
-            (n, k): _names(field.table, n).isin(set(_names(self.table, k)) - {""}) for n, k in pairs
+            (n, k): name_keys(field.table, n).isin(set(name_keys(self.table, k)) - {""})
+            for n, k in pairs
         }
         most = max((rows.sum() for rows in found.values()), default=0)
         best = [pair for pair in pairs if found[pair].sum() == most]
@@ -88,7 +88,7 @@ class AnimalTable:
                 f"{self.table.header[key]!r}. Mend the spelling, or add a row for each. An animal "
                 "that is listed with NA is left out."
             )
-        names = _names(self.table, key)[self._is_seen(field)]
+        names = name_keys(self.table, key)[self._is_seen(field)]
         facts = [some[0] for role, some in self.columns.used.items() if role != ANIMAL]
         for rows in names[names.duplicated(keep=False)].groupby(names).groups.values():
             twice = (
@@ -117,47 +117,14 @@ class AnimalTable:
 
     def _rows(self, field: FieldTable, column: int, key: int) -> pd.Series:
         """Each observation's row in this table."""
-        listed = _names(self.table, key).drop_duplicates()
+        listed = name_keys(self.table, key).drop_duplicates()
         row_of = {name: row for row, name in listed.items() if name}
-        return _names(field.table, column).map(row_of).astype(float)
+        return name_keys(field.table, column).map(row_of).astype(float)
 
     def _spread(self, field: FieldTable, values: pd.Series) -> pd.Series:
         rows = self._rows(field, field.columns.used[ANIMAL][0], self.columns.used[ANIMAL][0])
         return rows.map(values.to_dict())
 
     def _is_seen(self, field: FieldTable) -> pd.Series:
-        seen = set(_names(field.table, field.columns.used[ANIMAL][0]).unique()) - {""}
-        return _names(self.table, self.columns.used[ANIMAL][0]).isin(seen)
-
-
-def _names(table: TextTable, column: int) -> pd.Series:
-    """Names as they are compared. A spreadsheet turns 007 into 7, and pandas 7 into 7.0."""
-    text = table.text(column)
-    return text.map({name: _WHOLE_NUMBER.sub(r"\1", name_key(name)) for name in text.unique()})
-
-
-def find_animal_column(field: FieldTable) -> None:
-    """Give the role to the column whose header suits it. Rows of one animal are not independent."""
-    columns, numberings = field.columns, dict[bytes, int]()
-    suiting = sorted(
-        columns.suiting(ANIMAL), key=lambda n: rank_header(field.table.header[n], ANIMAL) or 0
-    )
-    for column in suiting:
-        names = field.name_keys(column)
-        is_row_number = names.is_unique and bool(rank_header(field.table.header[column], ANIMAL))
-        if (names != "").any() and not (is_row_number and len(suiting) > 1):
-            numberings.setdefault(
-                pd.factorize(names)[0].tobytes(), column
-            )  # a name and its code agree
-    if len(numberings) > 1:
-        raise columns.choice(ANIMAL, list(numberings.values()))
-    for column in numberings.values():
-        columns.used[ANIMAL], is_blank = [column], field.table.text(column) == ""
-        if is_blank.mean() >= 0.5:
-            remedy = "Fill it in on every row, or leave it out with --column unused=HEADER."
-            field.refuse(is_blank, column, lambda _: f"the animal has no name. {remedy}")  # noqa: B023
-        elif is_blank.any():
-            field.notices.append(
-                f"No animal is named in {is_blank.sum():,} of the rows, so a fit takes those as "
-                "independent."
-            )
+        seen = set(name_keys(field.table, field.columns.used[ANIMAL][0]).unique()) - {""}
+        return name_keys(self.table, self.columns.used[ANIMAL][0]).isin(seen)

@@ -64,11 +64,15 @@ def interpret_codes(
     for code in stated.keys() - spelling.keys():
         raise InputError(f"In {field.table.source}, {code!r} is not among {show_names(codes)}.")
     others = [code for code in codes if meanings[code] == OTHER and name_key(code) not in stated]
-    if unsure := [code for code in others if main not in stated.values() and mentions(code, main)]:
-        field.faults.append(
-            f"It is not clear whether these count as {main}: {show_names(unsure)}. Name all "
-            f"that do with --code {main}=CODE."
-        )
+    doubts = {
+        name: f"It is not clear whether these count as {name}: {show_names(unsure)}. Name all "
+        f"that do with --code {name}=CODE."
+        for name in activities
+        if name not in stated.values() and (unsure := [c for c in others if mentions(c, name)])
+    }
+    field.unread |= {k: doubts[k] for k in activities[1:] if k in doubts and k in meanings.values()}
+    if main in doubts:
+        field.faults.append(doubts[main])
     elif main not in meanings.values():
         field.faults.append(
             f"No behaviour in {columns.header(BEHAVIOUR)!r} is {main}; they are "

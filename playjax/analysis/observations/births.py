@@ -5,6 +5,7 @@ import pandas as pd
 from playjax.analysis.observations.animals import AnimalTable
 from playjax.analysis.observations.columns import ANIMAL, BORN, DATE
 from playjax.analysis.observations.field_table import FieldTable
+from playjax.analysis.observations.identity import is_unnamed
 from playjax.analysis.observations.words import show_names
 from playjax.errors import unknown_name
 from playjax.io.dates import DateStyle, read_dates, show_day
@@ -79,8 +80,9 @@ def read_ages_from_dates(
     if BORN in used and animals:
         refuse_other_birth(births[-1], animals.table.source)
     if BORN in used and ANIMAL in used:
-        refuse_other_birth(born.groupby(names).transform("first"), "an earlier row")
-        born = born.groupby(names).transform("first")
+        first = born.groupby(names).transform("first").mask(is_unnamed(names), born)
+        refuse_other_birth(first, "an earlier row")
+        born = first
     field.refuse(
         seen < born,
         used[DATE][0],

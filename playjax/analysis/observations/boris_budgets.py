@@ -19,18 +19,20 @@ def read_time_budget(
     """Each row's seconds of each activity, and each subject's total on its first row."""
     columns = field.columns
     unpaired = field.text(AMOUNT).str.upper() == "UNPAIRED"
-    is_needed = (next(iter(doing.values())) | unseen)[unpaired.index]
-    boris.refuse_unpaired(field, unpaired, is_needed)
+    for name, chosen in doing.items():
+        with field.checking(name):
+            boris.refuse_unpaired(field, unpaired, (chosen | unseen)[unpaired.index])
     field.drop(unpaired, "its state has no duration")
     has_occurred = boris.text_under(field, *boris.OCCURRENCES).str.contains("[1-9]")
-    field.refuse(
-        is_needed[has_occurred.index] & has_occurred & ~(field.sum_columns(AMOUNT) > 0),
-        columns.used[AMOUNT][0],
-        lambda _: (
-            "this behaviour occurred, but has no duration. Fill it in; or, if its events are "
-            "points that mark scans, export aggregated events and use --form scans."
-        ),
+    is_untimed = has_occurred & ~(field.sum_columns(AMOUNT) > 0)
+    remedy = (
+        "this behaviour occurred, but has no duration. Fill it in; or, if its events are points "
+        "that mark scans, export aggregated events and use --form scans."
     )
+    for name, chosen in doing.items():
+        with field.checking(name):
+            is_needed = (chosen | unseen)[is_untimed.index]
+            field.refuse(is_needed & is_untimed, columns.used[AMOUNT][0], lambda _: remedy)
     session = boris.sessions(field, keys)
     seconds, unseen = field.sum_columns(AMOUNT).fillna(0), unseen[session.index]
     rows = pd.DataFrame({name: seconds.where(chosen, 0) for name, chosen in doing.items()})

@@ -30,12 +30,18 @@ def check_types(field: FieldTable, activity: str, rows: pd.Series, are_scans: bo
     is_point = _types(field) == "POINT"
     has_points, has_states = is_point[rows].any(), not is_point[rows].all()
     if are_scans and has_states and not has_points:
-        field.faults.append(f"No point event is {activity}. Leave out --form scans.")
+        fault = f"No point event is {activity}. Leave out --form scans."
     elif not are_scans and (is_point.all() or (has_points and not has_states)):
-        field.faults.append(
+        fault = (
             f"It has only point events{f' of {activity}' * (not is_point.all())}, which take no "
             "time. If each is a scan, use --form scans; otherwise, export state events."
         )
+    else:
+        return
+    if activity == field.activities[0]:
+        field.faults.append(fault)
+    else:
+        field.unread.setdefault(activity, fault)
 
 
 def read_scans(
@@ -71,7 +77,9 @@ def read_states(
     read = _pair_states if kind == boris.TABULAR else _read_durations
     seconds, is_point = read(field, session, start), _types(field) == "POINT"
     is_untimed = seconds.isna() & ~is_point
-    boris.refuse_unpaired(field, is_untimed, next(iter(doing.values()))[session.index] | unseen)
+    for name, chosen in doing.items():
+        with field.checking(name):
+            boris.refuse_unpaired(field, is_untimed, chosen[session.index] | unseen)
     seconds = seconds.where(~is_point, 0).fillna(0)
 
     def time_in(chosen: pd.Series) -> pd.Series:
@@ -109,7 +117,9 @@ def _start_times(field: FieldTable) -> pd.Series:
 
 def _read_durations(field: FieldTable, session: pd.DataFrame, start: pd.Series) -> pd.Series:
     paired = field.table.only(field.text(AMOUNT).str.upper() != "UNPAIRED")
-    return FieldTable(paired, {}).quantities(field.columns.used[AMOUNT][0]).reindex(session.index)
+    return (
+        FieldTable(paired, {}, ()).quantities(field.columns.used[AMOUNT][0]).reindex(session.index)
+    )
 
 
 def _pair_states(field: FieldTable, session: pd.DataFrame, time: pd.Series) -> pd.Series:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from playjax.analysis.observations import sight
-from playjax.analysis.observations.columns import MISSING, ROLES, TOTAL, rank_header
+from playjax.analysis.observations.columns import COVARIATE, MISSING, ROLES, TOTAL, rank_header
 from playjax.analysis.observations.field_table import FieldTable
 from playjax.analysis.observations.words import (
     COUNT_WORDS,
@@ -41,8 +41,10 @@ def find_budget_columns(field: FieldTable, activities: Sequence[str]) -> list[st
     columns.assign(main)
     for activity in others:
         found = columns.candidates(activity)
-        if len(found) == 1 and any(map(looks_numeric, field.table.text(found[0]).unique())):
-            columns.assign(activity)
+        cells = (cell for column in found for cell in field.table.text(column).unique())
+        if any(map(looks_numeric, cells)) or any(map(field.is_yes_or_no, found)):
+            with field.checking(activity):
+                columns.assign(activity)
     unseen = sight.find_sight_columns(
         field, not (TOTAL in columns.used or columns.candidates(TOTAL))
     )
@@ -113,9 +115,13 @@ def is_one_zero(field: FieldTable, activity: str) -> bool:
 def read_one_zero(field: FieldTable, activities: Sequence[str]) -> pd.DataFrame:
     """Each row as one sample, whatever its length."""
     field.columns.used.pop(TOTAL, None)
-    for column in field.columns.used[activities[0]]:
-        remedy = "with --form scans, this must be 1 or 0, or yes or no. Mend it, or leave that out."
-        field.refuse(~field.quantities(column).isin([0, 1]), column, lambda _: remedy)  # noqa: B023
+    blank = "this is empty, and a tally would count it as no. Write 0 or 1, or remove the row."
+    remedy = "with --form scans, this must be 1 or 0, or yes or no. Mend it, or leave that out."
+    for activity in activities:
+        with field.checking(activity):
+            for column in field.columns.used[activity]:
+                field.refuse(field.quantities(column).isna(), column, lambda _: blank)
+                field.refuse(~field.quantities(column).isin([0, 1]), column, lambda _: remedy)
     rows = {name: field.sum_columns(name).clip(upper=1) for name in activities}
     return pd.DataFrame({TOTAL: 1.0} | rows)
 
@@ -129,21 +135,27 @@ def read_budgets(
         is_empty = (field.sum_columns(TOTAL) == 0) & (field.sum_columns(main) == 0)
         field.drop(is_empty, "its total is zero")
     total = field.sum_columns(TOTAL) if TOTAL in used else pd.Series(1.0, field.table.cells.index)
-    _require_more_than_yes_or_no(field, main, given_form)
-    if not given_form:
-        _require_like_units(field, main)
+    for activity in activities:
+        with field.checking(activity):
+            _require_more_than_yes_or_no(field, activity, given_form)
+            if not given_form:
+                _require_like_units(field, activity)
     form = given_form or _stated_form(field, main) or _likeliest_form(field, main, total)
     if TOTAL not in used and form not in _FULL_SHARE and not is_one_zero(field, main):
         raise _no_total_error(field)
 
     rows = {TOTAL: total, main: _read_amount(field, main, form, total)}
-    for activity in activities[1:]:
+    if form == COUNTS:
+        for role in (role for role in (TOTAL, main) if role in used):
+            _require_whole(field, role, rows[role])
+    for activity in (name for name in activities[1:] if name not in field.unread):
         own_form = _secondary_form(field, activity, main, form)
         rows[activity] = _read_amount(field, activity, own_form, total)
-    if form == COUNTS:
-        remedy = "this is not a whole count. If these are times, use --form durations."
-        for role in (role for role in (TOTAL, main) if role in used):
-            field.refuse(rows[role] % 1 > 0, used[role][0], lambda _: remedy)
+        with field.checking(activity):
+            if own_form == COUNTS:
+                _require_whole(field, activity, rows[activity])
+            elif own_form == DURATIONS and not given_form:
+                _require_times(field, activity, main)
     is_sample = TOTAL in used and not _measures_time(field, TOTAL) and _is_whole(total)
     is_sample = is_sample and not total.isin(_FULL_SHARE.values()).all()
     if TOTAL in used or form in _FULL_SHARE:
@@ -155,6 +167,24 @@ def read_budgets(
         form,
         bool(form == COUNTS or (form in _FULL_SHARE and is_sample)),
     )
+
+
+def _require_whole(field: FieldTable, role: str, counts: pd.Series) -> None:
+    remedy = "this is not a whole count. If these are times, use --form durations."
+    field.refuse(counts % 1 > 0, field.columns.used[role][0], lambda _: remedy)
+
+
+def _require_times(field: FieldTable, activity: str, main: str) -> None:
+    """Beside whole times, fractions from 0 to 1 may be shares."""
+    if TOTAL not in field.columns.used:
+        raise _no_total_error(field)
+    values = field.sum_columns(activity)
+    may_be_shares = values.max() <= 1 and not (_is_whole(values) or _stated_form(field, activity))
+    if may_be_shares and _is_whole(field.sum_columns(main)):
+        raise InputError(
+            f"In {field.table.source}, column {field.columns.header(activity)!r} runs from 0 to 1. "
+            "If these are shares, put 'share' in its header; if times, use --form durations."
+        )
 
 
 def _read_time_unseen(
@@ -189,23 +219,25 @@ def _shortfall(field: FieldTable, whole: pd.Series | float) -> float:
 
     They are those that are read, with or without the other columns of numbers.
     """
-    read = sum(
-        field.sum_columns(role).fillna(0) for role in field.columns.used if role not in ROLES
-    )
+    used = field.columns.used
+    read = sum(field.sum_columns(name).fillna(0) for name in field.activities if name in used)
     others = [
         numbers.fillna(0)
         for column, numbers in field.free_quantities().items()
         if all(rank_header(field.table.header[column], role) is None for role in ROLES)
     ]
+    # A covariate may be one of the parts, as the time spent grooming is.
+    kept = [field.quantities_if_any(used[role][0]) for role in used if role.startswith(COVARIATE)]
+    with_kept = others + [numbers.fillna(0) for numbers in kept if numbers is not None]
     return min(
         float(np.max(abs(parts - whole) / np.maximum(whole, 1e-9)))
-        for parts in (read, sum(others, read))
+        for parts in (read, sum(others, read), sum(with_kept, read))
     )
 
 
 def _require_more_than_yes_or_no(field: FieldTable, activity: str, form: str | None) -> None:
     """Beside a total, 1 may say only that the activity was seen at all."""
-    used, values = field.columns.used, field.sum_columns(activity)
+    used, values = field.columns.used, field.sum_columns(activity).dropna()
     if TOTAL not in used or (field.sum_columns(TOTAL) == 1).all():
         return
     is_words = any(map(field.is_yes_or_no, used[activity]))

@@ -38,6 +38,7 @@ ROLES = (
     "unused",
 )
 AGE, DATE, BORN, TOTAL, BEHAVIOUR, AMOUNT, GROUP, ANIMAL, SESSION, MISSING, UNUSED = ROLES
+COVARIATE = "covariate "  # and its name
 _ROLE_SYNONYMS = {"behavior": BEHAVIOUR, "duration": AMOUNT, "count": AMOUNT, "id": ANIMAL}
 _ROLE_SYNONYMS |= {"birth": BORN, "dob": BORN}
 # A date may lie in three columns, and an animal has a column in each of two tables.
@@ -55,7 +56,7 @@ _LAYOUT = "((dd?mm?|mm?dd?)yy(yy)?|yy(yy)?mmdd)?"
 _BIRTH = "(birth|born|hatch(ed|ing)?|naissance|nacimiento|nascimento|nascita|geburts?|geboorte)"
 _WHO = (
     "(animal|focal|subject|individual|indiv|ind|infant|juvenile|child|kid|pup|cub|calf|foal|chick|"
-    "monkey|individuo|individu|sujeto|sujet|tier)"
+    "monkey|anim|subj|participant|individuo|individu|sujeto|sujet|tier)"
 )
 _LABEL = "(id|name|code|no|nr|number|tag|identity|nombre|nom|nome)"
 # By role, the headers of each rank, with their words run together.

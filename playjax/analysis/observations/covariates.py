@@ -1,11 +1,13 @@
 """Columns of numbers, such as rainfall, that are kept beside each row for a fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
 from playjax.analysis.observations.ages import AGE_FROM, AGE_TO
-from playjax.analysis.observations.columns import ROLES
+from playjax.analysis.observations.animals import AnimalTable
+from playjax.analysis.observations.columns import COVARIATE, ROLES
 from playjax.analysis.observations.field_table import FieldTable, show_runs
 from playjax.errors import InputError
 from playjax.io.cells import clean_text, looks_numeric
@@ -15,15 +17,21 @@ _TAKEN = (AGE_FROM, AGE_TO, "activity", "observed", "fitted", "residual")
 
 
 def claim_covariates(
-    field: FieldTable, headers: Sequence[str] | str, activities: Sequence[str]
+    field: FieldTable, headers: Any, animals: AnimalTable | None
 ) -> dict[str, int]:
     """Each one's column, which no other role will now be given."""
     columns = {}
-    for name in [headers] if isinstance(headers, str) else headers:
-        if name.casefold() in (*ROLES, *activities, *_TAKEN):
+    if isinstance(headers, str) or not isinstance(headers, Iterable):
+        headers = [] if headers is None else [headers]
+    for name in dict.fromkeys(map(str, headers)):
+        if name.casefold() in (*ROLES, *field.activities, *_TAKEN):
             raise InputError(f"A covariate cannot be called {name}. Copy it to another header.")
-        columns[name] = field.columns.look_up(clean_text(name))
-        field.columns.used[f"covariate {name}"] = [columns[name]]
+        role, header = COVARIATE + name, clean_text(name)
+        if animals and animals.columns.matching(header) and not field.columns.matching(header):
+            animals.columns.used[role] = [animals.columns.look_up(header)]
+            animals.lend(field, role)
+        columns[name] = field.columns.look_up(header)
+        field.columns.used[role] = [columns[name]]
     return columns
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
@@ -30,18 +30,34 @@ class FieldTable:
     """What is known of a table so far.
 
     Attributes:
+        activities: Those that are sought. The first is required.
         faults: What rules the table out, a sentence each.
+        unread: What rules a later activity out, by its name.
         dropped: The numbers of the rows left out, by reason.
         flags: The columns that say yes or no to a row's being in sight.
     """
 
-    def __init__(self, table: TextTable, stated: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, table: TextTable, stated: Mapping[str, Sequence[str]], activities: Sequence[str]
+    ) -> None:
         self.table, self.columns = table, ColumnRoles(table, stated)
+        self.activities = activities
+        self.unread: dict[str, str] = {}
         self.notices: list[str] = []
         self.faults: list[str] = []
         self.dropped: dict[str, list[int]] = {}
         self.flags: set[int] = set()
         self._quantities: dict[int, pd.Series] = {}
+
+    @contextlib.contextmanager
+    def checking(self, activity: str) -> Iterator[None]:
+        """An error about a later activity waits for a fit that needs that activity."""
+        try:
+            yield
+        except InputError as error:
+            if activity == self.activities[0]:
+                raise
+            self.unread.setdefault(activity, str(error))
 
     def add_column(self, header: str, text: pd.Series) -> int:
         self.table = self.columns.table = self.table.with_column(header, text)

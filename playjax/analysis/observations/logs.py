@@ -35,10 +35,13 @@ def read_events(
     is_flagged = sight.find_sight_columns(field, AMOUNT not in used)
     is_blank = rows_without_behaviour(field) & ~is_flagged
     field.drop(is_blank, f"{columns.header(BEHAVIOUR)!r} is missing")
-    is_needed = rows_with(field, meanings, activities[0]) | rows_with(field, meanings, MISSING)
     if AMOUNT in used and has_totals(field):
         remedy = "this is missing, and the total would count it as none. Fill it in."
-        field.refuse(is_needed & (field.text(AMOUNT) == ""), used[AMOUNT][0], lambda _: remedy)
+        is_empty = field.text(AMOUNT) == ""
+        for name in activities:
+            is_needed = rows_with(field, meanings, name) | rows_with(field, meanings, MISSING)
+            with field.checking(name):
+                field.refuse(is_needed & is_empty, used[AMOUNT][0], lambda _: remedy)
     field.drop_missing(AMOUNT)
     if not form and not field.table.cells.empty:
         check = require_own_amounts if AMOUNT in used else require_no_amount

@@ -8,9 +8,17 @@ from typing import Any
 
 import pandas as pd
 
-from playjax.analysis.observations import ages, behaviours, boris, boris_events, budgets, logs
+from playjax.analysis.observations import (
+    ages,
+    behaviours,
+    boris,
+    boris_events,
+    budgets,
+    identity,
+    logs,
+)
 from playjax.analysis.observations.amounts import find_amount
-from playjax.analysis.observations.animals import AnimalTable, find_animal_column
+from playjax.analysis.observations.animals import AnimalTable
 from playjax.analysis.observations.births import read_age_unit, read_ages_from_dates
 from playjax.analysis.observations.boris_budgets import read_time_budget
 from playjax.analysis.observations.columns import (
@@ -61,6 +69,7 @@ class Observations:
         dropped: The numbers of the rows left out, by reason.
         notices: What was assumed, one line each.
         age_unit: The unit of the ages, if they were worked out from dates.
+        unread: Why an activity after the first was left out. A fit that needs it stops with that.
     """
 
     rows: pd.DataFrame
@@ -74,6 +83,7 @@ class Observations:
     notices: tuple[str, ...]
     age_unit: str | None = None
     covariates: tuple[str, ...] = ()
+    unread: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def summary(self) -> dict[str, Any]:
         """The rows and how they were read, as `playjax data --json` prints them."""
@@ -109,7 +119,7 @@ def read_observations(
     age_classes: Mapping[str, Any] | None = None,
     codes: Mapping[str, str | Sequence[str]] | None = None,
     activities: Sequence[str] | str = USUAL_ACTIVITIES,
-    covariates: Sequence[str] | str = (),
+    covariates: Sequence[str | int] | str | None = (),
     find_animals: bool = True,
     animals: Any = None,
     age_unit: str | None = None,
@@ -130,11 +140,12 @@ def read_observations(
             `"percentages"`. Or `"scans"`, if each row is one scan.
         age_classes: For each class an age, `(from, to)`, or `None` to leave it out.
         codes: The behaviours that count as each activity, as `"missing"` or as `"other"`.
-        activities: What to read. The first is required, and the others are read if present.
+        activities: What to read. The first is required. The others are read if they are present
+            and pass the same checks.
         covariates: The headers of columns of numbers to keep, for a fit's `covariates`.
         find_animals: Whether to look for the animals' column by its header, if none is named.
         animals: A table with a row for each animal, of any kind that `source` can be. It can give
-            the date of birth, the group or the age.
+            the date of birth, the group, the age or a covariate.
         age_unit: For ages from dates, `"days"` (the default), `"weeks"`, `"months"` or `"years"`.
         date_order: `"dmy"`, `"mdy"` or `"ymd"`, if the dates could be read in several orders.
         date_system: 1904, if serial numbers count from that year and the file does not say so.
@@ -158,11 +169,11 @@ def read_observations(
     if export := boris.export_kind(table):
         table = boris.prepare(table)
     listed = _load_animals(animals, table, stated, animals_sheet, decimal)
-    field = FieldTable(table, listed.left_over if listed else stated)
+    field = FieldTable(table, listed.left_over if listed else stated, names)
     if listed:
         listed.join(field)
 
-    kept = claim_covariates(field, covariates, names)
+    kept = claim_covariates(field, covariates, listed)
     ages.find_age(field, classes, listed, has_unit=age_unit is not None)
     by_event = _has_a_row_for_each_event(field, names[0], bool(meanings), export)
     export = export if by_event else None
@@ -184,8 +195,8 @@ def read_observations(
         session = [boris.text_under(field, "Observation id"), boris.subjects(field)]
         when = field.columns.used.get(AGE) or field.columns.used[DATE]
         require_filled_in(field, when[0], session if export else [])
-    field.drop_missing(ANIMAL)
     if listed:
+        field.drop_missing(ANIMAL)
         listed.require_each_once(field)
     ages.drop_rows_without_age(field, classes)
     for role in (GROUP, *([] if by_event else [TOTAL] * (form != logs.SCANS) + names[:1])):
@@ -198,9 +209,11 @@ def read_observations(
     else:
         keys = ages.read_ages(field, classes)
     if find_animals and ANIMAL not in field.columns.used:
-        find_animal_column(field)
-    for role in (role for role in (GROUP, ANIMAL) if role in field.columns.used):
-        keys[role] = field.labels(field.columns.used[role][0])
+        identity.find_animal_column(field)
+    if GROUP in field.columns.used:
+        keys[GROUP] = field.labels(field.columns.used[GROUP][0])
+    if ANIMAL in field.columns.used:
+        keys[ANIMAL] = identity.read_animals(field, may_split=find_animals and not listed)
     keys = keys.assign(**{name: read_covariate(field, n) for name, n in kept.items()})
 
     has_total = TOTAL in field.columns.used and field.columns.header(TOTAL).lower() == TOTAL
@@ -208,19 +221,23 @@ def read_observations(
     if by_event:
         amounts, form, counted = _read_by_event(field, keys, names, meanings, form, export)
     else:
-        budgets.require_no_rival(field, names[0])
+        for name in names:
+            with field.checking(name):
+                budgets.require_no_rival(field, name)
         if form == logs.SCANS or (not form and budgets.is_one_zero(field, names[0])):
             amounts, form, counted = budgets.read_one_zero(field, names), logs.SCANS, True
         else:
             amounts, form, counted = budgets.read_budgets(field, names, form)
-    rows = keys.join(amounts, how="inner")
+    rows, names = keys.join(amounts, how="inner"), [k for k in names if k not in field.unread]
     if form not in budgets.FORMS:
         rows = rows.groupby(list(keys), as_index=False).sum()
         rows = rows[rows[TOTAL] > 1e-9]
         rows[names] = rows[names].clip(0, rows[TOTAL], axis=0)  # sums of seconds have rounded
     _require_rows(field, rows)
     if ANIMAL in rows:
-        rows[ANIMAL] = rows[ANIMAL].where(rows[ANIMAL] != "")
+        rows[ANIMAL] = rows[ANIMAL].mask(identity.is_unnamed(rows[ANIMAL]))
+    elif find_animals and not export:
+        identity.suggest_animal_column(field)
     if not is_told and (rows[names[0]] == rows[TOTAL]).all():
         raise field.error(
             f"Every row is all {names[0]}, so the time without it seems to be missing. Name the "
@@ -228,6 +245,9 @@ def read_observations(
             "write 0 in them."
         )
 
+    for name, why in field.unread.items():
+        field.columns.used.pop(name, None)
+        field.notices.append(f"{name} is not read. {why}")
     used = {role: field.columns.header(role) for role in field.columns.used if role != UNUSED}
     if listed and BORN in listed.columns.used:
         used.setdefault(BORN, listed.columns.header(BORN))
@@ -243,6 +263,7 @@ def read_observations(
         (*dict.fromkeys(field.notices), *_dropped_notices(field)),
         unit if is_dated else None,
         tuple(kept),
+        field.unread,
     )
 
 
@@ -330,8 +351,9 @@ def _find_event_columns(
         find_amount(field)
     meanings = behaviours.interpret_codes(field, activities, codes)
     if export in (boris.AGGREGATED, boris.TABULAR):
-        rows = behaviours.rows_with(field, meanings, activities[0])
-        boris_events.check_types(field, activities[0], rows, are_scans=bool(form))
+        for name in (k for k in activities if k == activities[0] or k in meanings.values()):
+            rows = behaviours.rows_with(field, meanings, name)
+            boris_events.check_types(field, name, rows, are_scans=bool(form))
     return meanings
 
 
