@@ -1,5 +1,6 @@
 """Field data as a fit needs them: the rows before maturity, as counts on the model's steps."""
 
+import dataclasses
 import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from playjax.analysis.observations.ages import AGE_FROM, AGE_TO
 from playjax.analysis.observations.columns import AGE, ANIMAL, GROUP, TOTAL
+from playjax.analysis.observations.identity import with_troop
 from playjax.analysis.observations.reader import Observations, read_observations
 from playjax.analysis.sweeps.ranges import read_names
 from playjax.dp import Model
@@ -113,11 +115,7 @@ def read_fit_data(
         options: dict[str, Any] = {"columns": {GROUP: GROUP} if by_group else None}
         options |= {"activities": activities, "covariates": covariates, "find_animals": random}
         observations = read_observations(observations, **options)
-    for name in (name for name in activities if name not in observations.rows):
-        raise InputError(
-            f"The observations have no {name}. Name its column with --column {name}=HEADER or its "
-            f"code with --code; in Python, read them with activities={list(activities)!r}."
-        )
+    observations = _with_each(observations, activities)
     for name in (name for name in covariates if name not in observations.covariates):
         raise InputError(f"The observations have no {name}. Read them with covariates=[{name!r}].")
     if maturity is None and observations.age_unit:
@@ -137,7 +135,10 @@ def read_fit_data(
     _require_room(rows, activities, observations.source)
     scales = {name: _scale_of(rows[name]) for name in covariates}
     animal = _number_animals(rows) if random else None
-    rows = rows if by_group else rows.drop(columns=GROUP, errors="ignore")
+    if GROUP in rows and not by_group:
+        if ANIMAL in rows:
+            rows = rows.assign(**{ANIMAL: with_troop(rows[ANIMAL], rows[GROUP])})
+        rows = rows.drop(columns=GROUP)
     trials = total = rows[TOTAL].to_numpy(float)
     if not observations.counted:
         trials = np.maximum(np.round(PARTS_IN_A_ROW * total / np.median(total)), 1)
@@ -157,6 +158,24 @@ def read_fit_data(
         np.ones(len(rows)),
     )
     return FitData(observations, activities, maturity, rows, sample, scales)
+
+
+def _with_each(observations: Observations, activities: Sequence[str]) -> Observations:
+    """The rows that give every one of these activities."""
+    rows, notices = observations.rows, list(observations.notices)
+    for name in activities:
+        if name not in rows:
+            raise InputError(
+                observations.unread.get(name)
+                or f"The observations have no {name}. Name its column with --column {name}=HEADER "
+                f"or its code with --code; in Python, read them with activities={[*activities]!r}."
+            )
+        if (is_blank := rows[name].isna()).all():
+            raise InputError(f"In {observations.source}, no row is left with {name}. Fill it in.")
+        if count := int(is_blank.sum()):
+            notices.append(f"Dropped {count:,} row{'s' * (count > 1)}: {name} is missing.")
+            rows = rows[~is_blank]
+    return dataclasses.replace(observations, rows=rows, notices=tuple(notices))
 
 
 def _require_room(rows: pd.DataFrame, activities: Sequence[str], source: str) -> None:

@@ -13,7 +13,7 @@ from playjax.analysis.fitting.predictions import Predictive
 from playjax.analysis.observations.reader import Observations
 from playjax.analysis.printing import text_as_html
 from playjax.analysis.sweeps.ranges import Range
-from playjax.dp.parameters import read_count
+from playjax.dp.parameters import read_count, read_number
 from playjax.errors import InputError, require_known, unknown_name
 from playjax.io import formats
 from playjax.io.files import PathLike, staged_file, write_json
@@ -84,7 +84,7 @@ class Fit:
         return compare([self])
 
     def estimates(
-        self, group: str | None = None, at: Mapping[str, float] | None = None
+        self, group: str | None = None, at: Mapping[str, float | str] | None = None
     ) -> dict[str, float]:
         """The fitted values of the model's own parameters, ready for `model.replace`.
 
@@ -200,6 +200,8 @@ def describe_join(stored: Mapping[str, Any], rows: int) -> str:
     lines = [f"{stored['title']}, fitted to {activity} in {source}"]
     if stored["animals"]:
         lines.append(f"Each of the {stored['animals']:,} animals has an effect of its own.")
+    else:
+        lines.append("The rows are taken as independent, with no effects of animals.")
     if stored["lived"]:
         lines.append(f"The policy evolved at the model's own {', '.join(stored['lived'])}.")
     for name, about in stored["covariates"].items():
@@ -218,15 +220,18 @@ def values_at(stored: Mapping[str, Any], entries: Any, group: Any, at: Any) -> d
     """The model's own parameters for a group, at some values of the covariates."""
     own = [e for e in entries.values() if e["name"] != "temperature"]
     groups = list(dict.fromkeys(e["group"] for e in own if e["group"] is not None))
+    if groups and group is None:
+        raise InputError(f"The values differ by group. Name one, as in estimates({groups[0]!r}).")
     if groups and group not in groups:
         raise unknown_name("group", group, groups)
     values = {e["name"]: e["estimate"] for e in own if e["group"] in (None, group)}
-    require_known(
-        "covariate", at or {}, [about["column"] for about in stored["covariates"].values()]
-    )
+    if not isinstance(at := {} if at is None else at, Mapping):
+        raise InputError('at takes a value by covariate, as in {"rain": 900}.')
+    require_known("covariate", at, [about["column"] for about in stored["covariates"].values()])
+    at = {column: read_number(column, value) for column, value in at.items()}
     for name, about in stored["covariates"].items():
         slope, span = values.pop(slope_name(name, about["column"]), None), Range(*about["range"])
-        if slope is not None and about["column"] in (at or {}):
+        if slope is not None and about["column"] in at:
             rise = float(slope * (at[about["column"]] - about["mean"]) / about["sd"])
             values[name] = float(span.at(shifted(position_of(span, values[name]), rise)))
     return values
@@ -240,7 +245,9 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
     if len({fit._stored["data_digest"] for _, fit in named}) > 1:
         raise InputError(
             "These fits are to different rows, so their AICs cannot be compared. Fit the same "
-            "data, and leave out the same rows past maturity."
+            "data, and leave out the same rows past maturity. Scans and bouts are tallied by "
+            "covariate, group and animal, so read them once, with read_observations(..., "
+            "covariates=[...]) and any columns=, and give that to every fit."
         )
     entries = [fit._stored["score"] | ({"name": name} if name else {}) for name, fit in named]
     rivals = [rival for _, fit in named for rival in fit._stored["rivals"].values()]

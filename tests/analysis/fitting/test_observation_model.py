@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize, special, stats
 
 import playjax as pj
+from playjax.analysis.fitting.diagnostics import diagnose_data
+from playjax.analysis.fitting.fit_data import read_fit_data
 from playjax.analysis.fitting.predictions import Predictive
 
 from truth.field_data import STEPS, repeated_animals, share
@@ -209,3 +211,37 @@ def test_the_animals_column_is_found_by_its_header(header):
     with pytest.raises(pj.InputError, match="column for animal could be"):
         pj.read_observations(table | {"infant": ["x", "x", "y"]})
     assert "animal" in pj.read_observations(table | {"infant": [7, 8, 7]}).rows
+
+
+def test_a_row_that_lacks_a_later_activity_is_left_out(budgets, x64):
+    counts = budgets[["play", "forage"]].assign(rest=400 - budgets["play"] - budgets["forage"])
+    expected = stats.dirichlet_multinomial.logpmf(counts, 199 * three_activities(), 400)[2:].sum()
+    blank = budgets.assign(forage=budgets["forage"].where(budgets.index > 1))
+    settings = SETTINGS | dict(background=[0.01, 0.1], overdispersion=0.005)
+    found = pj.log_likelihood(Three(), blank, activity=["play", "forage"], **settings)
+    assert found == pytest.approx(expected, abs=1e-5)
+    notices = diagnose_data(read_fit_data(Three(), blank, ["play", "forage"], 10), True)
+    assert list(notices) == ["Dropped 2 rows: forage is missing."]
+
+
+@pytest.mark.parametrize("columns", [None, {"group": "group"}])
+def test_animals_numbered_alike_in_two_troops_stay_apart(columns, fit, animals, with_animals):
+    alike = animals.assign(animal=animals["animal"] % 6, group=animals["animal"] // 6)
+    found = fit(pj.read_observations(alike, columns=columns), starts=1, intervals=False)
+    assert found.log_likelihood == pytest.approx(with_animals.log_likelihood, abs=0.01)
+    for rows in found.rows, found.simulate().rows:
+        assert pd.factorize(rows["animal"])[0].tolist() == animals["animal"].tolist()
+    assert "independent" not in repr(found)
+
+
+def test_estimates_and_comparisons_say_what_they_need(with_animals):
+    stored = with_animals.summary()
+    entry, about = stored["parameters"]["fading"], {"column": "rain", "mean": 800, "sd": 100}
+    slope = entry | {"name": "fading:rain", "estimate": np.log(3)}
+    stored["parameters"] = {"fading": entry | {"estimate": 1.0, "group": "a"}, "fading:rain": slope}
+    found = pj.Fit(stored | {"covariates": {"fading": about | {"range": [0, 2, "linear"]}}})
+    assert found.estimates("a", at={"rain": "900"}) == pytest.approx({"fading": 1.5})
+    with pytest.raises(pj.InputError, match=r"as in estimates\('a'\)"):
+        found.estimates()
+    with pytest.raises(pj.InputError, match=r"read them once.*covariates="):
+        pj.compare([with_animals, pj.Fit(stored | {"data_digest": ""})])
