@@ -31,7 +31,7 @@ _CODES = option(
     flag="--code",
 )
 _ACTIVITY = option("A,B", "The activity, or several; play if unset.")
-_ANIMALS = option("FILE", "A table of animals, with their dates of birth or their groups.")
+_ANIMALS = option("FILE", "A table of animals, with their dates of birth, groups or covariates.")
 _AGE_UNIT = option("UNIT", "For ages from dates: days, weeks, months or years; days if unset.")
 _DATE_ORDER = option("ORDER", "dmy, mdy or ymd, if the dates could be read in several orders.")
 _DATE_SYSTEM = option("YEAR", "1904, if serial numbers of dates count from that year.")
@@ -45,6 +45,9 @@ def data(
     age_classes: list[str] | None = _AGE_CLASSES,
     codes: list[str] | None = _CODES,
     activity: str | None = _ACTIVITY,
+    covariates: list[str] | None = option(
+        "[NAME=]COLUMN", "A column of numbers to keep. May be repeated.", flag="--covariate"
+    ),
     animals: str | None = _ANIMALS,
     age_unit: str | None = _AGE_UNIT,
     date_order: str | None = _DATE_ORDER,
@@ -61,6 +64,7 @@ def data(
         age_classes,
         codes,
         activity,
+        covariates=[text.split("=", 1)[-1].strip() for text in covariates or []],
         form=form,
         animals=animals,
         age_unit=age_unit,
@@ -134,8 +138,8 @@ def fit(
     animal_sd: str | None = _fixed("the spread between animals, in log odds"),
     temperature: str = options.SMOOTH_TEMPERATURE,
     settings: list[str] | None = options.SETTINGS,
-    starts: str = option("N", "How many local searches.", "4"),
-    steps: str = option("N", "The most steps in each.", "60"),
+    starts: str | None = option("N", "How many local searches; 4 if unset."),
+    steps: str | None = option("N", "The most steps in each; 60 if unset."),
     seed: str = option("N", "Fixes where to look first.", "0"),
     intervals: bool = typer.Option(True, help="Find 95% intervals."),
     columns: list[str] | None = _COLUMNS,
@@ -162,6 +166,12 @@ def fit(
     beliefs = options.parse_pairs("--prior", priors, "s_p=beta:2:2")
     if (beliefs or particles) and not bayes:
         raise InputError("--prior and --particles are for a posterior. Add --bayes.")
+    search = {name: n for name, n in dict(starts=starts, steps=steps).items() if n is not None}
+    if bayes and (search or not intervals):
+        raise InputError(
+            "--starts, --steps and --no-intervals are for a search, which --bayes does not make. "
+            "Leave them out; --particles sets the effort."
+        )
     if bayes and rivals:
         raise InputError(
             "--against compares by AIC. With --bayes, run each model and compare evidence."
@@ -202,7 +212,7 @@ def fit(
         how |= {"priors": beliefs} | ({"particles": particles} if particles else {})
         _sample(chosen, rows, ranges, how, out, as_json)
     else:
-        how |= dict(starts=starts, steps=steps)
+        how |= search
         _maximise([chosen, *rivals], rows, ranges, how, intervals, test_groups, out, as_json)
 
 

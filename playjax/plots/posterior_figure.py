@@ -1,10 +1,12 @@
 """A joint posterior: each parameter's draws on the diagonal, and each pair's below it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from playjax.plots import frame, style
 
@@ -17,6 +19,7 @@ def posterior_figure(
     title: str,
     draws: pd.DataFrame,
     prior: pd.DataFrame,
+    on_log_scale: Collection[str],
     notices: Sequence[str],
     new_figure: Callable[..., Figure],
 ) -> Figure:
@@ -32,16 +35,21 @@ def posterior_figure(
             if column > row:
                 ax.set_visible(False)
                 continue
+            is_log = across in on_log_scale
+            ax.set_xscale("log" if is_log else "linear")
             if column < row:
+                ax.set_yscale("log" if up in on_log_scale else "linear")
                 ax.scatter(draws[across], draws[up], 3, color=style.SERIES[0], alpha=0.4, lw=0)
+                _set_ticks(ax.yaxis, draws[up])
             else:
-                _, edges, _ = ax.hist(
-                    draws[across], _BINS, color=style.SERIES[0], label="posterior"
-                )
+                values = np.log(draws[across]) if is_log else draws[across]
+                edges = np.histogram_bin_edges(values, _BINS)
+                counts, edges = np.histogram(values, edges)[0], np.exp(edges) if is_log else edges
+                ax.stairs(counts, edges, fill=True, color=style.SERIES[0], label="posterior")
                 expected = np.histogram(prior[across], edges)[0] * len(draws) / len(prior)
                 ax.stairs(expected, edges, baseline=None, color="black", label="prior")
                 ax.set_yticks([])
-            ax.locator_params(nbins=3)
+            _set_ticks(ax.xaxis, draws[across])
             ax.tick_params(labelsize=6.5, labelleft=column == 0)
             ax.tick_params(axis="x", labelrotation=45)
             ax.set_xlabel(across if row == len(names) - 1 else "", size=7)
@@ -49,3 +57,14 @@ def posterior_figure(
         figure.legend(*panels[0, 0].get_legend_handles_labels(), loc=(0.8, 0.82))
         frame.add_notices(figure, notices)
     return figure
+
+
+def _set_ticks(axis: Axis, values: pd.Series) -> None:
+    """A few, also on a log scale that spans no two powers of ten."""
+    is_log = axis.get_scale() == "log"
+    span = values.max() / values.min() if is_log else 1
+    steps = (1,) if span > 100 else (1, 3)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=5) if span > 10 else MaxNLocator(3))
+    if is_log:
+        axis.set_minor_locator(NullLocator())
+        axis.set_major_formatter(StrMethodFormatter("{x:g}"))

@@ -1,6 +1,8 @@
 """`posterior`: check the request, sample, and gather the result."""
 
 import math
+import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,7 @@ from playjax.analysis.fitting.layout import wire
 from playjax.analysis.fitting.likelihood import ANIMAL_SD, BACKGROUND, FREE_TIME, OVERDISPERSION
 from playjax.analysis.fitting.posterior_checkpoint import PosteriorCheckpoint, digest_of
 from playjax.analysis.fitting.posterior_result import Posterior, variable_name
-from playjax.analysis.fitting.priors import read_priors, tabulate
+from playjax.analysis.fitting.priors import free_name, read_priors, tabulate
 from playjax.analysis.fitting.request import FitRequest, read_request
 from playjax.analysis.fitting.rivals import fit_rivals
 from playjax.analysis.fitting.smc import (
@@ -40,6 +42,7 @@ _FEWEST_PARTICLES, _MOST_PARTICLES = 50, 1_000_000
 _FEWEST_EFFECTIVE = 100
 _UNCHANGED = 0.15  # the widest gap between the prior's distribution function and the posterior's
 _PRIOR_DRAWS = 4000
+_STAGES_TO_FINISH = 4  # the last stage makes several times as many moves
 _MOST_POINTWISE = 20_000_000
 
 
@@ -84,12 +87,17 @@ def posterior(
     free = read_free(free)
     for name in (name for name in ranges if free.get(name) is not None):
         raise InputError(f"{name} has a range in free and another as its prior. Give one of them.")
+    for name in (name for name in ranges if free_name(model, name) != name):
+        raise InputError(
+            f"The activities share one range, so give it for {free_name(model, name)}; or give "
+            f"{name} a distribution, such as beta:1:20."
+        )
     fixed = {FREE_TIME: free_time, BACKGROUND: background, OVERDISPERSION: overdispersion}
     with jax.enable_x64(True):
         request = read_request(
             model,
             observations,
-            dict.fromkeys(distributions) | free | ranges,
+            {free_name(model, name): None for name in distributions} | free | ranges,
             fixed=fixed | {ANIMAL_SD: animal_sd},
             maturity=maturity,
             separate=separate,
@@ -103,7 +111,7 @@ def posterior(
         )
         if not request.layout.estimated_count:
             raise InputError("Every parameter is fixed, so there is no posterior. Free one.")
-        table, texts = tabulate(request.layout, distributions)
+        table, texts = tabulate(request.model, request.layout, distributions)
         size = len(request.objective.wiring.curve) * request.model.T * len(request.data.activities)
         job, remedy = f"A posterior of {count:,} particles", "Ask for fewer."
         require_bytes(40.0 * count * size, job, remedy, host_memory())
@@ -122,22 +130,31 @@ def posterior(
 
 def _sample(sampler: Sampler, header: Any, checkpoint: Any, subject: str, shown: bool) -> Particles:
     file = None if checkpoint is None else PosteriorCheckpoint(Path(checkpoint).expanduser())
+    found = file.read(header, sampler) if file else None
+    if shown:
+        how = f"resuming after stage {found.stage} of {checkpoint}" if found else "compiling"
+        wait = " The time left is known after two stages." * (not found or found.power < 1)
+        print(f"{subject}: {how}.{wait}", file=sys.stderr, flush=True)
     with Progress(subject, shown) as bar:
-        found = (file and file.read(header, sampler)) or sampler.start()
-        first = found.stage
+        found, times = found or sampler.start(), [time.monotonic()]
         while found.power < 1:
-            before, found = found.power, sampler.advance(found)
+            found = sampler.advance(found)
             if file:
                 file.write(header, found)
-            # The power rises by about one factor at each stage, and the last takes longer.
-            left = (
-                math.log(found.power) / math.log(before / found.power)
-                if 0 < before < found.power
-                else 12
-            )
-            bar.total = found.stage - first + min(left, 30) + 2 * (found.power < 1)
-            bar.advance()
+            times.append(time.monotonic())
+            if len(took := np.diff(times[1:])) and found.power < 1:  # the first stage compiles
+                left = _stages_left(found.power, int(sampler.free.sum()))
+                bar.update(found.stage / (found.stage + left), left * max(took.mean(), took[-1]))
+    if shown:
+        print(f"Sampled in {found.stage} stages. Fitting the rivals.", file=sys.stderr, flush=True)
     return found
+
+
+def _stages_left(power: float, dimensions: int) -> float:
+    """As for a normal likelihood. The early stages rise faster, so their pace would mislead."""
+    kept = 0.5 ** (2 / dimensions)
+    rise = (1 + math.sqrt(1 - kept)) / kept  # the factor that halves the effective sample
+    return -math.log(max(power, 1e-30)) / math.log(rise) + _STAGES_TO_FINISH
 
 
 def _summarise(
@@ -158,7 +175,7 @@ def _summarise(
         values = p.range.at(column)
         middle, low, high = np.quantile(values, [0.5, tail, 1 - tail]).tolist()
         entries[p] = {"estimate": middle, "low": low, "high": high, "sd": float(values.std())}
-        entries[p] |= {"name": p.name, "group": p.group, "prior": prior}
+        entries[p] |= {"name": p.name, "group": p.group, "prior": prior, "scale": p.range.scale}
 
     def as_dataset(table: np.ndarray) -> xr.Dataset:
         columns = zip(layout.parameters, table.T, sampler.free, strict=True)

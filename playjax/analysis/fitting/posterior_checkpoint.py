@@ -12,7 +12,7 @@ from playjax.analysis.fitting.smc import Particles, Sampler
 from playjax.io import formats
 from playjax.io.files import staged_file
 from playjax.io.formats import Header
-from playjax.io.resumable import ResumableResults, ResumeError
+from playjax.io.resumable import ResumableResults, ResumeError, value_differences
 
 _PARTICLES_CHECKED = 16
 
@@ -29,9 +29,13 @@ class PosteriorCheckpoint(ResumableResults):
         return header
 
     def differences(self, stored: Header, header: Header) -> Iterator[str]:
-        for key in sorted(header.keys() - {"playjax_version", "source", "model"}):
-            if stored.get(key) != header[key]:
-                yield f"its {key.replace('_', ' ')} was another"
+        digests = ("data_digest", "data")  # any setting may change these, so they come last
+        for key in sorted(header.keys() - {"playjax_version", "source", "model", *digests}):
+            name = {"priors": "prior", "particles": "count of particles"}.get(key, key)
+            for difference in value_differences(stored.get(key), header[key], name):
+                yield difference.replace("its prior.", "its prior for ")
+        if any(stored.get(key) != header[key] for key in digests):
+            yield "it was made from other data"
 
     def read(self, header: Header, sampler: Sampler) -> Particles | None:
         """Some particles are solved again, which shows an edit to the model's code."""

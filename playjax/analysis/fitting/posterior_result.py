@@ -27,7 +27,7 @@ class Posterior:
 
     Attributes:
         parameters: For each free parameter, its median as the `estimate`, the `low` and `high` of
-            its central 95% interval, its `sd`, and its `prior` in words.
+            its central 95% interval, its `sd`, its `prior` in words, and its range's `scale`.
         observation_model: The same for the settings of the observation model.
         draws: In ArviZ's layout, as one chain: `posterior`, `prior`, `sample_stats`,
             `observed_data`, and the `log_likelihood` of each row or else of each animal.
@@ -54,7 +54,7 @@ class Posterior:
         return table[["estimate", "low", "high", "sd", "prior"]].rename_axis("parameter")
 
     def estimates(
-        self, group: str | None = None, at: Mapping[str, float] | None = None
+        self, group: str | None = None, at: Mapping[str, float | str] | None = None
     ) -> dict[str, float]:
         """The medians of the model's own parameters, as `Fit.estimates` gives them."""
         return values_at(self._stored, self.parameters, group, at)
@@ -100,7 +100,9 @@ class Posterior:
 
         draws, prior = (self._groups[name].to_dataframe() for name in ("posterior", "prior"))
         title = f"{self._stored['title']}: the joint posterior"
-        return posterior_figure(title, draws, prior, self.notices, new_figure)
+        entries = self.parameters.items()
+        on_log = [variable_name(label) for label, entry in entries if entry.get("scale") == "log"]
+        return posterior_figure(title, draws, prior, on_log, self.notices, new_figure)
 
 
 def load_posterior(path: PathLike) -> Posterior:

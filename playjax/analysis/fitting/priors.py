@@ -1,5 +1,6 @@
 """Priors, as maps from a standard normal variable to a position along a parameter's range."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,8 +10,11 @@ import numpy as np
 from jax.scipy.special import ndtr
 from jaxtyping import Array, Float
 
-from playjax.analysis.fitting.layout import ParameterLayout, position_of
-from playjax.analysis.sweeps.ranges import Range, make_range
+from playjax.analysis.fitting.free_parameters import TEMPERATURE
+from playjax.analysis.fitting.layout import FreeParameter, ParameterLayout, position_of
+from playjax.analysis.fitting.likelihood import FOR_EACH_ACTIVITY, OBSERVATION_MODEL
+from playjax.analysis.sweeps.ranges import by_entry, declaration_of, make_range
+from playjax.dp import Model
 from playjax.dp.parameters import read_number
 from playjax.errors import InputError, require_known, show_given
 
@@ -46,7 +50,7 @@ def read_priors(given: Any) -> tuple[dict[str, Any], dict[str, tuple[Any, str]]]
     for name, prior in given.items():
         parts = prior.split(":") if isinstance(prior, str) else prior
         if hasattr(prior, "ppf") and hasattr(prior, "cdf"):
-            distributions[name] = prior, _describe(prior)
+            distributions[name] = _require_frozen(name, prior), _describe(prior)
         elif not isinstance(parts, list | tuple) or len(parts) not in (2, 3):
             raise InputError(
                 f"Cannot read the prior {name} = {show_given(prior)}. Give LOW:HIGH, LOW:HIGH:log, "
@@ -59,12 +63,22 @@ def read_priors(given: Any) -> tuple[dict[str, Any], dict[str, tuple[Any, str]]]
     return ranges, distributions
 
 
+def free_name(model: Model, name: str) -> str:
+    """What a prior frees: for one activity's setting, such as `background_play`, that of all."""
+    bases = [base for base in FOR_EACH_ACTIVITY if str(name).startswith(f"{base}_")]
+    return bases[0] if bases and not hasattr(model, name) else name
+
+
 def tabulate(
-    layout: ParameterLayout, distributions: Mapping[str, tuple[Any, str]]
+    model: Model, layout: ParameterLayout, distributions: Mapping[str, tuple[Any, str]]
 ) -> tuple[Priors, list[str]]:
     """The priors, and each entry's in words."""
     quantiles = np.asarray(ndtr(np.linspace(-_FARTHEST, _FARTHEST, _POINTS)))
     positions, texts, is_even = [], [], []
+    as_given = [name for p in layout.parameters for name in (p.name, p.base)]
+    as_given += [name for name in distributions if free_name(model, name) != name]
+    distributions = by_entry(model, distributions, as_given)
+    unused = dict.fromkeys(distributions)
     for parameter in layout.parameters:
         span = parameter.range
         key = (
@@ -78,21 +92,51 @@ def tabulate(
             texts.append(f"uniform, {span}" if span.low < span.high else "fixed")
         else:
             distribution, text = distributions[key]
-            positions.append(
-                position_of(span, distribution.ppf(_cut(key, distribution, text, span, quantiles)))
-            )
+            unused.pop(key, None)
+            if not _is_mostly_within(distribution, span.low, span.high):
+                can_widen = _is_mostly_within(distribution, *_limits(model, parameter))
+                wider = ", or give the parameter a wider range in free" * can_widen
+                raise InputError(
+                    f"Most of the prior for {key}, {text}, lies outside its range, {span}. Move or "
+                    f"narrow the prior{wider}."
+                )
+            low, high = distribution.cdf([span.low, span.high])
+            positions.append(position_of(span, distribution.ppf(low + (high - low) * quantiles)))
             texts.append(f"{text}, within {span._replace(scale='linear')}")
+    for name in unused:
+        raise InputError(
+            f"The prior for {name} applies to nothing. Leave it out, or name one of: "
+            f"{', '.join(layout.indices)}."
+        )
     return Priors(np.array(positions), np.array(is_even)), texts
 
 
-def _cut(name: str, distribution: Any, text: str, span: Range, quantiles: Any) -> np.ndarray:
-    low, high = distribution.cdf([span.low, span.high])
-    if not high - low >= 1 - _MOST_OUTSIDE:
+def _is_mostly_within(distribution: Any, low: float, high: float) -> bool:
+    """One that is centred on an end, as a half-normal is, means only its inner half."""
+    median = float(distribution.ppf(0.5))
+    meant = 0.5 if median in (low, high) or median == 0 < low else 1
+    return bool(np.diff(distribution.cdf([low, high]))[0] >= meant * (1 - _MOST_OUTSIDE))
+
+
+def _limits(model: Model, parameter: FreeParameter) -> list[float]:
+    """The widest range that it could be given."""
+    if parameter.covariate or parameter.base == TEMPERATURE:
+        return [-math.inf if parameter.covariate else 0, math.inf]
+    declared = OBSERVATION_MODEL.get(parameter.base) or declaration_of(model, parameter.base)
+    return [float(np.min(getattr(model, x) if isinstance(x, str) else x)) for x in declared.ends]
+
+
+def _require_frozen(name: str, distribution: Any) -> Any:
+    try:
+        median = distribution.ppf(0.5)
+    except TypeError:
+        median = math.nan
+    if np.ndim(median) or not math.isfinite(median):
         raise InputError(
-            f"Most of the prior for {name}, {text}, lies outside its range, {span}. Move the "
-            "prior, or give the parameter a wider range in free."
+            f"The prior for {name} needs one valid number for each of its own parameters, as in "
+            "scipy.stats.beta(2, 5)."
         )
-    return low + (high - low) * quantiles
+    return distribution
 
 
 def _named(name: str, kind: str, *numbers: Any) -> tuple[Any, str]:

@@ -8,6 +8,7 @@ from scipy import special, stats
 
 import playjax as pj
 from playjax.analysis.fitting.smc import Sampler
+from playjax.parallel import Progress
 
 from truth import formulas
 from truth.field_data import STEPS, share
@@ -121,3 +122,36 @@ def test_a_bad_prior_exits_2(prior, message, playjax, small_flags, tmp_path):
     (tmp_path / "d.csv").write_text("age,total,play\n1,10,2\n2,10,1\n")
     code, _, err = playjax("fit", 1, tmp_path / "d.csv", *small_flags, "--bayes", "--prior", prior)
     assert code == 2 and message in err
+
+
+@pytest.mark.parametrize("flag", ["--starts=4", "--steps=9", "--no-intervals"])
+def test_the_options_of_a_search_are_refused(flag, playjax):
+    code, _, err = playjax("fit", 1, "d.csv", "--bayes", flag)
+    assert code == 2 and "are for a search" in err
+
+
+def test_it_says_that_it_resumes_and_which_prior_differs(data, tmp_path, capsys):
+    path = shutil.copy(SAMPLES / "posterior-format-1.checkpoint", tmp_path)
+    found = sample(data, particles=50, checkpoint=path)
+    assert f"resuming after stage {np.load(path)['stage']} " in capsys.readouterr().err
+    assert "rows are taken as independent" in repr(found)
+    with pytest.raises(
+        pj.InputError, match=r"its prior for fading is normal\(0.5, 0.3\).*not beta"
+    ):
+        sample(data, particles=50, checkpoint=path, priors=PRIORS | {"fading": "beta:2:2"})
+
+
+def test_a_range_on_a_log_scale_is_drawn_on_one(data):
+    priors = PRIORS | {"unread": (1e-4, 1, "log")}
+    panels = np.reshape(sample(data, particles=50, priors=priors).plot().axes, (3, 3))
+    for n, ax in enumerate(panels[-1]):
+        expected = "log" if ax.get_xlabel() == "unread" else "linear"
+        assert ax.get_xscale() == expected and (n == 0 or panels[n, 0].get_yscale() == expected)
+    assert "log" in [ax.get_xscale() for ax in panels[-1]]
+
+
+def test_the_work_left_is_not_underestimated(data, monkeypatch):
+    shares = []
+    monkeypatch.setattr(Progress, "update", lambda _, share, seconds: shares.append(share))
+    stages = sample(data, particles=50).summary()["stages"]
+    assert len(shares) == stages - 2 > 0 and (shares <= np.arange(2, stages) / stages).all()
