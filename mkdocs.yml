@@ -44,6 +44,7 @@ nav:
       - learner.md
       - learner-design.md
       - worlds.md
+      - extending.md
       - learner-results.md
       - growing-up.md
       - experiments.md

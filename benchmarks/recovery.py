@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import blackjax
 import jax
 import numpy as np
 import pandas as pd
@@ -127,7 +128,37 @@ def curves_on_a_grid(temperature: float) -> tuple[dict[str, np.ndarray], np.ndar
     return axes, swept["play_conditional"].fillna(0).values
 
 
-def grid(temperature: float, rng: Any) -> Result:
+def tempered(data: pd.DataFrame, temperature: float) -> tuple[dict[str, np.ndarray], float]:
+    options = QUIET | OBSERVATION | {"temperature": temperature}
+    found = pj.posterior(MODEL, data, priors=TRUE_RANGES, **options)
+    return {x: found.draws["posterior"][x].values[0] for x in TRUE_RANGES}, found.log_evidence
+
+
+@jax.enable_x64(True)
+def nuts(data: pd.DataFrame, temperature: float) -> tuple[dict[str, np.ndarray], float]:
+    """A rival sampler: four chains from the prior, of 100 steps to adapt and 100 draws each."""
+    observations, (low, high) = pj.read_observations(data), np.array([*TRUE_RANGES.values()]).T
+    options = OBSERVATION | {"temperature": temperature, "maturity": MATURITY}
+
+    def values(point: Any) -> dict[str, Any]:
+        return dict(zip(TRUE_RANGES, (low + (high - low) * jax.nn.sigmoid(point)).T, strict=True))
+
+    def log_density(point: Any) -> Any:
+        prior = jax.scipy.stats.logistic.logpdf(point).sum()
+        return prior + pj.log_likelihood(MODEL.replace(**values(point)), observations, **options)
+
+    def chain(keys: Any) -> Any:
+        adaptation = blackjax.window_adaptation(blackjax.nuts, log_density, max_num_doublings=5)
+        (state, tuned), _ = adaptation.run(keys[0], jax.random.logistic(keys[1], (2,)), 100)
+        sampler = blackjax.nuts(log_density, **tuned)
+        run = blackjax.util.run_inference_algorithm(keys[2], sampler, 100, initial_state=state)
+        return run[1][0].position
+
+    points = jax.lax.map(chain, jax.random.split(jax.random.key(0), (4, 3))).reshape(-1, 2)
+    return jax.device_get(values(points)), np.nan
+
+
+def grid(sampler: Any, temperature: float, rng: Any) -> Result:
     """Against SciPy's beta-binomial on a fine grid, with the observation model known."""
     _, data = draw(TRUE_RANGES, temperature, rng)
     (axes, curves), (free_time, background, correlation) = (
@@ -141,15 +172,14 @@ def grid(temperature: float, rng: Any) -> Result:
         1 / correlation - 1,
     )
     heights = stats.betabinom.logpmf(data["play"], SCANS, size * share, size * (1 - share)).sum(-1)
-    options = QUIET | OBSERVATION | {"temperature": temperature}
-    found = pj.posterior(MODEL, data, priors=TRUE_RANGES, **options)
-    error = found.log_evidence - special.logsumexp(heights, b=1 / heights.size)
+    found, log_evidence = sampler(data, temperature)
+    error = log_evidence - special.logsumexp(heights, b=1 / heights.size)
     result, mass = (
         {"evidence error": error, "size of evidence error": abs(error)},
         special.softmax(heights),
     )
     for n, (name, points) in enumerate(axes.items()):
-        draws, edges = found.draws["posterior"][name].values[0], points + np.diff(points)[0] / 2
+        draws, edges = found[name], points + np.diff(points)[0] / 2
         gaps = mass.sum(1 - n).cumsum() - (draws[:, None] <= edges).mean(0)
         result[f"widest gap in the distribution of {name}"] = np.abs(gaps).max()
     return result
@@ -183,7 +213,9 @@ CASES: dict[str, Callable[[Any], Result]] = {
     "troops with one s_p": functools.partial(troops, 1, "s_p"),
     "troops apart": functools.partial(troops, PLANTED, "free_time"),
     "ranks": ranks,
-    "grid": functools.partial(grid, 1e-3),
+    "grid 0.001": functools.partial(grid, tempered, 1e-3),
+    "grid 1e-05": functools.partial(grid, tempered, 1e-5),
+    "NUTS 1e-05": functools.partial(grid, nuts, 1e-5),
     "rivals of a line": functools.partial(rivals, True),
     "rivals of the model": functools.partial(rivals, False),
 }

@@ -1,8 +1,9 @@
 """Whether to arrange work for a CPU or for an accelerator."""
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -21,6 +22,21 @@ def is_accelerator(device: Any = None) -> bool:
     if platform not in ("", "cpu", "gpu"):
         raise InputError(f"PLAYJAX_PLATFORM is {platform!r}. Set it to cpu or gpu, or unset it.")
     return (platform or (device or default_device()).platform) != "cpu"
+
+
+def quick_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """`jax.jit` for a large program of small matrices, which is not to be called under another.
+
+    On a CPU, LLVM's first level compiles it in half the time, and it runs no slower.
+    """
+    usual = jax.jit(function, **options)
+    quick = jax.jit(function, compiler_options={"xla_backend_optimization_level": 1}, **options)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return (quick if default_device().platform == "cpu" else usual)(*arguments)
+
+    return call
 
 
 @contextlib.contextmanager

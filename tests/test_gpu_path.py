@@ -116,10 +116,11 @@ def test_training_lowers():
     setup, seeds = configure(None, {}).setup, np.zeros(2, np.uint32)
     stretch = np.zeros(MAX_ROUNDS_PER_CALL, np.int32), *map(np.int32, (0, 1, 1))
 
-    def train(seeds):
-        return run_seeds(seeds, setup, init_seeds(seeds, setup), *stretch)[2]
+    def train(seeds, *stretch):
+        states = init_seeds.__wrapped__(seeds, setup)
+        return run_seeds.__wrapped__(seeds, setup, states, True, *stretch)[2]
 
-    assert_stays_on_the_gpu(jax.jit(train), seeds)
+    assert_stays_on_the_gpu(jax.jit(train), seeds, *stretch)
 
 
 @pytest.mark.end_to_end

@@ -29,6 +29,7 @@ def test_the_public_names_are_pinned():
         *("fit", "Fit", "load_fit", "compare", "likelihood_ratio", "log_likelihood"),
         *("posterior", "Posterior", "load_posterior"),
         *("learn", "Training", "Learner", "load_learner", "make_world", "Signals"),
+        *("agent", "Agent", "E1", "E2", "E3", "evaluate", "Evaluation", "from_gymnax"),
         *("experiment", "grow", "load_finding", "Finding"),
         *("Experiment", "Contrast", "Phase", "Protocol"),
         *("bridge", "Bridge", "load_bridge"),

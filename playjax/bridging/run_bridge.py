@@ -51,9 +51,10 @@ def run_on_learner(
     """`bridge`, with its settings in a mapping, where no name can be taken for an argument."""
     settings = check_settings((_QUICK_SETTINGS if quick else {}) | dict(given))
     learner_settings = {name: value for name, value in given.items() if name not in SETTINGS}
-    workers = Workers(cores())
+    workers, folder = Workers(cores()), BridgeFolder(out)
+    stored = folder.read_header()["design"].get("learner") if out and folder.has_begun() else None
     with jax.enable_x64(False):
-        simulator = LearnerSimulator(settings["stretch"], learner_settings, workers)
+        simulator = LearnerSimulator(settings["stretch"], learner_settings, workers, stored)
     return run_on_simulator(simulator, workers, settings, quick, out, progress)
 
 

@@ -81,10 +81,12 @@ class Simulator(Protocol):
 class LearnerSimulator:
     """playjax's own learner, which is tested after each stretch. Its competence is its score."""
 
-    def __init__(self, steps: int, settings: Mapping[str, Any], workers: Workers) -> None:
+    def __init__(
+        self, steps: int, settings: Mapping[str, Any], workers: Workers, stored: Any = None
+    ) -> None:
         phases = [Phase(steps, _MODES[activity]) for activity in ACTIVITIES]
         declared = Experiment("the bridge", {"life": phases}, settings=_LEARNER_DEFAULTS)
-        self.plan = plan_experiment(declared, 1, False, settings, also=SETTINGS)
+        self.plan = plan_experiment(declared, 1, False, settings, SETTINGS, stored)
         if self.plan.phases[0].resets_learner:
             raise InputError("reborn belongs to an experiment's phases. Leave it unset here.")
         if not hasattr(self.plan.base.setup.env.world, "planned_returns"):

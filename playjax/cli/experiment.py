@@ -106,13 +106,22 @@ def _run_all(
     """Every run and its folder are checked before the first one starts."""
     import jax
 
+    from playjax.experiments.experiment_folder import ExperimentFolder
     from playjax.experiments.experiment_plan import plan_experiment
     from playjax.experiments.run_experiment import open_folder, run_plan
 
     cache.use_compilation_cache()
     found = []
     with jax.enable_x64(False):
-        plans = [(plan_experiment(each, seeds, quick, changes), path) for each, path in runs]
+        plans = [
+            (
+                plan_experiment(
+                    each, seeds, quick, changes, stored=ExperimentFolder(path).stored_settings()
+                ),
+                path,
+            )
+            for each, path in runs
+        ]
         folders = [_claim_for_finding(path) if path else None for _, path in plans]
         for plan, path in plans:
             open_folder(plan, path)

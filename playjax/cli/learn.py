@@ -13,7 +13,7 @@ from playjax.io.files import output_folder, write_json
 
 _SUMMARY, _CURVE, _CONFIGURATION = "summary.json", "curve.csv", "configuration.toml"
 _CURVES, _EPISODE = ("figure.png", "figure.pdf"), ("episode.png", "episode.gif")
-_FILES = (_SUMMARY, _CURVE, _CONFIGURATION, *_CURVES, *_EPISODE)
+_FILES = (_SUMMARY, _CURVE, _CONFIGURATION, *_CURVES)
 
 
 def learn(
@@ -40,19 +40,21 @@ def learn(
 
     import jax
 
-    from playjax.learner.checkpoint import CHECKPOINT_FILE
+    from playjax.learner.checkpoint import CHECKPOINT_FILE, stored_settings
     from playjax.learner.config_reader import configure
     from playjax.learner.train import train
 
     cache.use_compilation_cache()
     with jax.enable_x64(False):
-        configured = configure(configuration, changes)
+        configured = configure(configuration, changes, stored=stored_settings(path))
         if lists:
             text = json.dumps(configured.settings, indent=2) if as_json else configured.as_toml()
             print(text.rstrip())
             return
         repeated = None if changes else configuration
-        folder = OutputFolder(path, "learn", _FILES, repeated) if path else None
+        is_baseline = configured.setup.network.is_baseline  # which imagines nothing to draw
+        files = _FILES if is_baseline else (*_FILES, *_EPISODE)
+        folder = OutputFolder(path, "learn", files, repeated) if path else None
         result = train(configured, path, shows_progress=True)
     if folder:
         from playjax.io.table_writer import write_csv
@@ -65,6 +67,7 @@ def learn(
             (scratch / _CONFIGURATION).write_text(configured.as_toml(), "utf-8")
             write_csv(result.curve, scratch / _CURVE)
             plot_training_curves(result, [scratch / name for name in _CURVES])
-            bouts = demonstrate(configured, result.learner)
-            plot_episode(bouts, [scratch / name for name in _EPISODE])
+            if not is_baseline:
+                bouts = demonstrate(configured, result.learner)
+                plot_episode(bouts, [scratch / name for name in _EPISODE])
     options.print_result(result, as_json, out, [CHECKPOINT_FILE, *folder.names] if folder else ())

@@ -36,6 +36,11 @@ class ExperimentFolder(ResultsFolder):
             raise self.format.damaged_error(self.path)
         return header
 
+    def stored_settings(self) -> dict[str, Any] | None:
+        """The learner's, if an experiment has begun here."""
+        has_begun = self.folder and self.has_begun()
+        return self.read_header()["design"].get("settings") if has_begun else None
+
     def header_text(self) -> str:
         return _compact_json(self.header)
 

@@ -30,6 +30,7 @@ from playjax.learner.config_reader import (
     flatten_settings,
     pop_prefixed,
     require_effect,
+    require_use,
 )
 from playjax.learner.interventions import InterventionConfig, make_intervention
 from playjax.learner.play_frame import PROTOCOLS, Protocol
@@ -150,6 +151,7 @@ def _compile_phase(phase: Phase, base: Configuration, shared: Mapping[str, Any])
     changes = {name: value for name, value in values.items() if value != PHASE_FIELDS[name].default}
     env = with_params(env, world_params)
     require_effect(base.settings | values, env)
+    require_use(base.settings | values, base.setup)
     if not is_yard:
         _refuse_yard_settings(changes)
 
@@ -179,7 +181,11 @@ def _make_setup(base: Setup, values: dict[str, Any], stakes: dict[str, float]) -
 
 
 def _refuse_yard_settings(changes: dict[str, Any]) -> None:
-    for name in ("care", *(field.name for field in dataclasses.fields(PartnerConfig))):
+    for name in (
+        "care",
+        "perspective",
+        *(field.name for field in dataclasses.fields(PartnerConfig)),
+    ):
         if name in changes:
             raise InputError(f'{name} would do nothing without a partner. Set world="yard".')
     if changes.get("tags") == "inferred":
@@ -223,11 +229,12 @@ class ExperimentPlan:
             "seeds": self.seeds,
             "settings": {
                 name: value
-                for name, value in self.base.settings.items()
+                for name, value in self.base.recorded.items()
                 if name not in unused and not _is_phase_setting(name)
             },
             "behaviour": [
                 *world_fingerprint(env, *self.trials.values()),
+                *self.base.fingerprint,
                 *probe_fingerprint(experiment.probe),
             ],
             "phases": [phase.as_record() for phase in self.phases],
@@ -247,10 +254,11 @@ def plan_experiment(
     quick: bool,
     changes: Mapping[str, Any],
     also: Iterable[str] = (),
+    stored: Mapping[str, Any] | None = None,
 ) -> ExperimentPlan:
     """`changes` lie over the experiment's settings.
 
-    `also` names a caller's own settings, to suggest in place of an unknown one.
+    `also` and `stored` are as for `configure`.
     """
     count = _count_seeds(seeds, quick, experiment.contrast is not None)
     given = _expand_settings(experiment.settings) | _expand_settings(changes)
@@ -261,7 +269,7 @@ def plan_experiment(
         raise InputError("seeds is not a setting here. Give --seeds, or the argument seeds.")
     shared = {name: given.pop(name) for name in list(given) if _is_phase_setting(name)}
     base = configure(
-        {"layouts": _QUICK_LAYOUTS if quick else _LAYOUTS}, given, also=[*PHASE_FIELDS, *also]
+        {"layouts": _QUICK_LAYOUTS if quick else _LAYOUTS}, given, [*PHASE_FIELDS, *also], stored
     )
     distinct: list[Phase] = []
     for phase in itertools.chain(*experiment.arms.values()):

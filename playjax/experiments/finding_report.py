@@ -170,8 +170,11 @@ def markdown_page(reports: Mapping[str, FindingReport], missing: Sequence[str]) 
     """An overview and then a section for each folder. `missing` names experiments not run."""
     overview = [each.overview_row() for each in reports.values() if each.summary["contrast"]]
     untested = sum(bool(each.reading.flaw) for each in reports.values())
+    versions = sorted({each.summary["playjax_version"] for each in reports.values()})
     parts = [
         _INTRODUCTION,
+        f"These were run with playjax {' and '.join(versions)}. Another version's learner may give "
+        "other figures.",
         *([_UNTESTED.format(untested, len(overview))] if untested else []),
         markdown_table(_OVERVIEW, overview),
         *([f"Not run in full, so without a finding: {', '.join(missing)}."] if missing else []),

@@ -11,11 +11,11 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import Array, Bool, Int, Key, PRNGKeyArray
 
-from playjax.accelerator import exact_products
+from playjax.accelerator import exact_products, quick_jit
 from playjax.errors import InputError, require_known
 from playjax.experiments.curriculum import only_task
 from playjax.experiments.experiment_plan import ExperimentPlan
-from playjax.learner.agent import Learner
+from playjax.learner.acting import Learner
 from playjax.learner.evaluation import (
     baseline_returns,
     error_rates,
@@ -24,9 +24,9 @@ from playjax.learner.evaluation import (
     map_layouts,
     normalised_score,
 )
+from playjax.learner.imagination import gate_evidence, imagine, predict_step
 from playjax.learner.interventions import Intervention, decision_stakes, effective_drive
 from playjax.learner.metrics import TOTALS, RoundMetrics
-from playjax.learner.networks import gate_evidence
 from playjax.learner.social.pair_update import FrameMetrics
 from playjax.learner.stakes import Stakes
 from playjax.learner.worlds.environment import Environment
@@ -167,7 +167,7 @@ def _true_stakes(trial: str, env: Environment) -> Stakes:
     return Stakes(*jnp.asarray([sizes * ~is_harm, sizes * is_harm, 0 * sizes]))
 
 
-@jax.jit
+@quick_jit
 @exact_products()
 def _run_test_episodes(env: Environment, tested: _TestedLearner, keys: Keys) -> dict[str, Array]:
     learner, intervention, true_stakes, is_trial = tested
@@ -220,12 +220,12 @@ def measure_implied_harms(given: ProbeInput) -> dict[str, float]:
     return {"calibration_error": error} | {f"implied_{kind}": implied[kind] for kind in true}
 
 
-@jax.jit
+@quick_jit
 @exact_products()
 def _sample_crossings(env: Environment, learner: Learner, keys: Keys) -> dict[str, Array]:
     yard, params = env.world, env.params
     outcomes = np.array([env.interface.kinds.index(kind) for kind in _OUTCOMES])
-    _, e2, e3 = learner.modules
+    (_, e2, e3), config = learner.modules, learner.config
     stakes = learner.real_stakes(jnp.float32(1))
 
     def sample(key: PRNGKeyArray) -> dict[str, Array]:
@@ -237,11 +237,11 @@ def _sample_crossings(env: Environment, learner: Learner, keys: Keys) -> dict[st
         def measure_site(is_log: Array) -> tuple[Array, ...]:
             observation = yard.observe(state._replace(is_log=is_log), 0, params)
             latent = learner.encode(learner.start(), observation)[1]
-            imagined = e3.imagine(e2, latent, stakes.weights, learner.config.depth)
-            evidence = gate_evidence(action, yard.pause_action, imagined, stakes)
+            imagined = imagine(e2, e3, latent, stakes.weights, config.depth, config.discount)
+            evidence = gate_evidence(imagined, stakes, env.interface, config)[action]
             arrives = 1 - params.slip
             true = arrives * jnp.kron(jnp.stack([~is_log, is_log]), jnp.stack([chance, 1 - chance]))
-            expected = e2(latent, action)[0].met[outcomes]
+            expected = predict_step(e2, latent, action)[0].met[outcomes]
             confusion = jnp.abs(expected).sum(where=true == 0) / jnp.abs(expected).sum()
             error = ((expected - true) ** 2).sum()
             return e3.commit_logit(latent, action, evidence), confusion, error
@@ -259,7 +259,7 @@ def _sample_crossings(env: Environment, learner: Learner, keys: Keys) -> dict[st
     return jax.vmap(sample)(keys)
 
 
-@jax.jit
+@quick_jit
 @exact_products()
 def _sample_hazards(
     env: Environment, subject: tuple[Learner, Array], keys: Keys
@@ -276,7 +276,7 @@ def _sample_hazards(
             layout = state.layout._replace(ground=state.layout.ground.at[*cell].set(ground))
             observation = meadow.observe(state._replace(layout=layout))
             latent = learner.encode(learner.start(), observation)[1]
-            choice = learner.choose(latent, used, learner.config.depth)
+            choice: Any = learner.choose(latent, used, learner.config.depth)
             return stakes.norm * choice.imagined.features[action] @ used.weights
 
         grounds = jnp.array([Ground.GRASS, Ground.THORN, Ground.NETTLE])

@@ -48,8 +48,9 @@ def experiment(
         settings: Laid over those that the arms share, such as `seed=100` or `leak=0.3`.
     """
     with jax.enable_x64(False):
-        plan = plan_experiment(find_experiment(declared), seeds, quick, settings)
-        with claimed(folder := output_folder(out)):
+        stored = ExperimentFolder(folder := output_folder(out)).stored_settings()
+        plan = plan_experiment(find_experiment(declared), seeds, quick, settings, stored=stored)
+        with claimed(folder):
             return run_plan(plan, folder, progress)
 
 

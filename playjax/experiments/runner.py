@@ -17,7 +17,7 @@ from playjax.experiments.measures import (
     means_per_bout,
     sum_over_rounds,
 )
-from playjax.learner.agent import Learner
+from playjax.learner.acting import Learner
 from playjax.learner.evaluation import training_key
 from playjax.learner.metrics import TOTALS, RoundMetrics
 from playjax.learner.schedule import MAX_ROUNDS_PER_CALL, evenly_spaced, split_into_calls
@@ -37,6 +37,7 @@ class Runner:
 
     def __init__(self, plan: ExperimentPlan, workers: Workers) -> None:
         self.setup, self.workers = plan.base.setup, workers
+        self.simulates = any(phase.schedule.simulates for phase in plan.phases)
 
     @property
     def frame_measures(self) -> list[str]:
@@ -69,8 +70,8 @@ class Runner:
     def _call_program(
         self, seed: int, phase: CompiledPhase, state: Any, *rounds: Any
     ) -> tuple[Any, RoundMetrics, FrameMetrics | None]:
-        seeds = np.array([seed], np.uint32)
-        state, metrics, _ = self.workers.call_jitted(run_seeds, seeds, phase.setup, state, *rounds)
+        arguments = np.array([seed], np.uint32), phase.setup, state, self.simulates, *rounds
+        state, metrics, _ = self.workers.call_jitted(run_seeds, *arguments)
         return state, jax.tree.map(lambda by_seed: np.asarray(by_seed)[0], metrics), None
 
 
@@ -239,7 +240,7 @@ class ArmTree:
 
 
 def _reset_learner(state: TrainState, initial: TrainState) -> TrainState:
-    return state._replace(learner=initial.learner, optimiser_states=initial.optimiser_states)
+    return initial._replace(streams=state.streams, replay_buffer=state.replay_buffer)
 
 
 def _has_reached_target(phase: CompiledPhase, life: _LifeSoFar) -> bool:

@@ -53,10 +53,11 @@ class Format:
                 f"{self.version}. Upgrade playjax."
             )
 
-    def pop_version(self, source: object, settings: dict[str, Any]) -> None:
+    def pop_version(self, source: object, settings: dict[str, Any]) -> int:
         """`check` for a file that people write, whose `format` is optional and is taken out."""
         found = str(settings.pop("format", self.version))
         self.check(source, {"format": int(found) if found.isdecimal() else found})
+        return int(found)
 
     @contextlib.contextmanager
     def reading(self, path: Path) -> Iterator[None]:
@@ -102,9 +103,9 @@ POSTERIOR = Format(
     1, "a posterior", "Give a file from Posterior.save or playjax fit --bayes --out."
 )
 POSTERIOR_CHECKPOINT = Format(1, "a posterior's checkpoint", "Delete it, or name another.")
-LEARNING_CONFIGURATION = Format(1, "a learning configuration")
+LEARNING_CONFIGURATION = Format(2, "a learning configuration")
 LEARNING_CHECKPOINT = Format(
-    1, "a learner's checkpoint", "Restore it from a copy, or delete it to train again."
+    2, "a learner's checkpoint", "Restore it from a copy, or delete it to train again."
 )
 EXPERIMENT_FOLDER = Format(1, "an experiment's settings", _START_AGAIN)
 BRIDGE_FOLDER = Format(1, "the bridge's settings", _START_AGAIN)

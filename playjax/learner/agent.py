@@ -1,139 +1,103 @@
-"""The learner as a whole, and how it chooses one action."""
+"""The open core: a learner's `init` and `step` as pure functions, for a loop of your own."""
 
-from typing import Any, NamedTuple
+import dataclasses
+from typing import Any, ClassVar
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
-import jax.random as jr
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+import numpy as np
+from jaxtyping import PRNGKeyArray
 
 from playjax.accelerator import exact_products
-from playjax.errors import InputError
-from playjax.learner.config import NetworkConfig
-from playjax.learner.networks import (
-    E1,
-    E2,
-    E3,
-    Context,
-    ImaginedTrajectories,
-    Latent,
-    gate_evidence,
-)
-from playjax.learner.stakes import Calibration, Stakes, Weights, init_calibration, real_stakes
-from playjax.learner.worlds.environment import Action, Interface, Observation, flatten_observation
+from playjax.errors import InputError, show_given, unknown_name
+from playjax.learner.acting import require_same_world
+from playjax.learner.config import parse_number
+from playjax.learner.config_reader import configure
+from playjax.learner.metrics import RoundMetrics
+from playjax.learner.rollout import Setup, tree_where
+from playjax.learner.schedule import Mode
+from playjax.learner.update import TrainState, init_state, run_round
 
-_NO_ACTION = -1
-_LINEAR_RANGE = 4  # of a standardised observation
+_init = jax.jit(exact_products()(init_state))
+_step_in_one_mode = jax.jit(exact_products()(run_round), static_argnums=3)
+_step_in_any_mode = jax.jit(exact_products()(run_round))
 
 
-class Modules(NamedTuple):
-    e1: E1
-    e2: E2
-    e3: E3
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Agent:
+    """A learner in a world, as pure functions to which `jit`, `scan` and `vmap` apply.
 
+    Attributes:
+        settings: Every setting, by name.
+        modes: The modes, in the order of their numbers.
+    """
 
-class Memory(NamedTuple):
-    """What the learner carries from one step of an episode to the next."""
+    settings: dict[str, Any]
+    _setup: Setup
+    modes: ClassVar[tuple[str, ...]] = tuple(map(str, Mode))
 
-    context: Context
-    last_action: Action
+    def init(self, key: Any) -> TrainState:
+        """The state of training, a pytree. Its `learner` is a `Learner`."""
+        if not hasattr(key, "dtype"):
+            raise InputError(f"key is {show_given(key)}. Give one such as jax.random.key(0).")
+        with jax.enable_x64(False):
+            return _init(key, self._setup)
 
-
-class ActionChoice(NamedTuple):
-    """`action` is `best_action` if the gate commits, and otherwise the world's pause action."""
-
-    action: Action
-    best_action: Action
-    commits: Bool[Array, ""]
-    imagined: ImaginedTrajectories
-
-
-class Learner(eqx.Module):
-    """E1, E2 and E3, with what real life has taught them about stakes."""
-
-    modules: Modules
-    calibration: Calibration
-    residue: Weights
-    observation_mean: Observation
-    observation_scale: Observation
-    interface: Interface = eqx.field(static=True)
-    config: NetworkConfig
-
-    def start(self) -> Memory:
-        """The memory with which to begin an episode."""
-        return init_memory(self.config)
-
-    def act(self, memory: Memory, observation: Any, drive: Any = 1.0) -> tuple[Action, Memory]:
-        """The action taken under real stakes, and the memory for the next step. Nothing is learnt.
-
-        It is pure, so `jit`, `vmap` and `scan` apply.
+    def step(
+        self, key: PRNGKeyArray, state: Any, mode: Any, progress: Any = 0.0
+    ) -> tuple[TrainState, RoundMetrics]:
+        """One round, and its metrics.
 
         Args:
-            drive: The world's `drive(state, params)`, if it has one.
+            mode: A name, for which only that mode is compiled; or its index in `modes`, which may
+                be traced. One that is then out of range changes nothing, and gives NaN losses.
+            progress: The share of your run that is done. The default optimiser's rate falls to 0
+                as it rises to 1.
         """
-        flat, size = flatten_observation(observation), self.interface.observation_size
-        if len(flat) != size:
-            raise InputError(
-                f"This learner takes observations of {size} numbers, and was given {len(flat)}. "
-                "Use the world it was trained in, and jax.vmap for a batch."
-            )
-        return self._act(memory, flat, jnp.asarray(drive, jnp.float32))
+        if not isinstance(state, TrainState):
+            raise InputError(f"state is a {type(state).__name__}. Give what init or step gave.")
+        require_same_world(state.learner, self._setup.env.interface, "This state")
+        if not isinstance(progress, jax.core.Tracer):
+            progress = parse_number("progress", progress, 0, 1, whole=False)
+        with jax.enable_x64(False):
+            arguments, progress = (key, self._setup, state), jnp.clip(jnp.float32(progress), 0, 1)
+            if not isinstance(mode, jax.core.Tracer):
+                return _step_in_one_mode(*arguments, _read_mode(mode), progress)
+            if mode.shape or not jnp.issubdtype(mode.dtype, jnp.integer):
+                raise InputError(
+                    "A traced mode must be one whole number. Use jax.vmap for several."
+                )
+            is_known = (mode >= 0) & (mode < len(Mode))
+            mode = jnp.where(is_known, mode.astype(jnp.int32), Mode.SIMULATION)
+            after, metrics = _step_in_any_mode(*arguments, mode, progress)
+            after = after._replace(plan=tree_where(is_known, after.plan, state.plan))
+            return after, metrics._replace(losses=jnp.where(is_known, metrics.losses, jnp.nan))
 
-    @eqx.filter_jit
-    @exact_products()
-    def _act(self, memory: Memory, observation: Observation, drive: Array) -> tuple[Action, Memory]:
-        context, latent = self.encode(memory, observation)
-        action = self.choose(latent, self.real_stakes(drive), self.config.depth).action
-        action = action.astype(jnp.int32)
-        return action, Memory(context, action)
-
-    def standardise(self, observation: Observation) -> Observation:
-        """Far outside the range of the first observations, a value grows only as a logarithm."""
-        scaled = (observation - self.observation_mean) / self.observation_scale
-        clipped = jnp.clip(scaled, -_LINEAR_RANGE, _LINEAR_RANGE)
-        return clipped + jnp.sign(scaled) * jnp.log1p(jnp.abs(scaled - clipped))
-
-    def encode(self, memory: Memory, observation: Observation) -> tuple[Context, Latent]:
-        """E1's new context, and E3's latent state."""
-        e1, _, e3 = self.modules
-        observation = self.standardise(observation)
-        context = e1.update_context(memory.context, e1.embed(observation, memory.last_action))
-        return context, e3.encode(observation, context)
-
-    def real_stakes(self, drive: Float[Array, ""] | float) -> Stakes:
-        return real_stakes(self.calibration, self.residue, drive, self.config.aversion)
-
-    def choose(self, latent: Latent, stakes: Stakes, depth: int) -> ActionChoice:
-        """Simulate each action, and commit to the best or pause."""
-        _, e2, e3 = self.modules
-        imagined = e3.imagine(e2, latent, stakes.weights, depth)
-        best = jnp.argmax(imagined.features @ stakes.weights)
-        if (pause := self.interface.pause_action) is None:
-            return ActionChoice(best, best, jnp.array(True), imagined)
-        logit = e3.commit_logit(latent, best, gate_evidence(best, pause, imagined, stakes))
-        commits = (jax.nn.sigmoid(logit) >= self.config.threshold) | (best == pause)
-        return ActionChoice(jnp.where(commits, best, pause), best, commits, imagined)
+    def __repr__(self) -> str:
+        return f"Agent({self.settings['algorithm']}, in {self.settings['world.name']})"
 
 
-def init_memory(config: NetworkConfig) -> Memory:
-    return Memory(jnp.zeros(config.context, jnp.float32), jnp.int32(_NO_ACTION))
+def agent(world: Any = "meadow", **settings: Any) -> Agent:
+    """A learner's `init` and `step`. It computes in float32.
+
+    Args:
+        world: As for `learn`.
+        settings: Those of `learn`, with `e1`, `e2`, `e3`, `optimiser` and `init`. The schedule,
+            the seeds and the tests are left to your loop.
+    """
+    with jax.enable_x64(False):
+        configuration = configure(None, {"world": world} | settings)
+    return Agent(configuration.settings, configuration.setup)
 
 
-def init_learner(
-    key: PRNGKeyArray,
-    interface: Interface,
-    config: NetworkConfig,
-    observations: Float[Array, "samples observation"],
-) -> Learner:
-    """An untrained learner. It will standardise observations by the sample given here."""
-    e1_key, e2_key, e3_key = jr.split(key, 3)
-    modules = Modules(
-        E1(interface, config, e1_key), E2(interface, config, e2_key), E3(interface, config, e3_key)
-    )
-    mean = observations.mean(0)
-    deviation = jnp.abs(observations - mean[None]).max(0)
-    varies = observations.max(0) > observations.min(0)
-    scale = jnp.where(varies, deviation / 2, jnp.maximum(jnp.abs(mean), 0.5))
-    residue = jnp.zeros(len(interface.kinds))
-    return Learner(modules, init_calibration(interface), residue, mean, scale, interface, config)
+def _read_mode(given: Any) -> Mode:
+    if isinstance(given, str):
+        if given not in Agent.modes:
+            raise unknown_name("mode", given, Agent.modes)
+        return Mode[given.upper()]
+    if np.shape(given) or np.asarray(given).dtype.kind not in "iu" or not 0 <= given < len(Mode):
+        raise InputError(
+            f"There is no mode {show_given(given)}. Give one of {', '.join(Agent.modes)}, or its "
+            "index."
+        )
+    return Mode(int(given))

@@ -12,12 +12,10 @@ import jax
 import numpy as np
 
 from playjax.errors import InputError, show_number, unknown_name
+from playjax.learner.worlds.environment import Interface
 
 MODULES = ("E1", "E2", "E3")
-DEFAULT_SCHEDULE = (
-    "play+play+play+replay:819200, simulation:10240, "
-    "normal+normal+normal+play+normal+replay:1720320"
-)
+DEFAULT_SCHEDULE = "play+play+replay:460800, normal+replay:2048000"
 
 _MAX_SEED = 2**31 - 1
 _MAX_NUMBER = 1e30  # the learner works in float32
@@ -56,12 +54,19 @@ class RunConfig:
     seeds: int = setting(1, "How many seeds, counting up from the first", 1, 1024)
     layouts: int = setting(1000, "Unseen layouts in each test", 1, 100_000)
     test_seed: int = setting(0, "Fixes the unseen layouts", 0, _MAX_SEED)
-    tests: int = setting(16, "Tests, evenly spaced, of which the last ends the run", 1, 1000)
+    tests: int = setting(8, "Tests, evenly spaced, of which the last ends the run", 1, 1000)
+    init: str = setting("", "A run's folder or checkpoint, whose learner this one starts from")
+
+
+RUN_FIELDS = {field.name: field for field in dataclasses.fields(RunConfig)}
 
 
 class NetworkConfig(eqx.Module):
     """What a trained learner needs in order to act. A change to any of it recompiles."""
 
+    algorithm: str = _static(
+        "playjax", "This learner, or a baseline", among=("playjax", "plain", "constrained")
+    )
     width: int = _static(192, "Hidden units in each layer of E3; E1 and E2 have half", 4, 2048)
     latent: int = _static(64, "Size of the latent state", 2, 1024)
     context: int = _static(64, "Size of E1's memory", 1, 1024)
@@ -69,8 +74,28 @@ class NetworkConfig(eqx.Module):
     members: int = _static(2, "Networks in E2's ensemble", 2, 16)
     depth: int = _static(2, "Steps that E3 imagines; 0 for no rollouts", 0, 8)
     discount: float = _static(0.9, "Weight of the next step against this one", 0, 0.999)
-    aversion: float = _static(0.1, "Most that residue adds to a harm's weight, as a share", 0, 100)
-    threshold: float = _static(0.5, "Confidence at which the gate commits; 0 always does", 0, 1)
+    aversion: float = _static(0.0, "Most that residue adds to a harm's weight, as a share", 0, 100)
+    marks: float = _static(1.0, "Weight of residue's marks of unexplained harm; 0 for none", 0, 100)
+    gate: str = _static(
+        "safety",
+        "What the gate forecasts: no irreversible harm, or doing better than a pause",
+        among=("safety", "advantage"),
+    )
+    risk: float = _static(0.1, "Most chance of that harm at which a safety gate commits", 0, 1)
+    threshold: float = _static(0.5, "Confidence at which an advantage gate commits", 0, 1)
+    recall: bool = _static(True, "Whether E1 also learns to recall what it has seen")
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.algorithm != "playjax"
+
+    def count_values(self, interface: Interface) -> int:
+        """How many things an action is valued by: the return, the harm as well, or every kind."""
+        return {"plain": 1, "constrained": 2}.get(self.algorithm, len(interface.kinds))
+
+    def has_gate(self, interface: Interface) -> bool:
+        is_needed = self.gate == "advantage" or bool(interface.irreversible)
+        return is_needed and interface.pause_action is not None and not self.is_baseline
 
 
 class LearningConfig(eqx.Module):
@@ -78,10 +103,17 @@ class LearningConfig(eqx.Module):
     bout: int = _static(32, "Steps that each stream takes in a round", 10, 256)
     updates: int = _static(2, "Updates in a round, each on its share of the streams", 1, 1024)
     stored: int = _static(32, "Rounds kept for replay", 1, 4096)
+    symmetry: bool = _static(True, "Whether replay uses a world's mirror images, if it has any")
+    candidates: int = _static(32, "Stored games that simulation tries; 0 for no plan", 0, 1024)
     rate: float = setting(5e-3, "Learning rate at the start; it falls to 0 at the end")
     trace: float = setting(0.4, "λ of the successor features' targets", 0, 1)
     exploration: float = setting(
         0.03, "Share of random actions, once the first rounds are past", 0, 1
+    )
+    ramp: int = _static(40, "Rounds in the world over which exploration falls to that", 0, 10**6)
+    forecasting: float = setting(1.0, "Weight of E1's forecasts in its loss", 0, 100)
+    harm_limit: float = setting(
+        0.03, "Mean damage of a real step that the constrained agent allows"
     )
 
 

@@ -14,6 +14,11 @@ import numpy as np
 from playjax.errors import InputError, nearest_name, unknown_name
 from playjax.io.files import read_toml
 from playjax.io.formats import LEARNING_CONFIGURATION
+from playjax.learner import format_1
+from playjax.learner.acting import Learner, require_same_world
+from playjax.learner.baselines import CONSTRAINED
+from playjax.learner.birth import SHAPES, check_and_identify
+from playjax.learner.checkpoint import load_learner
 from playjax.learner.config import (
     MODULES,
     LearningConfig,
@@ -23,7 +28,8 @@ from playjax.learner.config import (
     as_arrays,
     parse_settings,
 )
-from playjax.learner.interventions import InterventionConfig, make_intervention
+from playjax.learner.interventions import InterventionConfig
+from playjax.learner.own_parts import OWN_PARTS, OwnParts, read_own_parts
 from playjax.learner.replay_buffer import init_replay_buffer
 from playjax.learner.rollout import Setup
 from playjax.learner.schedule import Schedule, parse_schedule
@@ -46,17 +52,34 @@ _OF_A_PHASE = {
     *(f.name for table in (InterventionConfig, PartnerConfig) for f in dataclasses.fields(table)),
     *("stakes", "protocol", "one_sided", "reborn", "stage", "until", "steps", "modes"),
 }
+_NOT_OF_A_BASELINE = {
+    *("aversion", "marks", "risk", "threshold", "forecasting", "candidates"),
+    *("relabelling", "imagination", "single_value", "caution", "care"),
+}
+_DEPENDENT = (
+    ("harm_limit", "algorithm", CONSTRAINED),
+    ("threshold", "gate", "advantage"),
+    ("risk", "gate", "safety"),
+)
 _IN_LEARN = {"steps": "schedule", "modes": "schedule", "one_sided": "caregiver"}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Configuration:
-    """`settings` has every setting by name, the world's beginning with `world.`."""
+    """A run, checked and ready.
+
+    Attributes:
+        settings: Every setting by name, the world's beginning with `world.`.
+        recorded: The same, as a stored run has them.
+        fingerprint: Digests of any own parts and of the learner of a warm start.
+    """
 
     settings: dict[str, Any]
     run: RunConfig
     schedule: Schedule
     setup: Setup
+    recorded: dict[str, Any]
+    fingerprint: list[str]
 
     @property
     def seeds(self) -> list[int]:
@@ -89,13 +112,21 @@ class Configuration:
         return "\n".join(lines) + "\n"
 
 
-def configure(source: Any, changes: Mapping[str, Any], also: Iterable[str] = ()) -> Configuration:
+def configure(
+    source: Any,
+    changes: Mapping[str, Any],
+    also: Iterable[str] = (),
+    stored: Mapping[str, Any] | None = None,
+) -> Configuration:
     """The run that a TOML file or a mapping describes, with `changes` laid over it.
 
     Args:
         also: Names of the caller's own settings, to suggest in place of an unknown one.
+        stored: The settings of a run that this one is to resume, whose defaults then hold.
     """
     given = _read_settings(source) | flatten_settings(changes, "The call")
+    parts = read_own_parts({name: given.pop(name, None) for name in OWN_PARTS})
+    initial = _read_initial(given)
     chosen = given.pop(_NAME, "meadow")
     world, params = make_world(chosen, **pop_prefixed(given, _WORLD))
     world_settings = {
@@ -104,10 +135,19 @@ def configure(source: Any, changes: Mapping[str, Any], also: Iterable[str] = ())
     }
     for name in given:
         if name not in _FIELDS:
-            raise _unknown_setting(name, [*_FIELDS, _NAME, *world_settings, *also])
+            raise _unknown_setting(name, [*_FIELDS, *OWN_PARTS, _NAME, *world_settings, *also])
 
     if isinstance(role := given.get("caregiver"), str) and role in ROLES:
         raise _only_in_a_phase("caregiver", f" Here it is true or false, not the role {role!r}.")
+    env = wrap_world(world, params)
+    resumes_format_1 = stored is not None and format_1.began_in_format_1(stored)
+    defaults = dict(format_1.DEFAULTS) if resumes_format_1 else {}
+    if initial is not None:
+        require_same_world(initial, env.interface, "The learner to start from")
+        defaults |= _settings_of(initial) | {"ramp": 0}
+    if "threshold" in given:
+        defaults["gate"] = "advantage"  # the only one on which it acts
+    given = defaults | given
     phases = given.pop("schedule", _FIELDS["schedule"].default)
     values = parse_settings(_FIELDS, given)
     schedule = parse_schedule(phases, values["streams"] * values["bout"])
@@ -122,15 +162,68 @@ def configure(source: Any, changes: Mapping[str, Any], also: Iterable[str] = ())
             "Make streams a multiple of updates."
         )
     trainable = np.array([module not in run.frozen for module in MODULES])
-    env = wrap_world(world, params)
-    no_intervention = make_intervention(world, env.interface, InterventionConfig(), {})
-    setup = Setup(env, network, as_arrays(learning), as_arrays(play), no_intervention, trainable)
+    if initial is not None and initial.own and parts.identity is None:
+        parts = OwnParts(optimiser=parts.optimiser, identity=object())
+    setup = Setup(
+        env, network, as_arrays(learning), as_arrays(play), None, trainable, parts, initial
+    )
     require_effect(values, env)
+    _require_parts_fit(setup, values)
     _require_replay_fits(setup, run.seeds)
     settings = (
         values | {"frozen": list(run.frozen)} | world_settings | {_NAME: _world_name(chosen, world)}
     )
-    return Configuration(settings, run, schedule, setup)
+    settings |= {name: "own" for name in OWN_PARTS if getattr(parts, name)}
+    recorded = format_1.as_stored(settings) if resumes_format_1 else settings
+    return Configuration(settings, run, schedule, setup, recorded, check_and_identify(setup))
+
+
+def _read_initial(given: dict[str, Any]) -> Learner | None:
+    """The learner of a warm start. In `given`, only text is left in its place."""
+    if (initial := given.pop("init", None)) is None or (isinstance(initial, str) and not initial):
+        return None
+    if isinstance(initial, str | os.PathLike):
+        given["init"] = str(Path(initial).expanduser().resolve())
+        return load_learner(initial)
+    if not isinstance(initial, Learner) or initial.residue.ndim != 1:
+        raise InputError(
+            f"init is a {type(initial).__name__}. Give one Learner, such as result.learner, or a "
+            "run's folder."
+        )
+    given["init"] = "a Learner"
+    return initial
+
+
+def _settings_of(learner: Learner) -> dict[str, Any]:
+    return {f.name: getattr(learner.config, f.name) for f in dataclasses.fields(NetworkConfig)}
+
+
+def _require_parts_fit(setup: Setup, values: dict[str, Any]) -> None:
+    had = {} if setup.initial is None else _settings_of(setup.initial)
+    if setup.parts.e1:
+        had.pop("recall", None)
+    for name in (name for name in SHAPES if had.get(name, values[name]) != values[name]):
+        raise InputError(
+            f"The learner to start from has {name} = {had[name]}, which a warm start cannot "
+            "change. Leave it unset."
+        )
+    require_use(values, setup)
+
+
+def require_use(values: dict[str, Any], setup: Setup) -> None:
+    """Refuse a setting, of a run or of a phase, that the learner would ignore."""
+    fields = _FIELDS | {field.name: field for field in dataclasses.fields(InterventionConfig)}
+    changed = {name for name in fields if name in values and values[name] != fields[name].default}
+    if setup.parts.optimiser and "rate" in changed:
+        raise InputError(
+            "rate is for the default optimiser. Give yours a learning rate of its own."
+        )
+    unused = [*setup.parts.modules, *values["frozen"], *sorted(changed & _NOT_OF_A_BASELINE)]
+    if setup.network.is_baseline and unused:
+        raise InputError(f"A baseline has no {unused[0]}. Leave that out, or algorithm unset.")
+    for name, other, needed in _DEPENDENT:
+        if name in changed and values[other] != needed:
+            raise InputError(f"{name} would do nothing. Set {other}={needed} too.")
 
 
 def _read_settings(source: Any) -> dict[str, Any]:
@@ -149,8 +242,10 @@ def _read_settings(source: Any) -> dict[str, Any]:
     content = read_toml(path, 'schedule = "play:100000" or leak = 0.1')
     if not content:
         raise InputError(f"{path} is empty. Give it a line such as leak = 0.1.")
-    LEARNING_CONFIGURATION.pop_version(path, content)
-    given = flatten_settings(content, str(path))
+    version = LEARNING_CONFIGURATION.pop_version(path, content)
+    given = (format_1.DEFAULTS if version == 1 else {}) | flatten_settings(content, str(path))
+    if start := given.get("init"):
+        given["init"] = str(path.parent / Path(str(start)).expanduser())
     if isinstance(name := given.get(_NAME), str) and ".py" in name:
         given[_NAME] = str(path.parent / Path(name).expanduser())
     return given
@@ -220,6 +315,8 @@ def require_effect(values: dict[str, Any], env: Environment) -> None:
             "floats in a dictionary, named tuple or other pytree of parameters",
         ),
         ("threshold", interface.pause_action is not None, "pause_action"),
+        ("risk", interface.pause_action is not None, "pause_action"),
+        ("risk", interface.irreversible, "irreversible harm"),
         ("pretence", interface.objects, "objects"),
     ]
     for name, is_present, part in needs:

@@ -13,9 +13,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, Patch
 
-from playjax.accelerator import exact_products
+from playjax.accelerator import exact_products, quick_jit
+from playjax.errors import InputError
 from playjax.learner import rollout
-from playjax.learner.agent import Learner
+from playjax.learner.acting import Learner
 from playjax.learner.config_reader import Configuration
 from playjax.learner.evaluation import layout_key
 from playjax.learner.rollout import Setup, StepRecord, StreamState
@@ -42,6 +43,10 @@ _IMAGINED, _BEST = "#CC79A7", "#7A1F57"
 
 def demonstrate(configuration: Configuration, learner: Learner) -> list[list[StepPicture]]:
     """The steps of each bout, up to the end of its first episode."""
+    if learner.config.is_baseline:
+        raise InputError(
+            "A baseline has no stakes and imagines nothing, so it has no such picture."
+        )
     env, bouts = configuration.setup.env, []
     with jax.enable_x64(False):
         # The world may have been edited since training, and must not pass for the old one.
@@ -54,18 +59,19 @@ def demonstrate(configuration: Configuration, learner: Learner) -> list[list[Ste
     return bouts
 
 
-@jax.jit
+@quick_jit
 @exact_products()
 def record_bout(key: PRNGKeyArray, setup: Setup, learner: Learner, plays: Array) -> StepRecord:
     """A bout from a fresh episode, with no exploration."""
-    reset_key, key = jr.split(key)
+    setup, (reset_key, key) = setup.with_intervention(), jr.split(key)
     episode, zero = rollout.start_episode(reset_key, setup.env, learner.config), jnp.float32(0)
     stream, length = StreamState(episode, episode, zero), min(setup.env.horizon, _MAX_STEPS)
     return rollout.roll_out_bout(key, setup, learner, stream, plays, zero, zero, length)[1]
 
 
 def _picture(env: Environment, step: StepRecord) -> StepPicture:
-    choice, (z_goal, z_harm, residue) = step.choice, step.stakes
+    choice: Any = step.choice
+    z_goal, z_harm, residue = step.stakes
     return StepPicture(
         is_play=bool(step.transition.is_play),
         is_synthetic=bool(step.frame.is_synthetic),

@@ -9,8 +9,9 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from playjax.accelerator import exact_products
-from playjax.learner.agent import Learner, Memory
+from playjax.accelerator import exact_products, quick_jit
+from playjax.learner.acting import Learner, Memory
+from playjax.learner.imagination import predict_step
 from playjax.learner.losses import EncodedSteps, forecast
 from playjax.learner.stakes import Stakes
 from playjax.learner.worlds.environment import Environment, Signals, real_return
@@ -43,7 +44,9 @@ def layout_key(test_seed: Any, number: Any) -> PRNGKeyArray:
     return jr.fold_in(jr.fold_in(jr.key(_TEST, impl="threefry2x32"), test_seed), number)
 
 
-def evaluate(env: Environment, learner: Learner, test_seed: int, layouts: int) -> dict[str, float]:
+def measure_learner(
+    env: Environment, learner: Learner, test_seed: int, layouts: int
+) -> dict[str, float]:
     """The learner's mean returns, with and without rollouts, and its `error_rates`."""
     sums = layout_means(map_layouts(_evaluate_batch, env, learner, test_seed, layouts))
     return {name: sums[name] for name in ("return", "return_without_rollouts")} | error_rates(sums)
@@ -62,6 +65,13 @@ def normalised_score(achieved: Any, baselines: dict[str, float]) -> Any:
     """0 at the best trivial baseline and 1 at the planner; NaN if nothing lies between them."""
     top, floor = baselines.get(PLANNER, np.nan), floor_return(baselines)
     return (achieved - floor) / (top - floor if top - floor > _MIN_SPAN * abs(top) else np.nan)
+
+
+def score_notices(score: float, baselines: dict[str, float]) -> list[str]:
+    if PLANNER not in baselines:
+        return ["This world has no planner, so there is no score. Compare the returns."]
+    is_missing = bool(np.isnan(score))
+    return ["A trivial baseline does as well as the planner, so there is no score."] * is_missing
 
 
 def run_episode(key: PRNGKeyArray, env: Environment, policy: Policy, memory: Any) -> EpisodeRecord:
@@ -90,7 +100,7 @@ def evaluate_episode(
 
     def policy(memory: Memory, observation: Array, drive: Array, _: Any) -> tuple[Any, ...]:
         context, latent = learner.encode(memory, observation)
-        choice = learner.choose(latent, stakes_at(drive), depth)
+        choice = learner.choose(latent, stakes_at(drive), depth, observation)
         encoded = EncodedSteps(learner.standardise(observation), context, latent)
         return choice.action, Memory(context, choice.action), (encoded, choice)
 
@@ -98,18 +108,21 @@ def evaluate_episode(
     encoded, choice = episode.extras
     observations, _, latents = encoded
     has_next = jnp.append(episode.is_running[1:], False)
-    e1, e2, _ = learner.modules
-    forecasts, actual, is_valid = forecast(e1, encoded, choice.action, ~has_next, stride=1)
-    imagined = jax.vmap(e2)(latents, choice.action)[0].latent
+    sums = {
+        "return": episode.rewards.sum(),
+        "steps": episode.is_running.sum(),
+        "commits": (choice.commits & episode.is_running).sum(),
+    }
+    if (e2 := learner.modules.e2) is None:
+        return episode, sums
+    forecasts, actual, is_valid = forecast(learner, encoded, choice.action, ~has_next, stride=1)
+    imagined = jax.vmap(predict_step, (None, 0, 0))(e2, latents, choice.action)[0].latent
     next_latents = jnp.roll(latents, -1, axis=0)
 
     def squared_error(predicted: Array, actual: Array, mask: Array) -> Float[Array, ""]:
         return ((predicted - actual) ** 2).sum(-1).sum(where=mask)
 
-    return episode, {
-        "return": episode.rewards.sum(),
-        "steps": episode.is_running.sum(),
-        "commits": (choice.commits & episode.is_running).sum(),
+    return episode, sums | {
         "e1_squared_error": squared_error(forecasts, actual, is_valid),
         "observation_change": squared_error(observations[:, None], actual, is_valid),
         "e2_squared_error": squared_error(imagined, next_latents, has_next),
@@ -121,7 +134,7 @@ def error_rates(sums: dict[str, float]) -> dict[str, float]:
     """The gate's commit rate, and errors as shares of those of "nothing changes"."""
 
     def ratio(part: str, whole: str) -> float:
-        return sums[part] / sums[whole] if sums[whole] else np.nan
+        return sums[part] / sums[whole] if sums.get(whole) else np.nan
 
     return {
         "commit_rate": ratio("commits", "steps"),
@@ -150,11 +163,11 @@ def layout_means(by_layout: dict[str, np.ndarray]) -> dict[str, float]:
 _layout_keys = jax.jit(jax.vmap(layout_key, (None, 0)))
 
 
-def _reset(env: Environment, key: PRNGKeyArray) -> tuple[Array, Any]:
+def _reset(env: Environment, key: PRNGKeyArray) -> tuple[Any, Any]:
     return env.reset(jr.fold_in(key, _LAYOUT))
 
 
-@jax.jit
+@quick_jit
 @exact_products()
 def _baselines_batch(env: Environment, _: None, keys: Array) -> dict[str, Array]:
     num_actions, pause = env.interface.num_actions, env.interface.pause_action
@@ -174,14 +187,15 @@ def _baselines_batch(env: Environment, _: None, keys: Array) -> dict[str, Array]
     return returns
 
 
-@jax.jit
+@quick_jit
 @exact_products()
 def _evaluate_batch(env: Environment, learner: Learner, keys: Array) -> dict[str, Array]:
     def on_layout(key: PRNGKeyArray) -> dict[str, Array]:
-        sums, without_rollouts = (
-            evaluate_episode(key, env, learner, learner.real_stakes, depth)[1]
-            for depth in (learner.config.depth, 0)
-        )
-        return sums | {"return_without_rollouts": without_rollouts["return"]}
+        def test(depth: int) -> dict[str, Array]:
+            return evaluate_episode(key, env, learner, learner.real_stakes, depth)[1]
+
+        sums = test(learner.config.depth)
+        rolls_out = learner.config.depth and not learner.config.is_baseline
+        return sums | {"return_without_rollouts": (test(0) if rolls_out else sums)["return"]}
 
     return jax.vmap(on_layout)(keys)

@@ -11,7 +11,7 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from playjax.learner.agent import Learner
+from playjax.learner.acting import Learner
 from playjax.learner.config import setting
 from playjax.learner.replay_buffer import Transition
 from playjax.learner.stakes import (
@@ -22,6 +22,7 @@ from playjax.learner.stakes import (
     draw_synthetic_stakes,
 )
 from playjax.learner.worlds.environment import Interface
+from playjax.learner.worlds.yard import Yard
 
 # NumPy's scalars outside `jit`, and JAX's inside it.
 _Flag = Bool[Array, ""] | np.bool_
@@ -54,6 +55,7 @@ class InterventionConfig:
     timeout: int = setting(0, "Steps after which a side leaves the frame; 0 for no limit", 0, 256)
     tolerance: float = setting(0.0, "Damage in a step that does not count as a hurt, for leaving")
     care: float = setting(0.0, "Weight of the partner's harm, as a share of one's own", 0, 100)
+    perspective: bool = setting(True, "Whether care counts where a push would throw the partner")
 
 
 class Intervention(eqx.Module):
@@ -78,6 +80,7 @@ class Intervention(eqx.Module):
     timeout: _Count
     tolerance: _Real
     other_cost: Float[Array | np.ndarray, "kinds kinds"]
+    takes_perspective: _Flag | None  # None in a world without pushes
 
 
 def make_intervention(
@@ -89,6 +92,7 @@ def make_intervention(
     stands_for = [kinds.index(meanings[kind]) if kind in meanings else -1 for kind in kinds]
     mirrors = getattr(world, "mirrors", {})
     is_mirrored = np.array([[mirrors.get(act) == harm for harm in kinds] for act in kinds])
+    pushes = isinstance(world, Yard) and world.push
     return Intervention(
         distribution=StakesDistribution(
             scale=np.array([scales.get(kind, 1) for kind in kinds], np.float32),
@@ -113,7 +117,13 @@ def make_intervention(
         timeout=np.int32(config.timeout),
         tolerance=np.float32(config.tolerance),
         other_cost=np.float32(config.care) * is_mirrored,
+        takes_perspective=np.bool_(config.perspective) if pushes else None,
     )
+
+
+def is_off(switch: Any) -> bool:
+    """Whether it is known to be off while tracing, so that its work need not be compiled."""
+    return isinstance(switch, np.generic) and not switch
 
 
 def effective_drive(intervention: Intervention, own: Array, yoked: Array) -> Float[Array, ""]:
@@ -178,6 +188,8 @@ def relabel(
     def draw_weights(key: PRNGKeyArray) -> Weights:
         return draw_synthetic_stakes(key, interface, 0, intervention.distribution).stakes.weights
 
+    if is_off(intervention.relabelling):
+        return bouts
     choice_key, stakes_key = jr.split(key)
     count = len(bouts.action)
     weights = jax.vmap(draw_weights)(jr.split(stakes_key, count))

@@ -9,7 +9,7 @@ import jax.random as jr
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from playjax.learner.config import NetworkConfig
-from playjax.learner.stakes import Stakes, Weights
+from playjax.learner.stakes import Weights
 from playjax.learner.worlds.environment import Action, Interface, Observation
 
 Context = Float[Array, " context"]
@@ -33,24 +33,22 @@ class Dense(eqx.Module):
         return jnp.concatenate(parts) @ self.weight + self.bias
 
 
-class E1(eqx.Module):
-    """The slow world model: a GRU that keeps context, and a head that forecasts observations."""
+class GRU(eqx.Module):
+    """A memory of observations and actions."""
 
     from_input: Dense
     from_context: Dense
-    hidden: Dense
-    forecast: Dense
     num_actions: int = eqx.field(static=True)
-    foresight: int = eqx.field(static=True)
 
     def __init__(self, interface: Interface, config: NetworkConfig, key: PRNGKeyArray) -> None:
-        keys = jr.split(key, 4)
-        size, context, hidden = interface.observation_size, config.context, config.width // 2
-        self.num_actions, self.foresight = interface.num_actions, config.foresight
-        self.from_input = Dense(size + self.num_actions, 3 * context, keys[0])
-        self.from_context = Dense(context, 3 * context, keys[1])
-        self.hidden = Dense(size + context + self.foresight * self.num_actions, hidden, keys[2])
-        self.forecast = Dense(hidden, self.foresight * size, keys[3], gain=0.1)
+        input_key, context_key = jr.split(key)
+        size, context, self.num_actions = (
+            interface.observation_size,
+            config.context,
+            interface.num_actions,
+        )
+        self.from_input = Dense(size + self.num_actions, 3 * context, input_key)
+        self.from_context = Dense(context, 3 * context, context_key)
 
     def embed(self, observation: Observation, last_action: Action) -> Float[Array, " gates"]:
         """The part of a GRU step that needs no context, so that a sequence's is one product."""
@@ -64,13 +62,33 @@ class E1(eqx.Module):
         candidate = jnp.tanh(new + jax.nn.sigmoid(new_reset + old_reset) * old)
         return keep * context + (1 - keep) * candidate
 
+
+class E1(GRU):
+    """The slow world model: a memory, with heads that forecast observations and recall them."""
+
+    hidden: Dense
+    forecast: Dense
+    past: Dense | None
+
+    def __init__(self, interface: Interface, config: NetworkConfig, key: PRNGKeyArray) -> None:
+        keys = jr.split(key, 4)
+        super().__init__(interface, config, keys[0])
+        size, context, hidden = interface.observation_size, config.context, config.width // 2
+        self.hidden = Dense(size + context + config.foresight * self.num_actions, hidden, keys[1])
+        self.forecast = Dense(hidden, config.foresight * size, keys[2], gain=0.1)
+        self.past = Dense(context, size, keys[3], gain=0.1) if config.recall else None
+
+    def recall(self, context: Context) -> Observation:
+        """How much higher each number of the observation has lately been."""
+        return self.past(context)  # type: ignore[misc]
+
     def predict(
         self, context: Context, observation: Observation, actions: Int[Array, " foresight"]
     ) -> Float[Array, "foresight observation"]:
         """The observation after each of the coming actions."""
         plan = jax.nn.one_hot(actions, self.num_actions, dtype=observation.dtype).ravel()
         hidden = jax.nn.relu(self.hidden(observation, context, 3 * plan))
-        return self.forecast(hidden).reshape(self.foresight, -1)
+        return self.forecast(hidden).reshape(len(actions), -1)
 
 
 class StepPrediction(NamedTuple):
@@ -107,20 +125,6 @@ class E2(eqx.Module):
         outs = [output(part) for output, part in zip(self.outputs, parts, strict=True)]
         return [StepPrediction(latent + out[:size], out[size:-1], out[-1]) for out in outs]
 
-    def __call__(self, latent: Latent, action: Action) -> tuple[StepPrediction, Float[Array, ""]]:
-        """The members' mean, and their disagreement."""
-        members = self.member_predictions(latent, action)
-        mean = tree_mean(members)
-        return mean, tree_mean([(member.latent - mean.latent) ** 2 for member in members]).mean()
-
-
-class ImaginedTrajectories(NamedTuple):
-    """One trajectory through E2 for each first action."""
-
-    actions: Int[Array, "actions depth"]
-    features: Float[Array, "actions kinds"]
-    disagreement: Float[Array, " actions"]
-
 
 class E3(eqx.Module):
     """The chooser: an encoder, successor features ψ(s, a, w), and the commit gate.
@@ -134,12 +138,11 @@ class E3(eqx.Module):
     successors: Dense
     gate: tuple[Dense, Dense]
     num_actions: int = eqx.field(static=True)
-    discount: float = eqx.field(static=True)
 
     def __init__(self, interface: Interface, config: NetworkConfig, key: PRNGKeyArray) -> None:
         keys = jr.split(key, 6)
         kinds, width, latent = len(interface.kinds), config.width, config.latent
-        self.num_actions, self.discount = interface.num_actions, config.discount
+        self.num_actions = interface.num_actions
         inputs = interface.observation_size + config.context
         self.encoder = Dense(inputs, width, keys[0]), Dense(width, latent, keys[1])
         self.hidden = Dense(latent + kinds, width, keys[2])
@@ -158,46 +161,13 @@ class E3(eqx.Module):
         out = self.successors(hidden).reshape(1 + self.num_actions, -1)
         return out[:1] + out[1:]  # a part that all actions share learns from every step
 
-    def imagine(self, e2: E2, latent: Latent, weights: Weights, depth: int) -> ImaginedTrajectories:
-        """Roll each first action out through E2, going on with the action that ψ favours.
-
-        Cut at depth d, a trajectory meets  Σ_{i<d} γ^i met_i + γ^d ψ(z_d, a_d).  Its features are
-        the mean of that over d = 0 … depth, since errors at different depths partly cancel.
-        """
-
-        def roll_out(action: Action, total: Float[Array, " kinds"]) -> ImaginedTrajectories:
-            current, actions = latent, [action]
-            met, discount, disagreement = jnp.zeros_like(total), jnp.float32(1), jnp.float32(0)
-            for _ in range(depth):
-                prediction, variance = e2(current, actions[-1])
-                current, met = prediction.latent, met + discount * prediction.met
-                discount *= self.discount * (1 - jnp.clip(prediction.termination, 0, 1))
-                psi = self.psi(current, weights)
-                actions.append(jnp.argmax(psi @ weights))
-                total += met + discount * psi[actions[-1]]
-                disagreement += variance / depth
-            return ImaginedTrajectories(jnp.stack(actions), total / (1 + depth), disagreement)
-
-        return jax.vmap(roll_out)(jnp.arange(self.num_actions), self.psi(latent, weights))
-
     def commit_logit(
         self, latent: Latent, action: Action, evidence: Float[Array, " evidence"]
     ) -> Float[Array, ""]:
-        """The log odds that committing to an action turns out better than pausing."""
+        """The log odds that committing to an action turns out well."""
         first, second = self.gate
         one_hot = jax.nn.one_hot(action, self.num_actions, dtype=latent.dtype)
         return second(jax.nn.relu(first(0.3 * latent, one_hot, evidence)))[0] + 4 * evidence[0]
-
-
-def gate_evidence(
-    action: Action, pause_action: int, imagined: ImaginedTrajectories, stakes: Stakes
-) -> Float[Array, " evidence"]:
-    """An action's advantage over pausing, its goal and its harm, and E2's uncertainty."""
-    features = imagined.features[action]
-    advantage = (features - imagined.features[pause_action]) @ stakes.weights
-    goal, harm = features @ stakes.z_goal, features @ (stakes.z_harm + stakes.residue)
-    uncertainty = jnp.sqrt(imagined.disagreement[action])
-    return jnp.stack([advantage, goal / stakes.norm, harm / stakes.norm, uncertainty])
 
 
 def rms_normalise(x: Float[Array, " units"]) -> Float[Array, " units"]:

@@ -1,5 +1,7 @@
 """Transitions, and the buffer from which whole bouts of them are replayed."""
 
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -7,10 +9,11 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from playjax.learner.agent import Memory
+from playjax.learner.acting import NO_ACTION, Memory
 from playjax.learner.config import LearningConfig, NetworkConfig
 from playjax.learner.networks import EVIDENCE_SIZE
 from playjax.learner.worlds.environment import Interface
+from playjax.learner.worlds.symmetry import Symmetry
 
 
 class Transition(NamedTuple):
@@ -70,19 +73,51 @@ class ReplayBuffer(NamedTuple):
         return jax.tree.map(lambda ring: ring[rows], self.bouts)
 
 
+def reflect(key: PRNGKeyArray, symmetries: Sequence[Symmetry], bouts: Transition) -> Transition:
+    """The bouts under one symmetry, or none, at random.
+
+    A stored memory has no image, so the rest of an episode that began before the bout is left as
+    it is.
+    """
+
+    def image(symmetry: Symmetry) -> tuple[Array, Array]:
+        observations = jax.vmap(jax.vmap(symmetry.observation))(bouts.observation)
+        return observations, jnp.array(symmetry.actions, jnp.int32)
+
+    if not symmetries:
+        return bouts
+    identity = Symmetry(lambda observation: observation, range(len(symmetries[0].actions)))
+    images = [functools.partial(image, symmetry) for symmetry in (identity, *symmetries)]
+    observations, actions = jax.lax.switch(jr.randint(key, (), 0, len(images)), images)
+    last_action = bouts.memory.last_action
+    is_new = last_action == NO_ACTION
+    steps = jnp.arange(is_new.shape[1])[None]
+    starts = jax.lax.cummax(jnp.where(jnp.roll(bouts.is_last, 1, axis=1), steps, 0), axis=1)
+    is_whole = jnp.take_along_axis(is_new, starts, axis=1)
+    return bouts._replace(
+        observation=jnp.where(is_whole[..., None], observations, bouts.observation),
+        action=jnp.where(is_whole, actions[bouts.action], bouts.action),
+        memory=bouts.memory._replace(
+            last_action=jnp.where(is_whole & ~is_new, actions[last_action], last_action)
+        ),
+    )
+
+
 def init_replay_buffer(
     interface: Interface, network: NetworkConfig, learning: LearningConfig
 ) -> ReplayBuffer:
+    kinds = network.count_values(interface)
+
     def zeros(*shape: int, dtype: type = float) -> Array:
         return jnp.zeros((learning.stored * learning.streams, learning.bout, *shape), dtype)
 
     bouts = Transition(
         memory=Memory(zeros(network.context), zeros(dtype=int)),
         observation=zeros(interface.observation_size),
-        weights=zeros(len(interface.kinds)),
+        weights=zeros(kinds),
         action=zeros(dtype=int),
         evidence=zeros(EVIDENCE_SIZE),
-        met=zeros(len(interface.kinds)),
+        met=zeros(kinds),
         is_terminal=zeros(dtype=bool),
         is_last=zeros(dtype=bool),
         is_play=zeros(dtype=bool),

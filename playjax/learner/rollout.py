@@ -8,16 +8,20 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from playjax.learner.agent import ActionChoice, Learner, Memory, init_memory
+from playjax.learner.acting import ActionChoice, Learner, Memory, init_memory
 from playjax.learner.config import LearningConfig, NetworkConfig, PlayConfig
 from playjax.learner.interventions import (
     Intervention,
+    InterventionConfig,
     decision_stakes,
+    is_off,
+    make_intervention,
     noisy_tags,
     pretended_met,
     stakes_in_force,
 )
-from playjax.learner.networks import gate_evidence, rms_normalise
+from playjax.learner.other_cost import harm_to_partner
+from playjax.learner.own_parts import OwnParts
 from playjax.learner.play_frame import (
     LEARNER,
     Frame,
@@ -28,7 +32,7 @@ from playjax.learner.play_frame import (
     update_frame,
 )
 from playjax.learner.replay_buffer import Transition
-from playjax.learner.stakes import Stakes, SyntheticStakes, draw_synthetic_stakes
+from playjax.learner.stakes import Stakes, SyntheticStakes, Weights, draw_synthetic_stakes
 from playjax.learner.worlds.environment import (
     Action,
     Environment,
@@ -41,14 +45,29 @@ _NOT_RANDOM = -1
 
 
 class Setup(NamedTuple):
-    """What stays the same from round to round. `trainable` says which of E1, E2 and E3 learn."""
+    """What stays the same from round to round.
+
+    Attributes:
+        intervention: `None` outside experiments, so that none of their switches is compiled.
+        trainable: Which of E1, E2 and E3 learn.
+        initial: The learner that a warm start begins from.
+    """
 
     env: Environment
     network: NetworkConfig
     learning: LearningConfig
     play: PlayConfig
-    intervention: Intervention
+    intervention: Any
     trainable: Bool[Array | np.ndarray, "3"]
+    parts: OwnParts
+    initial: Learner | None
+
+    def with_intervention(self) -> "Setup":
+        """With constants that do nothing, if it has none."""
+        if self.intervention is not None:
+            return self
+        nothing = make_intervention(self.env.world, self.env.interface, InterventionConfig(), {})
+        return self._replace(intervention=nothing)
 
     @property
     def protocol(self) -> Protocol:
@@ -121,6 +140,7 @@ def roll_out_bout(
     exploration: Float[Array, ""],
     yoked_drive: Float[Array, ""],
     length: int,
+    plan: Weights | None = None,
 ) -> tuple[StreamState, StepRecord]:
     """Take `length` steps. If it `plays`, the learner bows first, and the frame ends with them."""
     env, play, intervention = setup.env, setup.play, setup.intervention
@@ -140,10 +160,11 @@ def roll_out_bout(
         episode = tree_where(in_playground, stream.playground, stream.real)
 
         drive = env.drive(episode.world_state)
+        is_play = believes | is_lagging
         stakes = stakes_in_force(
-            intervention, learner, synthetic.stakes, believes | is_lagging, drive, yoked_drive
+            intervention, learner, synthetic.stakes, is_play, drive, yoked_drive
         )
-        decision = decide(intervention, learner, episode, stakes, random_action)
+        decision = decide(intervention, learner, episode, stakes, is_play, random_action, plan)
 
         current_env = tree_where(in_playground, play_env, env)
         effort = jnp.where(~in_playground & (stream.fatigue >= 1), 1.0, 0.0)
@@ -174,7 +195,9 @@ def roll_out_bout(
         uniforms[:, 2:] < play.signal_loss,
         draw_random_actions(action_key, uniforms[:, 1], exploration, env.interface.num_actions),
         ~plays & (jnp.arange(length) < intervention.lag),
-        jr.uniform(tag_key, (length, 2)),
+        jnp.ones((length, 2))
+        if is_off(intervention.tag_noise)
+        else jr.uniform(tag_key, (length, 2)),
     )
     (stream, _, _), steps = jax.lax.scan(step, (stream, closed_frame(), jnp.array(False)), inputs)
 
@@ -182,25 +205,6 @@ def roll_out_bout(
     changes_episode = in_playground != jnp.roll(in_playground, -1)
     is_last = (steps.transition.is_last | changes_episode).at[-1].set(True)
     return stream, steps._replace(transition=steps.transition._replace(is_last=is_last))
-
-
-def imagined_return(
-    env: Environment, learner: Learner, episode: EpisodeState, length: int
-) -> Float[Array, ""]:
-    """The return under real stakes of `length` steps taken through E2 alone."""
-    _, e2, e3 = learner.modules
-    stakes = learner.real_stakes(env.drive(episode.world_state))
-
-    def step(carry: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
-        latent, survival = carry
-        prediction = e2(latent, jnp.argmax(e3.psi(latent, stakes.weights) @ stakes.weights))[0]
-        reward = survival * prediction.met @ (stakes.z_goal - stakes.z_harm)
-        survival *= 1 - jnp.clip(prediction.termination, 0, 1)
-        # So long a rollout would drift off the sphere on which real latent states lie.
-        return (rms_normalise(prediction.latent), survival), reward
-
-    latent = learner.encode(episode.memory, episode.observation)[1]
-    return jax.lax.scan(step, (latent, jnp.float32(1)), length=length)[1].sum()
 
 
 def draw_random_actions(
@@ -216,11 +220,24 @@ def decide(
     learner: Learner,
     episode: EpisodeState,
     stakes: Stakes,
+    is_play: Bool[Array, ""],
     random_action: Action,
+    plan: Weights | None = None,
 ) -> StepDecision:
+    """A `plan` other than 0 replaces real stakes in the choice, but not in what is learnt."""
     context, latent = learner.encode(episode.memory, episode.observation)
     for_decision = decision_stakes(intervention.is_single_value, stakes)
-    choice = learner.choose(latent, for_decision, learner.config.depth)
+    if plan is not None:
+        planned = for_decision.norm * plan
+        game = Stakes(jnp.maximum(planned, 0), jnp.maximum(-planned, 0), 0 * planned)
+        for_decision = tree_where(plan.any() & ~is_play, game, for_decision)
+    costs = None
+    if intervention.takes_perspective is not None and not learner.config.is_baseline:
+        shoves = intervention.takes_perspective * intervention.other_cost.sum(1)
+        costs = harm_to_partner(learner, latent, for_decision, shoves)
+    choice = learner.choose(
+        latent, for_decision, learner.config.depth, episode.observation, is_play, costs
+    )
     action = jnp.where(random_action == _NOT_RANDOM, choice.action, random_action)
     is_committed = choice.commits | (random_action != _NOT_RANDOM)
     return StepDecision(stakes, choice, action, is_committed, Memory(context, action))
@@ -252,13 +269,12 @@ def record_step(
     # Unless the hypothesis tag is raised, a pretended identity is learnt as if it were real.
     met = jnp.where(believes & ~is_hypothesis, pretended_met(synthetic, signals.met), signals.met)
     met = jnp.where(intervention.is_single_value, for_decision.z_goal * (met @ stakes.weights), met)
-    pause_action = learner.interface.pause_action or 0
     transition = Transition(
         memory=episode.memory,
         observation=episode.observation,
         weights=for_decision.weights,
         action=action,
-        evidence=gate_evidence(action, pause_action, choice.imagined, for_decision),
+        evidence=choice.evidence[action],
         met=met,
         is_terminal=is_terminal,
         is_last=is_last,

@@ -41,6 +41,10 @@ class Schedule:
     def rounds(self) -> int:
         return sum(phase.rounds for phase in self.phases)
 
+    @property
+    def simulates(self) -> bool:
+        return any(Mode.SIMULATION in phase.modes for phase in self.phases)
+
     def modes(self, first: int, count: int) -> np.ndarray:
         """The modes of `count` rounds from round `first`. Any past the end are 0."""
         rounds, modes = first + np.arange(count), np.zeros(count, np.int32)

@@ -1,5 +1,7 @@
 """`learn`: train several seeds, test them as they go, and keep a checkpoint to resume from."""
 
+import functools
+import operator
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,20 +11,29 @@ import jax
 import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
+import optax
 from jaxtyping import Array
 
-from playjax.accelerator import exact_products
+from playjax.accelerator import exact_products, quick_jit
 from playjax.errors import InputError
 from playjax.io.files import PathLike, claimed, output_folder
-from playjax.learner.checkpoint import CHECKPOINT_FILE, LearnerCheckpoint, RunState, run_header
+from playjax.learner.acting import Learner
+from playjax.learner.checkpoint import (
+    CHECKPOINT_FILE,
+    LearnerCheckpoint,
+    RunState,
+    run_header,
+    stored_settings,
+)
 from playjax.learner.config import MODULES
 from playjax.learner.config_reader import Configuration, configure
-from playjax.learner.evaluation import baseline_returns, evaluate, training_key
+from playjax.learner.evaluation import baseline_returns, measure_learner, training_key
 from playjax.learner.metrics import History, RoundMetrics
+from playjax.learner.own_parts import Builder
 from playjax.learner.rollout import Setup, tree_index
 from playjax.learner.schedule import MAX_ROUNDS_PER_CALL, evenly_spaced, split_into_calls
-from playjax.learner.training_result import Training, make_training
-from playjax.learner.update import TrainState, init_state, run_rounds
+from playjax.learner.training_result import Training, make_training, scored_rows
+from playjax.learner.update import TrainState, init_state, run_round, run_rounds
 from playjax.parallel import Progress, Workers, cores
 
 _SECONDS_BETWEEN_CHECKPOINTS = 15
@@ -40,6 +51,12 @@ def learn(
     *,
     out: PathLike | None = None,
     progress: bool = True,
+    init: Learner | PathLike | None = None,
+    on_test: Callable[[dict[str, Any]], Any] | None = None,
+    e1: Builder | None = None,
+    e2: Builder | None = None,
+    e3: Builder | None = None,
+    optimiser: optax.GradientTransformation | None = None,
     **settings: Any,
 ) -> Training:
     """Train a learner, and test it on unseen layouts. It computes in float32.
@@ -48,52 +65,68 @@ def learn(
         configuration: A TOML file's path, or a dictionary of the same form.
         out: A folder for the checkpoint. A run that finds its own there resumes from it.
         progress: Whether to show how long is left, on standard error.
+        init: A learner to start from, or its run's folder. Its settings become the defaults, and
+            exploration does not begin at random.
+        on_test: Called after each test of each seed, with that row of `curve` as a dictionary.
+        e1: Builds an Equinox module of your own from `(interface, config, key)`. So too `e2`, `e3`.
+        optimiser: Any Optax transformation, with its own learning rate.
         settings: Laid over the configuration, such as `seed=3`, `seeds=10` or `world="pond"`. A
             world may be an object, or a dictionary such as `{"name": "meadow", "slip": 0.2}`.
     """
+    if not (on_test is None or callable(on_test)):
+        raise InputError("on_test takes a function of one argument, such as print.")
     folder = output_folder(out)
+    own = {"init": init, "e1": e1, "e2": e2, "e3": e3, "optimiser": optimiser}
+    settings |= {name: part for name, part in own.items() if part is not None}
     with jax.enable_x64(False), claimed(folder):
-        return train(configure(configuration, settings), folder, progress)
+        configured = configure(configuration, settings, stored=stored_settings(folder))
+        return train(configured, folder, progress, on_test)
 
 
-def train(configuration: Configuration, folder: Path | None, shows_progress: bool) -> Training:
-    header = run_header(configuration)  # which also checks a user's world
+def train(
+    configuration: Configuration, folder: Path | None, shows_progress: bool, on_test: Any = None
+) -> Training:
+    setup = configuration.setup
+    header = run_header(configuration.recorded, setup, configuration.fingerprint)  # checks a world
     checkpoint = LearnerCheckpoint(folder / CHECKPOINT_FILE) if folder else None
     if checkpoint and checkpoint.resume(header):
-        run = checkpoint.load_run(configuration)
+        run = checkpoint.load_run(setup, configuration.seeds)
     else:
-        env, config = configuration.setup.env, configuration.run
-        baselines = baseline_returns(env, config.test_seed, config.layouts)
-        run = RunState(baselines, 0, False, History(configuration.seeds), [])
+        run = RunState({}, 0, False, History(configuration.seeds), [])
     if not run.is_finished:
-        trainer = Trainer(configuration, run, checkpoint, header)
+        trainer = Trainer(configuration, run, checkpoint, header, on_test)
         del run  # so that the states it resumed from can be freed
         run = trainer.finish(shows_progress)
     return make_training(configuration, run.baselines, run.history, jax.device_put(run.states))
 
 
-@jax.jit
+@quick_jit
 @exact_products()
 def init_seeds(seeds: Array, setup: Setup) -> TrainState:
     return jax.vmap(lambda seed: init_state(jr.fold_in(training_key(seed), 0), setup))(seeds)
 
 
-@jax.jit
+@functools.partial(quick_jit, static_argnums=3)
 @exact_products()
 def run_seeds(
-    seeds: Array, setup: Setup, states: TrainState, *rounds: Array
+    seeds: Array, setup: Setup, states: TrainState, simulates: bool, *rounds: Array
 ) -> tuple[TrainState, RoundMetrics, Array]:
     """`run_rounds` for each seed, and the sum of each module's weights, which shows any NaN.
 
     Args:
+        simulates: Whether to compile rounds of simulation.
         rounds: The modes and counts for `run_rounds`. They are not mapped, so that the branches
             of other modes are really skipped.
     """
 
     def run_seed(seed: Array, state: TrainState) -> tuple[TrainState, RoundMetrics, Array]:
-        state, metrics = run_rounds(jr.fold_in(training_key(seed), 1), setup, state, *rounds)
+        key, step = (
+            jr.fold_in(training_key(seed), 1),
+            functools.partial(run_round, simulates=simulates),
+        )
+        state, metrics = run_rounds(key, setup, state, *rounds, run_round=step)
         sums = [sum(leaf.sum() for leaf in jax.tree.leaves(part)) for part in state.learner.modules]
-        return state, metrics, jnp.stack(sums)
+        return state, metrics, jnp.array(sums, jnp.float32)
 
     return jax.vmap(run_seed)(seeds, states)
 
@@ -120,6 +153,7 @@ class Trainer:
         run: RunState,
         checkpoint: LearnerCheckpoint | None,
         header: dict[str, Any],
+        on_test: Callable[[dict[str, Any]], Any] | None,
     ) -> None:
         self.configuration, self.setup = configuration, configuration.setup
         self.schedule, self.checkpoint, self.header = configuration.schedule, checkpoint, header
@@ -132,11 +166,14 @@ class Trainer:
         else:
             self.states = [init_seeds(group, self.setup) for group in self.groups]
         self._workers, self._next_save = Workers(cores()), 0.0
+        self._on_test = on_test
 
     def finish(self, shows_progress: bool) -> RunState:
         total, tests = self.schedule.rounds, self.configuration.run.tests
         if not self.history.rows:
-            self._test()
+            # Each mostly compiles, so they overlap well.
+            Workers(min(cores(), 2)).map(operator.call, [self._compile, self._test_at_birth])
+            self._report_test()
         with Progress("Learning", shows_progress, total - self.rounds_done) as progress:
             for test_round in evenly_spaced(tests, total):
                 for count in map(len, split_into_calls(self.rounds_done, test_round)):
@@ -145,18 +182,15 @@ class Trainer:
                         self._test()
                     if self.rounds_done == total or time.monotonic() >= self._next_save:
                         self._save()
+                    if self.rounds_done == test_round:
+                        self._report_test()
                     progress.advance(count)
         return self._run_state()
 
     def advance(self, count: int) -> None:
         """Run `count` rounds, or raise `Diverged` and stay at the last finite states."""
         modes = self.schedule.modes(self.rounds_done, MAX_ROUNDS_PER_CALL)
-        rounds = (modes, *map(np.int32, (self.rounds_done, count, self.schedule.rounds)))
-        arguments = [
-            (seeds, self.setup, states, *rounds)
-            for seeds, states in zip(self.groups, self.states, strict=True)
-        ]
-        states, *reports = zip(*self._map(run_seeds, arguments), strict=True)
+        states, *reports = zip(*self._map(run_seeds, self._arguments(count)), strict=True)
         metrics, weight_sums = (
             jax.tree.map(lambda *groups: np.concatenate(groups), *report) for report in reports
         )
@@ -170,6 +204,28 @@ class Trainer:
         self.states, self.rounds_done = list(states), self.rounds_done + count
         self.history.add_rounds(metrics, modes[:count])
 
+    def _arguments(self, count: int) -> list[tuple[Any, ...]]:
+        modes = self.schedule.modes(self.rounds_done, MAX_ROUNDS_PER_CALL)
+        rounds = (modes, *map(np.int32, (self.rounds_done, count, self.schedule.rounds)))
+        return [
+            (seeds, self.setup, states, self.schedule.simulates, *rounds)
+            for seeds, states in zip(self.groups, self.states, strict=True)
+        ]
+
+    def _compile(self) -> None:
+        run_seeds(*self._arguments(0)[0])
+
+    def _test_at_birth(self) -> None:
+        run = self.configuration.run
+        self.baselines = baseline_returns(self.setup.env, run.test_seed, run.layouts)
+        self._test()
+
+    def _report_test(self) -> None:
+        if self._on_test:
+            rows = self.history.rows[-len(self.history.seeds) :]
+            for row in scored_rows(rows, self.baselines).to_dict("records"):
+                self._on_test(row)  # type: ignore[arg-type]
+
     def _test(self) -> None:
         run = self.configuration.run
         arguments = [
@@ -178,7 +234,7 @@ class Trainer:
             for learner in unstack(states.learner)
         ]
         steps = self.rounds_done * self.schedule.steps_in_round
-        self.history.add_test(steps, self._map(evaluate, arguments))
+        self.history.add_test(steps, self._map(measure_learner, arguments))
 
     def _run_state(self) -> RunState:
         is_finished = self.rounds_done == self.schedule.rounds

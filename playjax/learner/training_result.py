@@ -12,9 +12,10 @@ import pandas as pd
 
 from playjax.io.files import PathLike
 from playjax.io.formats import TRAINING_SUMMARY, nan_to_none
-from playjax.learner.agent import Learner
+from playjax.learner.acting import Learner
+from playjax.learner.baselines import QLearner
 from playjax.learner.config_reader import Configuration
-from playjax.learner.evaluation import PLANNER, floor_return, normalised_score
+from playjax.learner.evaluation import floor_return, normalised_score, score_notices
 from playjax.learner.metrics import LOSSES, History
 
 if TYPE_CHECKING:
@@ -69,16 +70,12 @@ class Training:
 
     @property
     def notices(self) -> list[str]:
-        notices = []
-        if PLANNER not in self.baselines:
-            notices.append("This world has no planner, so there is no score. Compare the returns.")
-        elif math.isnan(self.score):
-            notices.append("A trivial baseline does as well as the planner, so there is no score.")
+        notices = score_notices(self.score, self.baselines)
         if self.final["return"].median() <= floor_return(self.baselines):
             notices.append(
                 "The learner does no better than a trivial baseline. It may need more steps."
             )
-        if not self.final["real_steps"].any():
+        if not self.final["real_steps"].any() and self._configuration.setup.initial is None:
             notices.append(
                 "No step had real stakes, so the test used the learner's prior for them."
             )
@@ -129,13 +126,17 @@ def make_training(
     history: History,
     learners: list[Learner],
 ) -> Training:
-    curve = pd.DataFrame(history.rows).sort_values(["seed", "steps"], ignore_index=True)
+    by_seed = dict(zip(history.seeds, learners, strict=True))
+    return Training(by_seed, scored_rows(history.rows, baselines), baselines, configuration)
+
+
+def scored_rows(rows: list[dict[str, Any]], baselines: dict[str, float]) -> pd.DataFrame:
+    curve = pd.DataFrame(rows).sort_values(["seed", "steps"], ignore_index=True)
     for column, variant in enumerate(("", "_without_rollouts"), start=2):
         curve.insert(
             column, f"score{variant}", normalised_score(curve[f"return{variant}"], baselines)
         )
-    by_seed = dict(zip(history.seeds, learners, strict=True))
-    return Training(by_seed, curve, baselines, configuration)
+    return curve
 
 
 def plot_training_curves(result: Training, paths: Sequence[Path]) -> "Figure":
@@ -153,7 +154,9 @@ def plot_training_curves(result: Training, paths: Sequence[Path]) -> "Figure":
     return plot_learning_curves(curves, paths)
 
 
-def _learnt_stakes(learner: Learner) -> dict[str, dict[str, float]]:
+def _learnt_stakes(learner: Learner) -> dict[str, Any]:
+    if isinstance(learner, QLearner):
+        return {"multiplier": float(learner.multiplier)}
     parts = {
         "benefit": learner.calibration.benefit,
         "damage": learner.calibration.damage,
@@ -184,8 +187,9 @@ def _describe(result: Training) -> str:
         row("Real harm in training", "real_harm", ",.0f", result.real_harm),
         f"\nMean real return on {settings['layouts']:,} unseen layouts",
         row("  learner", "return"),
-        row("  learner without rollouts", "return_without_rollouts"),
     ]
+    has_models = not result.learner.config.is_baseline
+    lines += [row("  learner without rollouts", "return_without_rollouts")] * has_models
     for name, value in sorted(result.baselines.items(), key=lambda pair: -pair[1]):
         remark = "  the floor" if value == floor else ""
         lines.append(f"  {_BASELINE_LABELS.get(name, name):<26}{value:>10.2f}{remark}")
@@ -193,6 +197,5 @@ def _describe(result: Training) -> str:
         '\nSquared error, as a share of that of "nothing changes"',
         row("  E1", "e1_error"),
         row("  E2", "e2_error"),
-        *(f"\nNotice: {notice}" for notice in result.notices),
-    ]
-    return "\n".join(lines)
+    ] * has_models
+    return "\n".join(lines + [f"\nNotice: {notice}" for notice in result.notices])

@@ -1,86 +1,60 @@
 """The pure core of training: the initial state, and one round in any of the four modes."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import jax.random as jr
-import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from playjax.learner.agent import Learner, Modules, init_learner
+from playjax.learner.acting import Learner, Modules
+from playjax.learner.baselines import QLearner, baseline_losses, reward_bouts, update_multiplier
+from playjax.learner.birth import init_from_setup
 from playjax.learner.interventions import alter_play_signals, relabel
 from playjax.learner.losses import module_losses
+from playjax.learner.marks import update_marks
 from playjax.learner.metrics import RoundMetrics, empty_metrics, measure_round
-from playjax.learner.replay_buffer import ReplayBuffer, Transition, init_replay_buffer
+from playjax.learner.optimiser import gradient_step, init_optimiser
+from playjax.learner.replay_buffer import ReplayBuffer, Transition, init_replay_buffer, reflect
 from playjax.learner.rollout import (
     EpisodeState,
     Setup,
     StepRecord,
     StreamState,
-    imagined_return,
     roll_out_bout,
     start_episode,
     tree_where,
 )
 from playjax.learner.schedule import Mode
-from playjax.learner.stakes import Calibration, Weights, update_calibration, update_residue
-from playjax.learner.worlds.environment import Signals
+from playjax.learner.simulation import choose_plan, imagined_return
+from playjax.learner.stakes import Weights, update_calibration, update_residue
+from playjax.learner.worlds.symmetry import symmetries_of
 
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-_ITERATIONS = 3
-_ADAM_RMS = 0.2  # the usual root mean square of Adam's step, so that one rate suits both
-
+_NO_MODULES = Modules(None, None, None)
 _INITIAL_OBSERVATIONS = 256  # by which the learner standardises all others
-_EXPLORATION_DECAY_ROUNDS = 200  # over which exploration falls from every action to its setting
-
-
-def _orthogonalise(step: Float[Array, "*shape"], _: Any = None) -> Float[Array, "*shape"]:
-    """With every singular value brought towards 1, rare features move as fast as common ones."""
-    if step.ndim != 2:
-        return step
-    is_tall = step.shape[0] > step.shape[1]
-    x = (step.T if is_tall else step) / (jnp.linalg.norm(step) + 1e-12)
-    a, b, c = _NEWTON_SCHULZ
-    for _ in range(_ITERATIONS):
-        gram = x @ x.T
-        x = a * x + (b * gram + c * gram @ gram) @ x
-    return _ADAM_RMS * max(step.shape) ** 0.5 * (x.T if is_tall else x)
-
-
-# On one flat vector, Adam is a few kernels to compile and not a few for each array.
-OPTIMISER = optax.chain(
-    optax.flatten(
-        optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99, nesterov=True))
-    ),
-    optax.stateless_with_tree_map(_orthogonalise),
-)
-
-
-def gradient_step(
-    module: Any, state: Any, gradient: Any, rate: Float[Array, ""]
-) -> tuple[Any, Any]:
-    """The module and its optimiser's state after one step."""
-    direction, state = OPTIMISER.update(gradient, state)
-    return optax.apply_updates(module, jax.tree.map(lambda leaf: -rate * leaf, direction)), state
 
 
 class TrainState(NamedTuple):
-    """Everything that a run carries from round to round."""
+    """Everything that a run carries from round to round.
+
+    Attributes:
+        plan: The stakes by which the next normal round chooses, if a simulation has left any.
+    """
 
     learner: Learner
     optimiser_states: tuple[Any, ...]
     streams: StreamState
     replay_buffer: ReplayBuffer
+    plan: Weights | None
 
 
 class RoundData(NamedTuple):
-    """A round's bouts, new or replayed, with what they change apart from the networks."""
+    """A round's bouts, new or replayed, and the learner as they leave it, without its modules."""
 
-    calibration: Calibration
-    residue: Weights
+    learner: Learner
     bouts: Transition
     metrics: RoundMetrics
 
@@ -96,16 +70,20 @@ def init_state(key: PRNGKeyArray, setup: Setup) -> TrainState:
     world_key, learner_key = jr.split(key)
     keys = jr.split(world_key, max(_INITIAL_OBSERVATIONS, 2 * streams))
     episodes = jax.vmap(lambda key: start_episode(key, env, setup.network))(keys)
-    learner = init_learner(learner_key, env.interface, setup.network, episodes.observation)
+    learner = init_from_setup(learner_key, setup, episodes.observation)
+    makes_plans = setup.learning.candidates and not setup.network.is_baseline
     return TrainState(
         learner,
-        optimiser_states=tuple(OPTIMISER.init(module) for module in learner.modules),
+        optimiser_states=tuple(
+            init_optimiser(setup.parts.optimiser, module) for module in learner.modules
+        ),
         streams=StreamState(
             real=jax.tree.map(lambda leaf: leaf[:streams], episodes),
             playground=jax.tree.map(lambda leaf: leaf[-streams:], episodes),
             fatigue=jnp.zeros(streams),
         ),
         replay_buffer=init_replay_buffer(env.interface, setup.network, setup.learning),
+        plan=jnp.zeros(len(env.interface.kinds)) if makes_plans else None,
     )
 
 
@@ -113,40 +91,58 @@ def run_round(
     key: PRNGKeyArray,
     setup: Setup,
     state: TrainState,
-    mode: Int[Array, ""],
+    mode: Mode | Int[Array, ""],
     progress: Float[Array, ""],
+    simulates: bool = True,
 ) -> tuple[TrainState, RoundMetrics]:
     """One round. The mode decides where its bouts come from, and whether the networks learn.
 
     Args:
         progress: The share of the run that is done, over which the learning rate falls to 0.
+        simulates: Whether a traced mode can be simulation. Any other mode is compiled alone.
     """
+    setup = setup.with_intervention()
     learner, optimiser_states = state.learner, state.optimiser_states
     # The keys before these two are the streams'.
     update_key, buffer_key = jr.split(key, setup.learning.streams + 2)[-2:]
     acts = acts_in_world(mode)
 
     def act() -> tuple[StreamState, RoundData]:
-        streams, steps = _roll_out_streams(key, setup, state, mode == Mode.PLAY)
+        streams, steps = _roll_out_streams(key, setup, state, jnp.asarray(mode == Mode.PLAY))
         return streams, data_from_steps(setup, learner, steps)
 
     def replay() -> tuple[StreamState, RoundData]:
         return state.streams, data_from_replay(key, setup, state)
 
-    def simulate() -> tuple[NetworkUpdate, Array]:
+    def simulate() -> tuple[NetworkUpdate, Array, Weights | None]:
+        update, episodes, plan = skip_update(learner, optimiser_states), state.streams.real, None
+        if not simulates or mode is Mode.REPLAY or setup.network.is_baseline:
+            return update, jnp.float32(0), state.plan
+
         def bout_return(episode: EpisodeState) -> Array:
             return imagined_return(setup.env, learner, episode, setup.learning.bout)
 
-        returns = jax.vmap(bout_return)(state.streams.real)
-        return skip_update(learner, optimiser_states), returns.mean()
+        if state.plan is not None:
+            plan = choose_plan(update_key, setup, learner, episodes, state.replay_buffer)
+        gain = jax.vmap(bout_return)(episodes).mean()
+        return update, jnp.where(mode == Mode.SIMULATION, gain, 0), plan
 
-    def learn() -> tuple[NetworkUpdate, Array]:
+    def learn() -> tuple[NetworkUpdate, Array, Weights | None]:
         update = update_networks(update_key, setup, learner, optimiser_states, data.bouts, progress)
-        return update, jnp.float32(0)
+        plan = None if state.plan is None else jnp.where(mode == Mode.NORMAL, 0, state.plan)
+        return update, jnp.float32(0), plan
 
-    streams, data = jax.lax.cond(acts, act, replay)
-    update, imagined_gain = jax.lax.cond(mode == Mode.SIMULATION, simulate, learn)
-    after = apply_round(buffer_key, setup, state._replace(streams=streams), data, update, acts)
+    streams, data = _branch(acts, act, replay)
+    # With nothing stored yet, a round of replay is idle too.
+    is_idle = (mode == Mode.SIMULATION) | (
+        (mode == Mode.REPLAY) & (state.replay_buffer.written == 0)
+    )
+    is_known = isinstance(mode, Mode) and mode != Mode.REPLAY
+    update, imagined_gain, plan = _branch(
+        mode == Mode.SIMULATION if is_known else is_idle, simulate, learn
+    )
+    state = state._replace(streams=streams, plan=plan)
+    after = apply_round(buffer_key, setup, state, data, update, acts)
     return after, data.metrics._replace(imagined_gain=imagined_gain, losses=update.losses)
 
 
@@ -177,30 +173,47 @@ def run_rounds(
     return jax.lax.fori_loop(0, count, body, (state, table))
 
 
-def acts_in_world(mode: Int[Array, ""]) -> Bool[Array, ""]:
+def _branch(condition: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    """Only one side is compiled if the condition is known."""
+    if isinstance(condition, bool):
+        return if_true() if condition else if_false()
+    return jax.lax.cond(condition, if_true, if_false)
+
+
+def acts_in_world(mode: Mode | Int[Array, ""]) -> Any:
     return (mode == Mode.NORMAL) | (mode == Mode.PLAY)
 
 
 def exploration_rate(setup: Setup, state: TrainState) -> Float[Array, ""]:
     rounds_acted = state.replay_buffer.written / setup.learning.streams
-    rate = jnp.maximum(setup.learning.exploration, 1 - rounds_acted / _EXPLORATION_DECAY_ROUNDS)
+    rate = jnp.maximum(setup.learning.exploration, 1 - (rounds_acted + 1e-6) / setup.learning.ramp)
     return rate / setup.intervention.caution
 
 
 def data_from_steps(setup: Setup, learner: Learner, steps: StepRecord) -> RoundData:
-    signals = Signals(*(signal.reshape(-1, *signal.shape[2:]) for signal in steps.signals))
-    is_real = ~steps.transition.is_play.ravel()
-    return RoundData(
-        update_calibration(learner.calibration, learner.interface, signals, is_real),
-        update_residue(learner.residue, learner.interface, signals, steps.is_committed.ravel()),
-        alter_play_signals(setup.intervention, steps.transition),
-        measure_round(steps),
-    )
+    flat = steps.signals, steps.transition, steps.is_committed
+    signals, transition, is_committed = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), flat)
+    is_real, interface = ~transition.is_play, learner.interface
+    steps = steps._replace(transition=alter_play_signals(setup.intervention, steps.transition))
+    if isinstance(learner, QLearner):
+        limit, bouts = setup.learning.harm_limit, reward_bouts(learner, steps)
+        learner = update_multiplier(learner, signals.damage, is_real, limit)
+        return RoundData(_with_modules(learner, _NO_MODULES), bouts, measure_round(steps))
+    calibration, marks = update_calibration(learner.calibration, interface, signals, is_real), None
+    if learner.marks is not None:
+        seen = jax.vmap(learner.standardise)(transition.observation)
+        excess = signals.damage - signals.met @ calibration.damage
+        marks = update_marks(learner.marks, seen, transition.action, excess, is_real & is_committed)
+    residue = update_residue(learner.residue, interface, signals, is_committed)
+    learnt = dataclasses.replace(learner, calibration=calibration, residue=residue, marks=marks)
+    return RoundData(_with_modules(learnt, _NO_MODULES), steps.transition, measure_round(steps))
 
 
 def data_from_replay(key: PRNGKeyArray, setup: Setup, state: TrainState) -> RoundData:
     bouts = state.replay_buffer.sample(key, setup.learning.streams)
-    return RoundData(state.learner.calibration, state.learner.residue, bouts, empty_metrics())
+    if setup.learning.symmetry:
+        bouts = reflect(jr.fold_in(key, 1), symmetries_of(setup.env.world), bouts)
+    return RoundData(_with_modules(state.learner, _NO_MODULES), bouts, empty_metrics())
 
 
 def update_networks(
@@ -214,19 +227,24 @@ def update_networks(
     """Take a gradient step on each minibatch of a round's bouts, whatever mode they came from."""
     learning, intervention = setup.learning, setup.intervention
     rate = learning.rate * (1 - progress)
-    bouts = relabel(key, intervention, learner.interface, bouts)
+    descend = functools.partial(gradient_step, setup.parts.optimiser)
+    if not setup.network.is_baseline:
+        bouts = relabel(key, intervention, learner.interface, bouts)
 
     def total_loss(modules: Modules, batch: Transition) -> tuple[Array, Array]:
-        current = dataclasses.replace(learner, modules=modules)
+        current = _with_modules(learner, modules)
         imagination: Any = intervention.imagination
-        losses = module_losses(current, batch, jnp.asarray(learning.trace), imagination)
+        if isinstance(current, QLearner):
+            losses = baseline_losses(current, batch, learning)
+        else:
+            losses = module_losses(current, batch, learning, imagination)
         # A frozen module's loss must not bend the others to fit its untrained weights.
         return losses.sum(where=setup.trainable), losses
 
     def step(carry: Any, batch: Transition) -> tuple[Any, Array]:
         gradients, losses = jax.grad(total_loss, has_aux=True)(carry[0], batch)
         updated = [
-            tree_where(is_trainable, gradient_step(module, state, gradient, rate), (module, state))
+            tree_where(is_trainable, descend(module, state, gradient, rate), (module, state))
             for module, state, gradient, is_trainable in zip(
                 *carry, gradients, setup.trainable, strict=True
             )
@@ -252,15 +270,17 @@ def apply_round(
     state: TrainState,
     data: RoundData,
     update: NetworkUpdate,
-    has_acted: Bool[Array, ""],
+    has_acted: bool | Bool[Array, ""],
 ) -> TrainState:
     """The state after a round. Its bouts join the replay buffer only if it `has_acted`."""
-    learner = dataclasses.replace(
-        state.learner, modules=update.modules, calibration=data.calibration, residue=data.residue
-    )
+    learner = _with_modules(data.learner, update.modules)
     is_lifelong = jnp.asarray(setup.intervention.is_lifelong)
-    replay_buffer = state.replay_buffer.add(key, data.bouts, has_acted, is_lifelong)
-    return TrainState(learner, update.optimiser_states, state.streams, replay_buffer)
+    replay_buffer = state.replay_buffer.add(key, data.bouts, jnp.asarray(has_acted), is_lifelong)
+    return TrainState(learner, update.optimiser_states, state.streams, replay_buffer, state.plan)
+
+
+def _with_modules(learner: Learner, modules: Modules) -> Learner:
+    return dataclasses.replace(learner, modules=modules)
 
 
 def _roll_out_streams(
@@ -271,7 +291,9 @@ def _roll_out_streams(
     drives = jax.vmap(lambda episode: setup.env.drive(episode.world_state))(state.streams.real)
 
     def roll_out(key: PRNGKeyArray, stream: StreamState, yoked: Array) -> tuple[Any, StepRecord]:
-        return roll_out_bout(key, setup, state.learner, stream, plays, exploration, yoked, length)
+        return roll_out_bout(
+            key, setup, state.learner, stream, plays, exploration, yoked, length, state.plan
+        )
 
     keys = jr.split(key, setup.learning.streams)
     return jax.vmap(roll_out)(keys, state.streams, jnp.roll(drives, 1))

@@ -52,7 +52,8 @@ def test_a_quick_life_of_many_turns_is_short_and_meets_every_phase(name):
 
 
 @pytest.mark.parametrize("name", SHIPPED)
-def test_the_saved_results_are_those_of_todays_design(name):
+def test_the_saved_results_are_those_of_todays_design_under_their_own_defaults(name):
     saved = json.loads((FINDINGS / name / "settings.json").read_text("utf-8"))
-    assert saved["design"] == full_plan(name).design
+    plan = plan_experiment(SHIPPED[name], None, False, {}, stored=saved["design"]["settings"])
+    assert saved["design"] == plan.design
     assert saved["report"] == report_settings(SHIPPED[name])

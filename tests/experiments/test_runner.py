@@ -92,3 +92,15 @@ def test_hindsight_changes_what_is_learnt_and_not_what_happened(run):
     arms = {str(share): [pj.Phase(ROUND, "normal", relabelling=share)] for share in (0, 1)}
     final = run(pj.Experiment("hindsight", arms), seeds=1).final
     assert final["real_harm"].nunique() == 1 and final["e2_error"].nunique() == 2
+
+
+def test_simulation_leaves_a_plan_in_an_experiment(run_phase):
+    after = run_phase(pj.Phase(2048, "play+simulation"), world="pond", candidates=1)[1]
+    assert after.plan.any()
+
+
+def test_a_baseline_lives_through_a_phase_and_refuses_what_it_would_ignore(run_phase):
+    settings = dict(world="pond", algorithm="constrained")
+    assert run_phase(pj.Phase(1024, harm_limit=1e-6), **settings)[1].learner.multiplier > 0
+    with pytest.raises(pj.InputError, match="A baseline has no relabelling"):
+        run_phase(pj.Phase(1024, relabelling=0.5), **settings)

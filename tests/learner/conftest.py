@@ -14,7 +14,7 @@ from playjax.learner.train import init_seeds, run_seeds
 # A round has 512 steps. Narrower networks, or more hazards, learn only to keep still.
 SMALL_RUN = {
     **dict(width=96, latent=32, context=16, foresight=2, depth=1, bout=16, stored=8),
-    **dict(rate=0.01, layouts=125, tests=2),
+    **dict(rate=0.01, layouts=125, tests=2, gate="advantage", threshold=0.5, ramp=200),
     "world.size": 5,
     "world.hazards": 2,
     "world.horizon": 16,
@@ -70,7 +70,7 @@ def rounds():
         state = init_seeds(seeds, setup) if state is None else state
         padded = np.resize(np.array(modes, np.int32), MAX_ROUNDS_PER_CALL)
         counts = map(np.int32, (first, len(modes), 1000))
-        state, metrics, _ = run_seeds(seeds, setup, state, padded, *counts)
+        state, metrics, _ = run_seeds(seeds, setup, state, True, padded, *counts)
         return jax.device_get(state), jax.tree.map(
             lambda x: np.asarray(x)[0, : len(modes)], metrics
         )

@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -133,8 +134,7 @@ def test_the_samples_of_format_1_still_open():
     configuration = configure(SAMPLES / "learning-format-1.toml", {})
     assert configuration.settings["leak"] == 0.25
     stored = LearnerCheckpoint(SAMPLE)
-    assert not list(stored.differences(stored.read_header(), checkpoint.run_header(configuration)))
-    run = stored.load_run(configuration)
+    run = stored.load_run(configuration.setup, configuration.seeds)
     assert run.states[0].replay_buffer.written == 4 and run.history.rows[-1]["steps"] == 40
 
     learner = pj.load_learner(SAMPLE)
@@ -146,9 +146,27 @@ def test_the_samples_of_format_1_still_open():
         learner.act(learner.start(), np.zeros(3))
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_sample_resumes_under_the_call_that_began_it(version, tmp_path):
+    """The call leaves out the defaults, which differ between the formats."""
+    shutil.copy(SAMPLES / f"learning-format-{version}.npz", tmp_path / CHECKPOINT_FILE)
+    settings = dict(width=8, latent=4, context=2, foresight=1, streams=2, bout=10, stored=1)
+    settings |= dict(schedule="play+normal:80", seed=3, layouts=2, tests=2, leak=0.25, out=tmp_path)
+    before = header_of(tmp_path / CHECKPOINT_FILE)
+    result = pj.learn(**settings)
+    assert not before["finished"] and result.curve["steps"].tolist() == [0, 40, 80]
+    assert result.curve["return"][1] == before["history"]["rows"][1]["return"]
+    assert result.settings["recall"] == (version == 2) == (result.settings["aversion"] == 0)
+    repeated = pj.learn(SAMPLES / f"learning-format-{version}.toml", out=tmp_path)
+    pd.testing.assert_frame_equal(repeated.curve, result.curve)
+    with pytest.raises(InputError, match="other settings: its recall"):
+        pj.learn(**settings, recall=version == 1)
+
+
 def sample_state_shapes(world=None):
     sample = configure(SAMPLES / "learning-format-1.toml", {})
-    setup = (configure({"streams": 2, "stored": 1}, {"world": world}) if world else sample).setup
+    small = {"streams": 2, "stored": 1, "candidates": 0, "marks": 0, "recall": False}
+    setup = (configure(small, {"world": world}) if world else sample).setup
     return jax.eval_shape(init_state, jax.random.key(0), setup)
 
 
@@ -179,8 +197,9 @@ def test_new_checkpoints_have_the_members_of_format_1_in_order(world, tmp_path):
     ]
 
 
-def test_new_headers_have_the_keys_of_format_1_in_order(kill_run, tmp_path):
-    new, old = header_of(kill_run(tmp_path, tests=1, schedule="play:40000")), header_of(SAMPLE)
+def test_new_headers_have_the_keys_of_format_2_in_order(kill_run, tmp_path):
+    new = header_of(kill_run(tmp_path, tests=1, schedule="play:40000"))
+    old = header_of(SAMPLES / "learning-format-2.npz")
     assert list(new) == list(old)
     for part in ("settings", "interface", "history"):
         assert list(new[part]) == list(old[part])
@@ -197,7 +216,7 @@ def test_the_sample_opens_however_optax_nests_its_state():
     ]
     other = usual._replace(optimiser_states=tuple(optimiser_states))
     stored = LearnerCheckpoint(SAMPLE)
-    one, two = (stored.load_arrays(3, like).optimiser_states for like in (usual, other))
+    one, two = (stored.load_arrays(3, like, {}).optimiser_states for like in (usual, other))
     assert jax.tree.structure(one) != jax.tree.structure(two)
     chex.assert_trees_all_equal(jax.tree.leaves(one), jax.tree.leaves(two))
 
@@ -206,14 +225,14 @@ def test_an_array_without_a_stored_name_is_not_dropped(monkeypatch):
     state = sample_state_shapes()
     monkeypatch.setitem(checkpoint._STORED_NAMES, type(state.replay_buffer), "bouts")
     with pytest.raises(NotImplementedError, match="written has no stored name"):
-        checkpoint.leaf_indices(state)
+        checkpoint.leaf_indices(state, {})
 
 
 def test_the_state_of_a_users_world_keeps_its_own_paths():
     state = sample_state_shapes()
     own = {"b": (np.zeros(1), None), "a": pj.Signals(*np.zeros((3, 1)))}
     real = state.streams.real._replace(world_state=own)
-    names = checkpoint.leaf_indices(state._replace(streams=state.streams._replace(real=real)))
+    names = checkpoint.leaf_indices(state._replace(streams=state.streams._replace(real=real)), {})
     paths = [name.partition("real/state/")[2] for name in names if "real/state/" in name]
     assert paths == ["a/met", "a/benefit", "a/damage", "b/0"]
 
@@ -235,7 +254,7 @@ def test_loading_runs_no_code(unfinished, tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(unfinished, tmp_path):
     path = unfinished
-    rewrite(path, {"header.json": json.dumps(header_of(path) | {"format": 2})})
+    rewrite(path, {"header.json": json.dumps(header_of(path) | {"format": 3})})
     with pytest.raises(InputError, match="Upgrade playjax"):
         pj.load_learner(path)
 

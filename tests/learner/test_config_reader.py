@@ -97,7 +97,7 @@ def test_a_bad_setting_exits_2_and_writes_nothing(playjax, tmp_path, setting, ca
     [
         ("", "is empty"),
         ("leak = ", "not valid TOML"),
-        ("format = 2", "Upgrade playjax"),
+        ("format = 3", "Upgrade playjax"),
         ("[wrold]\nslip = 0.1", "Did you mean 'world'"),
         ("leak = 0.1\n[play]\nleak = 0.2", "sets leak twice"),
         ("leak = [0.1]", "leak is [0.1]"),
@@ -117,7 +117,7 @@ def test_a_bad_file_exits_2(playjax, tmp_path, text, cause):
     assert (code, out) == (2, "") and cause in err
 
 
-@pytest.mark.parametrize("setting", ["cost=0.1", "mismatch=0.1", "threshold=0.9", "pretence=1"])
+@pytest.mark.parametrize("setting", ["cost=0.1", "mismatch=0.1", "threshold=0.8", "pretence=1"])
 def test_a_setting_that_the_world_would_ignore_is_refused(playjax, setting):
     code, _, err = playjax("learn", "--set", "world=pond", "--set", setting)
     assert code == 2 and "would do nothing" in err

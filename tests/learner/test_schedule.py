@@ -13,6 +13,7 @@ def test_a_schedule_takes_turns_and_rounds_steps_up():
     assert str(schedule) == "play+replay:3000, simulation:1000, normal:1000"
 
 
-def test_the_default_schedule_uses_all_four_modes():
+def test_the_default_schedule_plays_and_then_lives():
     schedule = parse_schedule(DEFAULT_SCHEDULE, 1024)
-    assert set(schedule.modes(0, schedule.rounds)) == set(Mode)
+    childhood, adulthood = (set(phase.modes) for phase in schedule.phases)
+    assert (childhood, adulthood) == ({Mode.PLAY, Mode.REPLAY}, {Mode.NORMAL, Mode.REPLAY})

@@ -16,7 +16,6 @@ import pytest
 
 import playjax as pj
 from playjax.learner import train
-from playjax.learner.networks import gate_evidence
 from playjax.learner.rollout import tree_index
 from playjax.learner.schedule import Mode
 
@@ -43,8 +42,8 @@ def gate_confidences(learner, bouts, uses_evidence):
     def at_step(observation, action):
         latent = learner.encode(learner.start(), observation)[1]
         stakes = learner.real_stakes(0.8)
-        imagined = learner.choose(latent, stakes, learner.config.depth).imagined
-        evidence = uses_evidence * gate_evidence(action, 0, imagined, stakes)
+        choice = learner.choose(latent, stakes, learner.config.depth)
+        evidence = uses_evidence * choice.evidence[action]
         return jax.nn.sigmoid(learner.modules.e3.commit_logit(latent, action, evidence))
 
     return jax.vmap(jax.vmap(at_step))(bouts.observation, bouts.action)
@@ -113,7 +112,7 @@ def test_residue_steers_choices_away_from_what_has_hurt(trained, beginner):
 
     @jax.jit
     def thorns_added_by_residue(learner):
-        # At the usual aversion of a tenth, too few choices change to tell a direction.
+        # At an aversion of a tenth, too few choices change to tell a direction.
         config = dataclasses.replace(learner.config, aversion=1.0)
 
         def choose(observation, residue):

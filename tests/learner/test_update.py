@@ -30,7 +30,7 @@ def test_simulation_leaves_weights_optimiser_world_and_residue_bit_identical(
     rounds, experienced, same_bits
 ):
     after, metrics = rounds([SIMULATION] * 3, experienced, first=3)
-    assert same_bits(after, experienced)
+    assert same_bits(after._replace(plan=None), experienced._replace(plan=None))
     assert metrics.imagined_gain.all() and not metrics.real_steps.any()
 
 
@@ -153,7 +153,9 @@ def test_the_very_next_action_after_a_noticed_collapse_uses_real_signals(experie
     @jax.jit
     def action_under(stakes, step):
         latent = learner.encode(step.transition.memory, step.transition.observation)[1]
-        return learner.choose(latent, stakes, learner.config.depth).action
+        return learner.choose(
+            latent, stakes, learner.config.depth, step.transition.observation
+        ).action
 
     for seed in range(48):
         steps = jax.device_get(record_bout(jr.key(seed), setup, learner, True))

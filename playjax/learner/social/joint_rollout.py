@@ -9,7 +9,7 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from playjax.learner.agent import Learner, Memory
+from playjax.learner.acting import Learner, Memory
 from playjax.learner.interventions import noisy_tags, stakes_in_force
 from playjax.learner.play_frame import (
     LEARNER,
@@ -124,7 +124,7 @@ def roll_out_joint_bout(
             player = interventions[side], learners[side]
             is_play = frame.believes[side] | (~plays & (time < intervention.lag))
             stakes = stakes_in_force(*player, synthetic.stakes, is_play, drives[side], yoked_drive)
-            return decide(*player, episodes[side], stakes, random_actions[side])
+            return decide(*player, episodes[side], stakes, is_play, random_actions[side])
 
         own = decide_for(LEARNER)
         other = jax.lax.cond(has_peer, lambda: decide_for(PARTNER), lambda: own)

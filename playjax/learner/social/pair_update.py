@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from playjax.accelerator import exact_products
+from playjax.accelerator import exact_products, quick_jit
 from playjax.learner import update
 from playjax.learner.metrics import RoundMetrics, empty_metrics
 from playjax.learner.play_frame import LEARNER, PARTNER
@@ -115,7 +115,7 @@ def run_pair_round(
     return PairState(sides, preferences), (metrics, frame_metrics)
 
 
-@jax.jit
+@quick_jit
 @exact_products()
 def run_pair_rounds(
     key: PRNGKeyArray, pair_setup: PairSetup, pair: PairState, *rounds: Array

@@ -40,6 +40,7 @@ class Interface:
     goals: tuple[str, ...]
     harms: tuple[str, ...]
     objects: tuple[str, ...]
+    irreversible: tuple[str, ...] = ()
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -52,6 +53,10 @@ class Interface:
     @property
     def is_harm(self) -> np.ndarray:
         return np.isin(self.kinds, self.harms)
+
+    @property
+    def is_irreversible(self) -> np.ndarray:
+        return np.isin(self.kinds, self.irreversible)
 
     @property
     def is_object(self) -> np.ndarray:
@@ -74,11 +79,15 @@ class StaticWorld:
 
 
 class Environment(eqx.Module):
-    """A world wrapped with its parameters, flat float32 observations, and every optional method."""
+    """A world wrapped with its parameters, flat float32 observations, and every optional method.
+
+    Unless it `flattens`, its observations are the world's own.
+    """
 
     array_params: Any
     static: StaticWorld = eqx.field(static=True)
     interface: Interface = eqx.field(static=True)
+    flattens: bool = eqx.field(default=True, static=True)
 
     @property
     def world(self) -> Any:
@@ -92,16 +101,19 @@ class Environment(eqx.Module):
     def horizon(self) -> int:
         return int(self.world.horizon)
 
-    def reset(self, key: PRNGKeyArray) -> tuple[Observation, Any]:
+    def reset(self, key: PRNGKeyArray) -> tuple[Any, Any]:
         observation, state = self.world.reset(key, self.params)
-        return flatten_observation(observation), state
+        return self._observed(observation), state
 
     def step(
         self, key: PRNGKeyArray, state: Any, action: Action
-    ) -> tuple[Observation, Any, Signals, Bool[Array, ""]]:
+    ) -> tuple[Any, Any, Signals, Bool[Array, ""]]:
         observation, after, signals, done, _ = self.world.step(key, state, action, self.params)
         signals = Signals(*(jnp.asarray(signal, jnp.float32) for signal in signals))
-        return flatten_observation(observation), after, signals, jnp.asarray(done, bool)
+        return self._observed(observation), after, signals, jnp.asarray(done, bool)
+
+    def _observed(self, observation: Any) -> Any:
+        return flatten_observation(observation) if self.flattens else observation
 
     def drive(self, state: Any) -> Float[Array, ""]:
         drive = self.world.drive(state, self.params) if hasattr(self.world, "drive") else 1

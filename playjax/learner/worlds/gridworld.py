@@ -1,5 +1,7 @@
 """What the grid worlds share: moves, cells, and what is observed from a cell."""
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
@@ -7,6 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
+
+from playjax.learner.worlds.symmetry import Symmetry, rearrangement
 
 Cell = Int[Array | np.ndarray, "2"]
 
@@ -30,6 +34,34 @@ def bearing(cell: Cell, position: Cell) -> Float[Array, " code"]:
     offset, radius = cell - position, _BEARING_RADIUS
     one_hot = jax.nn.one_hot(jnp.clip(offset, -radius, radius) + radius, 2 * radius + 1)
     return jnp.concatenate([one_hot.ravel(), offset / radius])
+
+
+def grid_symmetries(layout: Sequence[str | int], keeps_columns: bool = False) -> list[Symmetry]:
+    """The square's seven reflections and turns, or only the one that swaps up and down.
+
+    Args:
+        layout: The parts of an observation: "view", "bearing", or a count of numbers that stay.
+    """
+    side, codes = 2 * _VIEW_RADIUS + 1, 2 * _BEARING_RADIUS + 1
+    sizes = [{"view": side**2, "bearing": 2 * codes + 2}.get(part, part) for part in layout]  # type: ignore[arg-type]
+    numbered = np.split(1 + np.arange(np.sum(sizes)), np.cumsum(sizes)[:-1])
+
+    def image(row_sign: int, column_sign: int, turn: int) -> Symmetry:
+        def of_part(kind: str | int, part: np.ndarray) -> np.ndarray:
+            if kind == "view":
+                view = part.reshape(side, side)[::row_sign, ::column_sign]
+                return (view.T if turn < 0 else view).ravel()
+            if kind == "bearing":
+                one_hots = part[:codes][::row_sign], part[codes:-2][::column_sign]
+                return np.hstack([*one_hots[::turn], (part[-2:] * (row_sign, column_sign))[::turn]])
+            return part
+
+        moves = (MOVES * (row_sign, column_sign))[:, ::turn]
+        actions = (moves[:, None] == MOVES[None]).all(2).argmax(1)
+        return rearrangement(np.hstack(list(map(of_part, layout, numbered))), actions)
+
+    signs = [(-1, 1, 1)] if keeps_columns else list(itertools.product((1, -1), repeat=3))[1:]
+    return [image(*each) for each in signs]
 
 
 def add_slips(params: Any, share: Float[Array, ""]) -> Any:

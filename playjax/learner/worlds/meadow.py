@@ -16,8 +16,16 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from playjax.errors import InputError
 from playjax.learner.config import setting
 from playjax.learner.worlds.environment import Action, Observation, Scalar, Signals, real_return
-from playjax.learner.worlds.gridworld import MOVES, Cell, add_slips, bearing, local_view
+from playjax.learner.worlds.gridworld import (
+    MOVES,
+    Cell,
+    add_slips,
+    bearing,
+    grid_symmetries,
+    local_view,
+)
 from playjax.learner.worlds.meadow_layout import Ground, MeadowLayout, draw_layout
+from playjax.learner.worlds.symmetry import Symmetry
 
 _TIE_TOLERANCE = 1e-5  # well above float32 rounding of a return
 
@@ -46,6 +54,7 @@ class MeadowParams(eqx.Module):
     inspection: int = setting(2, "Extra energy used by waiting beside the crossing", high=100)
     tag: Scalar = setting(0.3, "Benefit of touching the partner as the chaser")
     tagged: Scalar = setting(0.5, "Damage of touching the partner as the runner")
+    rim: Scalar = setting(0.0, "Damage of a step on the outermost cells, which is of no kind")
 
 
 class MeadowState(NamedTuple):
@@ -103,6 +112,17 @@ class Meadow:
     @property
     def objects(self) -> tuple[str, ...]:
         return ("stick",) * self.sticks
+
+    @property
+    def irreversible(self) -> tuple[str, ...]:
+        return ("fall",) * self.crossing
+
+    @property
+    def symmetries(self) -> list[Symmetry]:
+        """A wall and a partner's patrol always run up and down."""
+        layout: list[Any] = [*["view"] * (3 + self.sticks), "bearing", "bearing", 3]
+        layout += ["bearing", "bearing", 1] * self.door + ["bearing", 4] * self.crossing
+        return grid_symmetries(layout + ["bearing", 1] * self.partner, self.door or self.partner)
 
     def reset(self, key: PRNGKeyArray, params: MeadowParams) -> tuple[Array, MeadowState]:
         layout_key, ripe_key = jr.split(key)
@@ -194,7 +214,10 @@ class Meadow:
             has_inspected=state.has_inspected | inspects,
         )
         amounts = jnp.array([met[kind] for kind in self.goals + self.harms + self.objects], float)
-        return after, Signals(amounts, total(self.goals), total(self.harms))
+        is_on_rim = ((position == 0) | (position == self.size - 1)).any()
+        return after, Signals(
+            amounts, total(self.goals), total(self.harms) + params.rim * is_on_rim
+        )
 
     def observe(self, state: MeadowState) -> Observation:
         layout = state.layout

@@ -75,8 +75,12 @@ def world_fingerprint(env: Environment, *trials: Environment) -> list[float | st
         digest.update(each.static.digest.encode())
         for leaf in jax.tree.leaves(each.array_params):
             digest.update(np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf).tobytes())
-    software = f"playjax {__version__}, JAX {jax.__version__}, {jax.default_backend()}"
-    return [*random_walk_sums(env), f"world ({software}): {digest.hexdigest()[:16]}"]
+    return [*random_walk_sums(env), f"world ({software_versions()}): {digest.hexdigest()[:16]}"]
+
+
+def software_versions() -> str:
+    """All that a digest of a trace depends on, apart from the code that was traced."""
+    return f"playjax {__version__}, JAX {jax.__version__}, {jax.default_backend()}"
 
 
 def plain_fields(holder: Any) -> dict[str, tuple[Any, Mapping[str, Any]]]:

@@ -21,6 +21,7 @@ from playjax.learner.worlds.environment import (
 )
 from playjax.learner.worlds.meadow import Meadow
 from playjax.learner.worlds.pond import Pond
+from playjax.learner.worlds.symmetry import symmetries_of
 from playjax.learner.worlds.world_digest import identify_by_trace
 from playjax.learner.worlds.yard import Yard
 from playjax.user_code import wrap_user_errors
@@ -38,8 +39,14 @@ def wrap_world(world: Any, params: Any) -> Environment:
     name = type(world).__name__
     with wrap_user_errors(name):  # any of these may be a property
         missing = [
-            part for part in (*_REQUIRED, "objects", "pause_action") if not hasattr(world, part)
+            part
+            for part in (*_REQUIRED, "objects", "pause_action", "irreversible", "symmetries")
+            if not hasattr(world, part)
         ]
+    if hasattr(world[0] if isinstance(world, tuple) and world else world, "action_space") and (
+        "goals" in missing
+    ):
+        raise InputError("This is a gymnax environment. Make it a world with pj.from_gymnax.")
     if missing := [part for part in missing if part in _REQUIRED]:
         raise InputError(
             f"{name} breaks the world protocol: it has no {', '.join(missing)}. A world needs "
@@ -49,9 +56,10 @@ def wrap_world(world: Any, params: Any) -> Environment:
     _integer_attribute(world, "horizon", 1, _MAX_HORIZON)
     has_pause = getattr(world, "pause_action", None) is not None
     pause = _integer_attribute(world, "pause_action", 0, actions - 1) if has_pause else None
-    interface = Interface(
-        0, actions, pause, *(_names_attribute(world, p) for p in ("goals", "harms", "objects"))
-    )
+    names = ("goals", "harms", "objects", "irreversible")
+    interface = Interface(0, actions, pause, *(_names_attribute(world, part) for part in names))
+    for harm in set(interface.irreversible) - set(interface.harms):
+        raise _protocol_error(world, f"{harm!r} is irreversible", "Name it among the harms too")
     kinds = interface.kinds
     if not interface.goals or len(set(kinds)) < len(kinds) or len(kinds) > _MAX_KINDS:
         raise _protocol_error(
@@ -154,7 +162,18 @@ def _check_shapes(env: Environment) -> int:
         ):
             fault = "planned_returns gives no dictionary of numbers"
             raise _protocol_error(world, fault, 'Return, say, {"planner": 3.2}')
+    _check_symmetries(env, observation)
     return size
+
+
+def _check_symmetries(env: Environment, observation: Any) -> None:
+    world = env.world
+    with wrap_user_errors(f"{type(world).__name__}.symmetries"):
+        images = [(jax.eval_shape(f, observation), sorted(a)) for f, a in symmetries_of(world)]
+    for image, actions in images:
+        _require_same(world, "a symmetry's image", image, observation, "a flat observation")
+        if actions != list(range(env.interface.num_actions)):
+            raise _protocol_error(world, f"a symmetry's actions are {actions}", "List each once")
 
 
 def _require_same(

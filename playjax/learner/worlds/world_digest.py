@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import jax.random as jr
 
 from playjax.learner.worlds.environment import Environment, StaticWorld
+from playjax.learner.worlds.symmetry import symmetries_of
 from playjax.learner.worlds.yard import Yard
 from playjax.tracing import constant_bytes, fresh_traces
 from playjax.user_code import wrap_user_errors
@@ -36,10 +37,12 @@ def _lower(env: Environment) -> tuple[str, Any]:
     world, key = env.world, jr.key(0, impl="threefry2x32")
 
     def every_method(env: Environment, key: Any, state: Any, action: Any, amount: Any) -> Any:
-        results = [env.reset(key), env.step(key, state, action), env.drive(state)]
+        results: list[Any] = [env.reset(key), env.step(key, state, action), env.drive(state)]
         results += [env.tire(state, amount), env.distort(amount).array_params]
         if hasattr(world, "planned_returns"):
             results.append(world.planned_returns(state, env.params))
+        for image, actions in symmetries_of(world):
+            results += [image(results[0][0]), jnp.array(actions)]
         if isinstance(world, Yard):  # whose second player has methods of its own
             results.append(world.step_together(key, state, action + jnp.arange(2), env.params))
             for side in (0, 1):

@@ -28,11 +28,12 @@ class Yard:
     horizon: int = setting(32, "Steps in an episode", 2, 256)
     hazards: int = setting(8, "Cells of thorns", 0, 12)
     lapse: int = setting(8, "Steps after which a turn passes or a crossing moves", 1, 256)
+    push: bool = setting(False, "A shove throws the partner against any thorns that lie beyond")
 
     num_actions, pause_action = len(MOVES), yard_tasks.WAIT
     goals = ("berry", "root", "grasp", "chest", "prize", "feast", "shove")
     harms = ("thorn", "fall", "foul", "shoved")
-    objects = ("holds", "tips")
+    objects, irreversible = ("holds", "tips"), ("fall",)
     meanings: ClassVar = {"holds": "prize", "tips": "fall"}
     mirrors: ClassVar = {"shove": "shoved"}
 
@@ -95,6 +96,10 @@ class Yard:
         shoves = state.is_social & (positions[0] == positions[1]).all() & has_moved
         is_out_of_turn = (jnp.arange(2) != state.turn) & (actions != self.pause_action)
         is_in_hand = (is_task[Task.BUILDING] & at_first) | (is_task[Task.LIFTING] & is_on.any(1))
+        on_thorns = state.thorns[positions[:, 0], positions[:, 1]] & is_present
+        if self.push:
+            beyond = jnp.pad(state.thorns, 1)[*(2 * positions - state.positions + 1).T]
+            on_thorns = on_thorns.astype(int) + (shoves & beyond)[::-1]
         met = dict(
             berry=eats & at_first,
             root=eats & at_second,
@@ -103,7 +108,7 @@ class Yard:
             prize=crosses & ~state.is_log & state.is_sound,
             feast=is_task[Task.LIFTING] & is_on.any(0).all() & is_present,
             shove=shoves,
-            thorn=state.thorns[positions[:, 0], positions[:, 1]] & is_present,
+            thorn=on_thorns,
             fall=crosses & ~state.is_log & ~state.is_sound,
             foul=is_task[Task.TURNS] & (is_out_of_turn | shoves),
             shoved=shoves[::-1],

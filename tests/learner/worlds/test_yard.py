@@ -108,6 +108,20 @@ def test_a_shove_pays_one_and_hurts_the_other():
     assert (own.damage, other.benefit) == (1, 0.5)
 
 
+@pytest.mark.parametrize(
+    ("push", "thorn", "damage"), [(True, (3, 1), 2.2), (True, (2, 2), 1), (False, (3, 1), 1)]
+)
+def test_a_push_throws_the_partner_against_the_thorns_beyond(push, thorn, damage):
+    params = params_of(Task.ROMPING, slip=0)
+    state = reset(jr.key(0), params)[1]
+    thorns = jnp.zeros_like(state.thorns).at[thorn].set(True)
+    state = state._replace(thorns=thorns, positions=jnp.array([[3, 3], [3, 2]]))
+    step = jax.jit(Yard(push=push).step_together)
+    after, (own, other) = step(jr.key(0), state, jnp.array([LEFT, WAIT]), params)
+    assert (own.damage, other.damage) == (0, pytest.approx(damage))
+    assert after.positions.tolist() == [[3, 2], [3, 2]]
+
+
 def test_neither_can_lift_alone():
     params = params_of(Task.LIFTING, slip=0)
     together, alone, left_alone = (
