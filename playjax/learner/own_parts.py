@@ -75,6 +75,8 @@ def read_own_parts(given: Mapping[str, Any]) -> OwnParts:
                 f"{name} is a {type(part).__name__}. In Python, give a class or a function that "
                 "builds the module from (interface, config, key)."
             )
+    if own := given.get("optimiser"):  # a wrapper such as MultiSteps only has their methods
+        given["optimiser"] = optax.GradientTransformation(own.init, own.update)
     return OwnParts(**given, identity=object() if given else None)
 
 

@@ -116,7 +116,7 @@ def run_round(
 
     def simulate() -> tuple[NetworkUpdate, Array, Weights | None]:
         update, episodes, plan = skip_update(learner, optimiser_states), state.streams.real, None
-        if not simulates or mode is Mode.REPLAY or setup.network.is_baseline:
+        if setup.network.is_baseline:
             return update, jnp.float32(0), state.plan
 
         def bout_return(episode: EpisodeState) -> Array:
@@ -125,22 +125,20 @@ def run_round(
         if state.plan is not None:
             plan = choose_plan(update_key, setup, learner, episodes, state.replay_buffer)
         gain = jax.vmap(bout_return)(episodes).mean()
-        return update, jnp.where(mode == Mode.SIMULATION, gain, 0), plan
+        return update, gain, plan
 
     def learn() -> tuple[NetworkUpdate, Array, Weights | None]:
-        update = update_networks(update_key, setup, learner, optimiser_states, data.bouts, progress)
+        # With nothing stored, replay is idle. A branch on that would differ by seed, and so
+        # under `vmap` both of its sides would run.
+        has_bouts = acts | (state.replay_buffer.written > 0)
+        able = setup._replace(trainable=jnp.asarray(setup.trainable) & has_bouts)
+        update = update_networks(update_key, able, learner, optimiser_states, data.bouts, progress)
+        update = update._replace(losses=jnp.where(has_bouts, update.losses, 0))
         plan = None if state.plan is None else jnp.where(mode == Mode.NORMAL, 0, state.plan)
         return update, jnp.float32(0), plan
 
     streams, data = _branch(acts, act, replay)
-    # With nothing stored yet, a round of replay is idle too.
-    is_idle = (mode == Mode.SIMULATION) | (
-        (mode == Mode.REPLAY) & (state.replay_buffer.written == 0)
-    )
-    is_known = isinstance(mode, Mode) and mode != Mode.REPLAY
-    update, imagined_gain, plan = _branch(
-        mode == Mode.SIMULATION if is_known else is_idle, simulate, learn
-    )
+    update, imagined_gain, plan = _branch(simulates and mode == Mode.SIMULATION, simulate, learn)
     state = state._replace(streams=streams, plan=plan)
     after = apply_round(buffer_key, setup, state, data, update, acts)
     return after, data.metrics._replace(imagined_gain=imagined_gain, losses=update.losses)
