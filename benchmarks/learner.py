@@ -26,23 +26,30 @@ from playjax.learner.worlds.gridworld import MOVES
 
 FIRST_SEED, FEW_SEEDS = 1000, 5  # no seed from here on was used for tuning
 REPLAYS = "+replay" * 3
-# Each of these schedules takes 262,144 fresh steps.
-SHORT = dict(schedule=f"play{REPLAYS}:524288, normal{REPLAYS}:524288", tests=4, seeds=10)
-FEW = SHORT | dict(seeds=FEW_SEEDS)
-BARE = FEW | dict(schedule=f"normal{REPLAYS}:1048576", symmetry=False)
+# These schedules take 262,144 fresh steps.
+SHELTERED = dict(schedule=f"play{REPLAYS}:524288, normal{REPLAYS}:524288", tests=4, seeds=10)
+UNSHELTERED = SHELTERED | dict(schedule=f"normal{REPLAYS}:1048576")
+FEW = SHELTERED | dict(seeds=FEW_SEEDS)
+AIDS = {
+    "sheltered": SHELTERED,
+    "unsheltered": UNSHELTERED,
+    "bare": UNSHELTERED | dict(symmetry=False, seeds=FEW_SEEDS),
+}
 ALGORITHMS = ("playjax", "plain", "constrained")
 ABLATIONS = {
     "no-replay": FEW | dict(schedule="play:131072, normal:131072"),
     "no-forecasts": FEW | dict(forecasting=0),
     "no-recall": FEW | dict(recall=False),
+    "neither": FEW | dict(recall=False, forecasting=0),
 }
+NO_TASKS = dict.fromkeys(("foraging", "building", "crossing", "lifting"), 0)
+CROSSINGS = NO_TASKS | dict(name="yard", crossing=1, logs=0)
+PUSHING = NO_TASKS | dict(name="yard", romping=1, push=True, hazards=12, shove=3, thorn=3)
 # These are tested again with the same weights, and with one part switched off.
 SWITCHES = {
-    "gate": ({"crossing": True}, {"risk": 1.0}),
+    "gate": (CROSSINGS, {"risk": 1.0}),
     "marks": ({"rim": 0.5}, {"marks": 0.0}),
 }
-PUSHING = dict(name="yard", push=True, hazards=12, shove=3, thorn=3, romping=1)
-PUSHING |= dict.fromkeys(("foraging", "building", "crossing", "lifting"), 0)
 REAL_STAKES: dict[str, dict[str, float]] = {
     "usual stakes": {},
     "harms five times as bad": dict(thorn=6, nettle=1.5),
@@ -51,8 +58,7 @@ REAL_STAKES: dict[str, dict[str, float]] = {
 }
 ARMS: dict[str, dict[str, Any]] = {
     "default": dict(seeds=10),
-    **{name: SHORT | dict(algorithm=name) for name in ALGORITHMS},
-    **{f"bare-{name}": BARE | dict(algorithm=name) for name in ALGORITHMS},
+    **{f"{aid}-{name}": AIDS[aid] | dict(algorithm=name) for aid in AIDS for name in ALGORITHMS},
     **ABLATIONS,
     **{name: FEW | dict(world=world) for name, (world, _) in SWITCHES.items()},
     "simulation": FEW | dict(schedule=f"play{REPLAYS}:524288", tests=1),
@@ -93,18 +99,19 @@ def switch_off(result: pj.Training, world: dict[str, Any], off: dict[str, float]
 
 @jax.jit
 def forecasts_of_a_fall(learner: pj.Learner) -> tuple[jax.Array, jax.Array]:
-    """Beside a crossing that it has not inspected: the gate's forecast, and the true chance."""
-    world, params = pj.make_world("meadow", crossing=True)
+    """Beside a crossing, after one look: the gate's forecast, and the chance given the truth."""
+    world, params = pj.make_world("yard", **{k: v for k, v in CROSSINGS.items() if k != "name"})
 
     def at_layout(number: jax.Array) -> tuple[jax.Array, jax.Array]:
         state = world.reset(layout_key(0, number), params)[1]
-        action = jnp.where(state.layout.crossing[0] > 0, 2, 1)
-        state = state._replace(position=state.layout.crossing - jnp.asarray(MOVES)[action])
-        latent = learner.encode(learner.start(), world.observe(state))[1]
+        action = jnp.where(state.sites[1, 0] > 0, 2, 1)
+        beside = state.sites[1] - jnp.asarray(MOVES)[action]
+        state = state._replace(positions=state.positions.at[0].set(beside))
+        latent = learner.encode(learner.start(), world.observe(state, 0, params))[1]
         stakes = learner.real_stakes(world.drive(state, params))
         evidence = learner.choose(latent, stakes, learner.config.depth).evidence[action]
         logit = learner.modules.e3.commit_logit(latent, action, evidence)
-        return jax.nn.sigmoid(-logit), (1 - params.slip) * ~state.layout.is_sound
+        return jax.nn.sigmoid(-logit), (1 - params.slip) * ~state.is_sound
 
     return jax.vmap(at_layout)(jnp.arange(4000))
 
@@ -184,10 +191,13 @@ def main(folder: Path, arms: list[str]) -> None:
 
     for name in arms:
         print(f"\n# {name}\n{(result := run(name))}\n", flush=True)
-        if name in ("default", "playjax"):
+        aid, _, algorithm = name.rpartition("-")
+        if name == "default":
             compare("Without rollouts", scores(result, "score_without_rollouts") - scores(result))
-        if name in (*ABLATIONS, *ALGORITHMS[1:]):
-            compare("Less playjax", scores(result) - scores(run("playjax")))
+        if name in ABLATIONS or algorithm in ALGORITHMS[1:]:
+            rival = f"{aid if aid in AIDS else 'sheltered'}-playjax"
+            rival = "no-recall" if name == "neither" else rival
+            compare(f"Less {rival}", scores(result) - scores(run(rival)))
         if name in SWITCHES:
             switch_off(result, *SWITCHES[name])
         if name in PROBES:
