@@ -1,7 +1,6 @@
 """`learn`: train several seeds, test them as they go, and keep a checkpoint to resume from."""
 
 import functools
-import operator
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -171,8 +170,9 @@ class Trainer:
     def finish(self, shows_progress: bool) -> RunState:
         total, tests = self.schedule.rounds, self.configuration.run.tests
         if not self.history.rows:
-            # Each mostly compiles, so they overlap well.
-            Workers(min(cores(), 2)).map(operator.call, [self._compile, self._test_at_birth])
+            # One after the other, since compiling both at once takes 300 MB more.
+            self._compile()
+            self._test_at_birth()
             self._report_test()
         with Progress("Learning", shows_progress, total - self.rounds_done) as progress:
             for test_round in evenly_spaced(tests, total):
