@@ -101,6 +101,8 @@ def test_simulation_leaves_a_plan_in_an_experiment(run_phase):
 
 def test_a_baseline_lives_through_a_phase_and_refuses_what_it_would_ignore(run_phase):
     settings = dict(world="pond", algorithm="constrained")
-    assert run_phase(pj.Phase(1024, harm_limit=1e-6), **settings)[1].learner.multiplier > 0
+    assert (
+        run_phase(pj.Phase(1024, "normal", harm_limit=1e-6), **settings)[1].learner.multiplier > 0
+    )
     with pytest.raises(pj.InputError, match="A baseline has no relabelling"):
-        run_phase(pj.Phase(1024, relabelling=0.5), **settings)
+        run_phase(pj.Phase(1024, "normal", relabelling=0.5), **settings)
