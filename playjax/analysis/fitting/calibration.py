@@ -104,7 +104,12 @@ def drop_factors(objective: Objective, known: Sequence[FitPoint]) -> Float[np.nd
 
 def _volumes(points: np.ndarray) -> np.ndarray:
     """About how much space each point stands for, since a search crowds around its best."""
+    distances = spacings(points, points)
+    return (distances / distances.max()) ** min(points.shape[1], 4) + 1e-300
+
+
+def spacings(points: np.ndarray, among: np.ndarray) -> Float[np.ndarray, " points"]:
+    """Each point's distance from its third nearest neighbour. `among` includes the points."""
     from scipy.spatial import KDTree
 
-    distances = KDTree(points).query(points, [min(4, len(points))])[0][:, 0]
-    return (distances / distances.max()) ** min(points.shape[1], 4) + 1e-300
+    return KDTree(among).query(points, [min(4, len(among))])[0][:, 0]

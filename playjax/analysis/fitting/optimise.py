@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from playjax.analysis.fitting.calibration import drop_factors
+from playjax.analysis.fitting.calibration import drop_factors, spacings
 from playjax.analysis.fitting.layout import Vector
 from playjax.analysis.fitting.objective import FitPoint, Objective
 from playjax.errors import InputError
@@ -19,12 +19,12 @@ from playjax.parallel import Progress, Workers
 
 Result = TypeVar("Result")
 
-# For each start: with one free parameter, and for each of several, whose good fits lie on ridges.
-_DRAWS_ALONE, _DRAWS_FOR_EACH = 12, 64
-_GENERATIONS_ALONE, _GENERATIONS = 8, 20
-_DRAWS_FOR_AN_OFFSPRING = 6
-_FIRST_PARENTS, _LAST_PARENTS = 0.3, 8  # a share of the draws, and a number
-_NEIGHBOURS = 6
+# Draws, generations and offspring in each. The first and last are for each start and parameter.
+_EFFORT_FOR_ONE, _EFFORT_FOR_SEVERAL = (12, 8, 2), (96, 20, 9)  # several fit well along ridges
+_FIRST_PARENTS, _LAST_PARENTS = 0.1, 6  # a share of the draws, and a number
+_FIRST_BONUS, _LAST_BONUS = 6, 0.1  # in log-likelihood, for e times the room around a point
+_MOST_CANDIDATES = 2000
+_NEIGHBOURS, _SHARE_OF_NEAR_MOVES, _JITTER = 6, 0.25, 0.4
 _VECTORS_AT_ONCE = 128
 _GAP_BETWEEN_STARTS = 0.1  # of a range
 _FIRST_RADIUS = 0.1
@@ -125,9 +125,10 @@ class MultiStartSearch:
 
     def _explore(self, first: FitPoint, starts: int, seed: int) -> list[FitPoint]:
         """At a low temperature the likelihood is a staircase, whose shape no gradient shows."""
-        draws = self._latin_hypercube(first.vector, starts, seed)
-        offspring = len(draws) // _DRAWS_FOR_AN_OFFSPRING
-        generations = _GENERATIONS if len(self.layout.search_names) > 1 else _GENERATIONS_ALONE
+        names = len(self.layout.search_names)
+        drawn, generations, bred = _EFFORT_FOR_SEVERAL if names > 1 else _EFFORT_FOR_ONE
+        scale = starts * names if starts > 1 else 0
+        draws, offspring = self._latin_hypercube(first.vector, scale * drawn, seed), scale * bred
         self.progress.total += len(draws) + generations * offspring
         known = [first, *self._evaluate_all(draws)]
         if not np.isfinite(_best_of(known).log_likelihood):
@@ -135,8 +136,10 @@ class MultiStartSearch:
         known.append(self._combine_groups(known))
         rng = np.random.default_rng(seed)
         most = max(_FIRST_PARENTS * len(draws), _LAST_PARENTS)
-        for parents in np.geomspace(most, _LAST_PARENTS, generations if draws else 0):
-            known += self._evaluate_all(self._evolve(known, round(parents), offspring, rng))
+        first_and_last = (most, _FIRST_BONUS), (_LAST_PARENTS, _LAST_BONUS)
+        for count, bonus in np.geomspace(*first_and_last, generations if draws else 0):
+            parents = self._choose_parents(known, round(count), bonus)
+            known += self._evaluate_all([self._breed(parents, rng) for _ in range(offspring)])
         return known
 
     def _evaluate_all(self, vectors: list[Vector]) -> list[FitPoint]:
@@ -146,42 +149,38 @@ class MultiStartSearch:
             points += self._map(functools.partial(self.objective.evaluate, roughly=True), part)
         return points
 
-    def _latin_hypercube(self, first: Vector, starts: int, seed: int) -> list[Vector]:
+    def _latin_hypercube(self, first: Vector, count: int, seed: int) -> list[Vector]:
         """Vectors spread over the curve's parameters, with every group at the same values."""
         from scipy.stats import qmc
 
-        names = self.layout.search_names
-        if not names or starts == 1:
+        if not count:
             return []
-        count = starts * (_DRAWS_FOR_EACH * len(names) if len(names) > 1 else _DRAWS_ALONE)
+        names = self.layout.search_names
         cube = qmc.LatinHypercube(len(names), seed=seed).random(count)
         vectors = np.tile(first, (count, 1))
         for name, column in zip(names, cube.T, strict=True):
             vectors[:, self.layout.indices[name]] = column[:, None]
         return list(vectors)
 
-    def _evolve(
-        self, known: list[FitPoint], parents: int, count: int, rng: np.random.Generator
-    ) -> list[Vector]:
-        """Differential evolution among the best. Half the moves are by gaps between neighbours."""
-        ranked = sorted(known, key=lambda point: -point.log_likelihood)
-        pool, shapes_curve = (
-            np.array([p.vector for p in ranked[:parents]]),
-            self.layout.shapes_curve,
-        )
-        vectors = []
-        for _ in range(count):
-            base, mates = pool[rng.integers(len(pool))], pool
-            if rng.random() < 0.5:
-                mates = pool[np.abs(pool - base)[:, shapes_curve].sum(1).argsort()[:_NEIGHBOURS]]
-            one, other = mates[rng.choice(len(mates), 2, replace=False)]
-            move = rng.uniform(0.2, 1) * (one - other)
-            move += (
-                0.15 * (rng.normal(size=len(mates)) / len(mates) ** 0.5) @ (mates - mates.mean(0))
-            )
-            reflected = 1 - np.abs(1 - np.abs(base + move) % 2)  # back into 0 … 1
-            vectors.append(np.where(shapes_curve, reflected, base))
-        return vectors
+    def _choose_parents(self, known: list[FitPoint], count: int, bonus: float) -> np.ndarray:
+        """The best, with a bonus for lying alone, or a broad peak would crowd out a narrow one."""
+        vectors = np.array([point.vector for point in known])
+        heights = np.array([point.log_likelihood for point in known])
+        top, places = np.argsort(-heights)[:_MOST_CANDIDATES], vectors[:, self.layout.shapes_curve]
+        scores = heights[top] + bonus * np.log(spacings(places[top], places) + 1e-12)
+        return vectors[top[np.argsort(-scores)[:count]]]
+
+    def _breed(self, parents: np.ndarray, rng: np.random.Generator) -> Vector:
+        """A move of differential evolution. Those by gaps between neighbours follow a ridge."""
+        base, mates = parents[rng.integers(len(parents))], parents
+        if rng.random() < _SHARE_OF_NEAR_MOVES:
+            distances = np.abs(parents - base)[:, self.layout.shapes_curve].sum(1)
+            mates = parents[distances.argsort()[:_NEIGHBOURS]]
+        one, other = mates[rng.choice(len(mates), 2, replace=False)]
+        noise = rng.normal(size=len(mates)) / len(mates) ** 0.5 @ (mates - mates.mean(0))
+        moved = base + rng.uniform(0.2, 1) * (one - other) + _JITTER * noise
+        reflected = 1 - np.abs(1 - np.abs(moved) % 2)  # back into 0 … 1
+        return np.where(self.layout.shapes_curve, reflected, base)
 
     def _combine_groups(self, points: list[FitPoint]) -> FitPoint:
         """Give each group the curve that suits it best, if that takes no new solve."""
