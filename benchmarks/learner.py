@@ -24,27 +24,27 @@ from playjax.learner.social.joint_rollout import PairSetup, roll_out_joint_bout
 from playjax.learner.social.partner import PartnerConfig, tactics_at
 from playjax.learner.worlds.gridworld import MOVES
 
-FIRST_SEED, FEW_SEEDS = 1000, 5  # no seed from here on was used for tuning
+FIRST_SEED = 1000  # no seed from here on was used for tuning
 REPLAYS = "+replay" * 3
 # These schedules take 262,144 fresh steps.
 SHELTERED = dict(schedule=f"play{REPLAYS}:524288, normal{REPLAYS}:524288", tests=4, seeds=10)
 UNSHELTERED = SHELTERED | dict(schedule=f"normal{REPLAYS}:1048576")
-FEW = SHELTERED | dict(seeds=FEW_SEEDS)
 AIDS = {
     "sheltered": SHELTERED,
     "unsheltered": UNSHELTERED,
-    "bare": UNSHELTERED | dict(symmetry=False, seeds=FEW_SEEDS),
+    "bare": UNSHELTERED | dict(symmetry=False),
 }
 ALGORITHMS = ("playjax", "plain", "constrained")
 ABLATIONS = {
-    "no-replay": FEW | dict(schedule="play:131072, normal:131072"),
-    "no-forecasts": FEW | dict(forecasting=0),
-    "no-recall": FEW | dict(recall=False),
-    "neither": FEW | dict(recall=False, forecasting=0),
+    "no-replay": SHELTERED | dict(schedule="play:131072, normal:131072"),
+    "no-forecasts": SHELTERED | dict(forecasting=0),
+    "no-recall": SHELTERED | dict(recall=False),
+    "neither": SHELTERED | dict(recall=False, forecasting=0),
 }
 NO_TASKS = dict.fromkeys(("foraging", "building", "crossing", "lifting"), 0)
 CROSSINGS = NO_TASKS | dict(name="yard", crossing=1, logs=0)
 PUSHING = NO_TASKS | dict(name="yard", romping=1, push=True, hazards=12, shove=3, thorn=3)
+FRAIL = dict(name="meadow", frailty=0.5)
 # These are tested again with the same weights, and with one part switched off.
 SWITCHES = {
     "gate": (CROSSINGS, {"risk": 1.0}),
@@ -60,9 +60,10 @@ ARMS: dict[str, dict[str, Any]] = {
     "default": dict(seeds=10),
     **{f"{aid}-{name}": AIDS[aid] | dict(algorithm=name) for aid in AIDS for name in ALGORITHMS},
     **ABLATIONS,
-    **{name: FEW | dict(world=world) for name, (world, _) in SWITCHES.items()},
-    "simulation": FEW | dict(schedule=f"play{REPLAYS}:524288", tests=1),
-    "other-cost": FEW | dict(world=PUSHING, tests=1),
+    **{name: SHELTERED | dict(world=world) for name, (world, _) in SWITCHES.items()},
+    "simulation": SHELTERED | dict(schedule=f"play{REPLAYS}:524288", tests=1),
+    "other-cost": SHELTERED | dict(world=PUSHING, tests=1),
+    "frailty": SHELTERED | dict(world=FRAIL, tests=1),
 }
 
 
@@ -182,6 +183,17 @@ def other_cost(result: pj.Training) -> None:
             )
 
 
+def felt_damage(frail: pj.Training, hardy: pj.Training) -> None:
+    """Both have felt the same damage for each harm, and are tested where it can end an episode."""
+
+    def test(result: pj.Training) -> pd.DataFrame:
+        found = [pj.evaluate(learner, FRAIL) for learner in result.learners.values()]
+        return pd.DataFrame({"harm": each.harms.mean(), "score": each.score} for each in found)
+
+    for name, change in (test(hardy) - (own := test(frail))).items():
+        print(f"Raised without it, {name} goes from {own[name].mean():.3f} by {interval(change)}")
+
+
 PROBES = {"gate": gate_calibration, "simulation": first_real_rounds, "other-cost": other_cost}
 
 
@@ -200,6 +212,8 @@ def main(folder: Path, arms: list[str]) -> None:
             compare(f"Less {rival}", scores(result) - scores(run(rival)))
         if name in SWITCHES:
             switch_off(result, *SWITCHES[name])
+        if name == "frailty":
+            felt_damage(result, run("sheltered-playjax"))
         if name in PROBES:
             PROBES[name](result)
 

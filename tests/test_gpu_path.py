@@ -112,20 +112,25 @@ def test_a_sweeps_chunk_lowers(small, monkeypatch):
         pj.sweep(small(), {"s_p": [0.3, 0.6]})
 
 
-def test_training_lowers_for_many_seeds_and_skips_the_other_modes():
+@pytest.mark.parametrize(
+    ("schedule", "branches"),
+    [("play+simulation+replay:4096", 2), ("play+replay:4096", 1), ("play+normal:4096", 0)],
+)
+def test_training_lowers_for_many_seeds_and_skips_the_other_modes(schedule, branches):
     """A branch that depended on a seed's own state would become a select, and run both sides."""
-    setup = jax.tree.map(jax.numpy.asarray, configure(None, {}).setup)
+    run = configure(None, {"schedule": schedule})
+    setup, modes = jax.tree.map(jax.numpy.asarray, run.setup), run.schedule.compiled_modes
     stretch = np.zeros(MAX_ROUNDS_PER_CALL, np.int32), *map(np.int32, (0, 1, 1))
 
     def train(seeds, *stretch):
         states = init_seeds.__wrapped__(seeds, setup)
-        return run_seeds.__wrapped__(seeds, setup, states, True, *stretch)[2]
+        return run_seeds.__wrapped__(seeds, setup, states, modes, *stretch)[2]
 
     jitted, seeds = jax.jit(train), np.zeros(64, np.uint32)
     assert_stays_on_the_gpu(jitted, seeds, *stretch)
     program = str(jitted.trace(seeds, *stretch).jaxpr)
-    # One to act or replay, and one to simulate or learn.
-    assert program.count(" cond[") - program.count("branches_platforms") == 2
+    # One to act or replay, and one to simulate or learn, if the schedule has those.
+    assert program.count(" cond[") - program.count("branches_platforms") == branches
 
 
 @pytest.mark.end_to_end

@@ -24,13 +24,12 @@ from playjax.learner.config import (
     parse_settings,
     setting,
 )
+from playjax.learner.config_checks import require_effect
 from playjax.learner.config_reader import (
     Configuration,
     configure,
     flatten_settings,
     pop_prefixed,
-    require_effect,
-    require_use,
 )
 from playjax.learner.interventions import InterventionConfig, make_intervention
 from playjax.learner.play_frame import PROTOCOLS, Protocol
@@ -149,16 +148,15 @@ def _compile_phase(phase: Phase, base: Configuration, shared: Mapping[str, Any])
         stakes[kind] = parse_number(f"{_STAKES}{kind}", size, 0, 1e6, whole=False)
     values = parse_settings(PHASE_FIELDS, given)
     changes = {name: value for name, value in values.items() if value != PHASE_FIELDS[name].default}
-    env = with_params(env, world_params)
-    require_effect(base.settings | values, env)
-    require_use(base.settings | values, base.setup)
+    setup = base.setup._replace(env=with_params(env, world_params))
+    require_effect(base.settings | values, setup)
     if not is_yard:
         _refuse_yard_settings(changes)
 
     changes |= {_STAKES + kind: size for kind, size in stakes.items()}
     changes |= {_WORLD + name: float(number) for name, number in world_params.items()}
     modes = parse_phase(f"{phase.modes}:{phase.steps}", steps_in_round)
-    pair_setup = _make_setup(base.setup._replace(env=env), values, stakes)
+    pair_setup = _make_setup(setup, values, stakes)
     return CompiledPhase(phase, changes, Schedule((modes,), steps_in_round), pair_setup)
 
 

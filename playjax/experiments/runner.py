@@ -37,7 +37,7 @@ class Runner:
 
     def __init__(self, plan: ExperimentPlan, workers: Workers) -> None:
         self.setup, self.workers = plan.base.setup, workers
-        self.simulates = any(phase.schedule.simulates for phase in plan.phases)
+        self.modes = frozenset().union(*(phase.schedule.compiled_modes for phase in plan.phases))
 
     @property
     def frame_measures(self) -> list[str]:
@@ -70,7 +70,7 @@ class Runner:
     def _call_program(
         self, seed: int, phase: CompiledPhase, state: Any, *rounds: Any
     ) -> tuple[Any, RoundMetrics, FrameMetrics | None]:
-        arguments = np.array([seed], np.uint32), phase.setup, state, self.simulates, *rounds
+        arguments = np.array([seed], np.uint32), phase.setup, state, self.modes, *rounds
         state, metrics, _ = self.workers.call_jitted(run_seeds, *arguments)
         return state, jax.tree.map(lambda by_seed: np.asarray(by_seed)[0], metrics), None
 

@@ -21,8 +21,8 @@ from playjax.io.resumable import ResumableResults, value_differences, world_diff
 from playjax.learner import format_1
 from playjax.learner.acting import Learner, Memory, Modules
 from playjax.learner.baselines import QLearner, QNetwork
-from playjax.learner.birth import init_learner
 from playjax.learner.config import NetworkConfig
+from playjax.learner.initialise import init_learner, own_modules
 from playjax.learner.metrics import History
 from playjax.learner.networks import E1, E2, E3, GRU, Dense
 from playjax.learner.own_parts import Builder, read_own_parts
@@ -97,12 +97,11 @@ class RunState(NamedTuple):
 
 def run_header(settings: dict[str, Any], setup: Setup, fingerprint: list[str]) -> Header:
     """What a run must share with a checkpoint in order to resume from it."""
-    like = jax.eval_shape(init_state, jr.key(0, impl="threefry2x32"), setup)
     return {
         "settings": settings,
         "interface": _to_stored(setup.env.interface),
         "behaviour": world_fingerprint(setup.env),
-        "own": list(like.learner.own),
+        "own": list(own_modules(setup)),
         "parts": fingerprint,
     }
 

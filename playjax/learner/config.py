@@ -129,6 +129,15 @@ class PlayConfig(eqx.Module):
     exit_on_harm: bool = setting(False, "Whether the learner leaves play once it really hurts")
 
 
+TABLES: dict[str, Any] = {
+    "run": RunConfig,
+    "learner": NetworkConfig,
+    "learning": LearningConfig,
+    "play": PlayConfig,
+}
+FIELDS = {field.name: field for table in TABLES.values() for field in dataclasses.fields(table)}
+
+
 def as_arrays(config: Any) -> Any:
     """A config whose numbers have fixed dtypes, so that new values compile nothing."""
     return jax.tree.map(lambda number: _DTYPES[type(number)](number), config)

@@ -1,4 +1,4 @@
-"""Reading and validating a run's configuration, from a TOML file and from settings."""
+"""Reading a run's configuration, from a TOML file and from settings."""
 
 import dataclasses
 import json
@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from playjax.errors import InputError, nearest_name, unknown_name
@@ -16,51 +15,30 @@ from playjax.io.files import read_toml
 from playjax.io.formats import LEARNING_CONFIGURATION
 from playjax.learner import format_1
 from playjax.learner.acting import Learner, require_same_world
-from playjax.learner.baselines import CONSTRAINED
-from playjax.learner.birth import SHAPES, check_and_identify
 from playjax.learner.checkpoint import load_learner
 from playjax.learner.config import (
+    FIELDS,
     MODULES,
-    LearningConfig,
-    NetworkConfig,
-    PlayConfig,
+    TABLES,
     RunConfig,
     as_arrays,
     parse_settings,
 )
+from playjax.learner.config_checks import check_run
+from playjax.learner.initialise import check_and_identify
 from playjax.learner.interventions import InterventionConfig
 from playjax.learner.own_parts import OWN_PARTS, OwnParts, read_own_parts
-from playjax.learner.replay_buffer import init_replay_buffer
 from playjax.learner.rollout import Setup
 from playjax.learner.schedule import Schedule, parse_schedule
 from playjax.learner.social.partner import ROLES, PartnerConfig
-from playjax.learner.worlds.environment import Environment
 from playjax.learner.worlds.registry import make_world, plain_fields
 from playjax.learner.worlds.world_checks import BUILT_IN_WORLDS, wrap_world
 
-_MAX_REPLAY_BYTES = 8e9
-
-_TABLES: dict[str, Any] = {
-    "run": RunConfig,
-    "learner": NetworkConfig,
-    "learning": LearningConfig,
-    "play": PlayConfig,
-}
-_FIELDS = {field.name: field for table in _TABLES.values() for field in dataclasses.fields(table)}
-_WORLD, _NAME = "world.", "world.name"
+_WORLD, _NAME, _FRAILTY = "world.", "world.name", "world.frailty"
 _OF_A_PHASE = {
     *(f.name for table in (InterventionConfig, PartnerConfig) for f in dataclasses.fields(table)),
     *("stakes", "protocol", "one_sided", "reborn", "stage", "until", "steps", "modes"),
 }
-_NOT_OF_A_BASELINE = {
-    *("aversion", "marks", "risk", "threshold", "forecasting", "candidates"),
-    *("relabelling", "imagination", "single_value", "caution", "care"),
-}
-_DEPENDENT = (
-    ("harm_limit", "algorithm", CONSTRAINED),
-    ("threshold", "gate", "advantage"),
-    ("risk", "gate", "safety"),
-)
 _IN_LEARN = {"steps": "schedule", "modes": "schedule", "one_sided": "caregiver"}
 
 
@@ -94,7 +72,7 @@ class Configuration:
                 field.name: (self.settings[field.name], field.metadata)
                 for field in dataclasses.fields(table)
             }
-            for title, table in _TABLES.items()
+            for title, table in TABLES.items()
         }
         tables["world"] = {"name": (self.settings[_NAME], {})}
         tables["world"] |= {
@@ -134,8 +112,8 @@ def configure(
         for name, (value, _) in (plain_fields(world) | plain_fields(params)).items()
     }
     for name in given:
-        if name not in _FIELDS:
-            raise _unknown_setting(name, [*_FIELDS, *OWN_PARTS, _NAME, *world_settings, *also])
+        if name not in FIELDS:
+            raise _unknown_setting(name, [*FIELDS, *OWN_PARTS, _NAME, *world_settings, *also])
 
     if isinstance(role := given.get("caregiver"), str) and role in ROLES:
         raise _only_in_a_phase("caregiver", f" Here it is true or false, not the role {role!r}.")
@@ -144,37 +122,32 @@ def configure(
     defaults = dict(format_1.DEFAULTS) if resumes_format_1 else {}
     if initial is not None:
         require_same_world(initial, env.interface, "The learner to start from")
-        defaults |= _settings_of(initial) | {"ramp": 0}
+        defaults |= dataclasses.asdict(initial.config) | {"ramp": 0}
     if "threshold" in given:
         defaults["gate"] = "advantage"  # the only one on which it acts
     given = defaults | given
-    phases = given.pop("schedule", _FIELDS["schedule"].default)
-    values = parse_settings(_FIELDS, given)
+    phases = given.pop("schedule", FIELDS["schedule"].default)
+    values = parse_settings(FIELDS, given)
     schedule = parse_schedule(phases, values["streams"] * values["bout"])
     values["schedule"] = str(schedule)
     run, network, learning, play = (
         table(**{field.name: values[field.name] for field in dataclasses.fields(table)})
-        for table in _TABLES.values()
+        for table in TABLES.values()
     )
-    if learning.streams % learning.updates:
-        raise InputError(
-            f"The {learning.streams} streams cannot be shared among {learning.updates} updates. "
-            "Make streams a multiple of updates."
-        )
     trainable = np.array([module not in run.frozen for module in MODULES])
     if initial is not None and initial.own and parts.identity is None:
         parts = OwnParts(optimiser=parts.optimiser, identity=object())
     setup = Setup(
         env, network, as_arrays(learning), as_arrays(play), None, trainable, parts, initial
     )
-    require_effect(values, env)
-    _require_parts_fit(setup, values)
-    _require_replay_fits(setup, run.seeds)
+    check_run(values, setup)
     settings = (
         values | {"frozen": list(run.frozen)} | world_settings | {_NAME: _world_name(chosen, world)}
     )
     settings |= {name: "own" for name in OWN_PARTS if getattr(parts, name)}
-    recorded = format_1.as_stored(settings) if resumes_format_1 else settings
+    recorded = format_1.as_stored(settings) if resumes_format_1 else dict(settings)
+    if settings[_NAME] in BUILT_IN_WORLDS and settings.get(_FRAILTY) == 0:
+        del recorded[_FRAILTY]  # the formats state it only where it is set
     return Configuration(settings, run, schedule, setup, recorded, check_and_identify(setup))
 
 
@@ -192,38 +165,6 @@ def _read_initial(given: dict[str, Any]) -> Learner | None:
         )
     given["init"] = "a Learner"
     return initial
-
-
-def _settings_of(learner: Learner) -> dict[str, Any]:
-    return {f.name: getattr(learner.config, f.name) for f in dataclasses.fields(NetworkConfig)}
-
-
-def _require_parts_fit(setup: Setup, values: dict[str, Any]) -> None:
-    had = {} if setup.initial is None else _settings_of(setup.initial)
-    if setup.parts.e1:
-        had.pop("recall", None)
-    for name in (name for name in SHAPES if had.get(name, values[name]) != values[name]):
-        raise InputError(
-            f"The learner to start from has {name} = {had[name]}, which a warm start cannot "
-            "change. Leave it unset."
-        )
-    require_use(values, setup)
-
-
-def require_use(values: dict[str, Any], setup: Setup) -> None:
-    """Refuse a setting, of a run or of a phase, that the learner would ignore."""
-    fields = _FIELDS | {field.name: field for field in dataclasses.fields(InterventionConfig)}
-    changed = {name for name in fields if name in values and values[name] != fields[name].default}
-    if setup.parts.optimiser and "rate" in changed:
-        raise InputError(
-            "rate is for the default optimiser. Give yours a learning rate of its own."
-        )
-    unused = [*setup.parts.modules, *values["frozen"], *sorted(changed & _NOT_OF_A_BASELINE)]
-    if setup.network.is_baseline and unused:
-        raise InputError(f"A baseline has no {unused[0]}. Leave that out, or algorithm unset.")
-    for name, other, needed in _DEPENDENT:
-        if name in changed and values[other] != needed:
-            raise InputError(f"{name} would do nothing. Set {other}={needed} too.")
 
 
 def _read_settings(source: Any) -> dict[str, Any]:
@@ -255,15 +196,15 @@ def flatten_settings(content: Mapping[str, Any], source: str) -> dict[str, Any]:
     """Only the world's settings keep their table's name; the other tables only group settings."""
     flat: dict[str, Any] = {}
     for key, value in content.items():
-        is_table = isinstance(value, Mapping) and key not in _FIELDS
-        if is_table and key not in (*_TABLES, "world"):
+        is_table = isinstance(value, Mapping) and key not in FIELDS
+        if is_table and key not in (*TABLES, "world"):
             if key in _OF_A_PHASE:
                 raise _only_in_a_phase(key)
-            raise InputError(f"{source}: {unknown_name('table', key, [*_TABLES, 'world'])}")
+            raise InputError(f"{source}: {unknown_name('table', key, [*TABLES, 'world'])}")
         inside = {f"{key}.{name}": value[name] for name in value} if is_table else {str(key): value}
         for name, inner in inside.items():
             table, _, rest = name.partition(".")
-            name = rest if table in _TABLES and rest else name
+            name = rest if table in TABLES and rest else name
             name = _NAME if name == "world" else name
             if name in flat:
                 raise InputError(f"{source} sets {name} twice. Remove one of the two.")
@@ -301,42 +242,6 @@ def _world_name(chosen: Any, world: Any) -> str:
     if not isinstance(chosen, str):
         return type(world).__name__
     return str(Path(chosen.strip()).expanduser().resolve())
-
-
-def require_effect(values: dict[str, Any], env: Environment) -> None:
-    """Refuse a setting that the world would ignore."""
-    world, interface = env.world, env.interface
-    needs = [
-        ("cost", hasattr(world, "tire"), "tire method"),
-        ("mismatch", hasattr(world, "distort"), "distort method"),
-        (
-            "mismatch",
-            jax.tree.leaves(env.array_params),
-            "floats in a dictionary, named tuple or other pytree of parameters",
-        ),
-        ("threshold", interface.pause_action is not None, "pause_action"),
-        ("risk", interface.pause_action is not None, "pause_action"),
-        ("risk", interface.irreversible, "irreversible harm"),
-        ("pretence", interface.objects, "objects"),
-    ]
-    for name, is_present, part in needs:
-        if values[name] not in (0, _FIELDS[name].default) and not is_present:
-            raise InputError(
-                f"{name} would do nothing, since this {type(world).__name__} has no {part}. "
-                "Set it to 0, or change the world; see docs/worlds.md."
-            )
-
-
-def _require_replay_fits(setup: Setup, seeds: int) -> None:
-    replay_buffer = jax.eval_shape(
-        lambda: init_replay_buffer(setup.env.interface, setup.network, setup.learning)
-    )
-    size = seeds * sum(ring.size * ring.dtype.itemsize for ring in jax.tree.leaves(replay_buffer))
-    if size > _MAX_REPLAY_BYTES:
-        raise InputError(
-            f"The replay buffers would take {size / 1e9:,.0f} GB, and the limit is "
-            f"{_MAX_REPLAY_BYTES / 1e9:.0f} GB. Lower seeds, stored, streams or bout."
-        )
 
 
 def _toml_value(value: Any) -> str:

@@ -22,7 +22,7 @@ PLANNER = "planner"
 
 _MAX_BATCH, _MAX_NUMBERS_IN_BATCH = 125, 4_000_000  # bound the layouts that are tested at once
 _TEST, _TRAINING = 0, 1
-_LAYOUT, _DYNAMICS = 0, 1
+_LAYOUT, _DYNAMICS, _FATE = 0, 1, 2
 _MIN_SPAN = 1e-3  # of the planner's return, below which the floor is as good
 
 
@@ -75,18 +75,20 @@ def score_notices(score: float, baselines: dict[str, float]) -> list[str]:
 
 
 def run_episode(key: PRNGKeyArray, env: Environment, policy: Policy, memory: Any) -> EpisodeRecord:
-    def step(carry: tuple[Any, ...], keys: Array) -> tuple[Any, EpisodeRecord]:
-        observation, state, memory, is_running = carry
+    def step(carry: tuple[Any, ...], inputs: tuple[Array, Array]) -> tuple[Any, EpisodeRecord]:
+        (observation, state, memory, is_running), (keys, fate) = carry, inputs
         drive = env.drive(state)
         action, memory, extras = policy(memory, observation, drive, keys[0])
         observation, state, signals, is_terminal = env.step(keys[1], state, action)
+        is_terminal |= env.ends_episode(signals.damage, fate)
         signals = jax.tree.map(lambda signal: jnp.where(is_running, signal, 0), signals)
         reward = jnp.where(is_running, real_return(signals, drive), 0)
         record = EpisodeRecord(reward, is_running, signals, extras)
         return (observation, state, memory, is_running & ~is_terminal), record
 
     keys = jr.split(jr.fold_in(key, _DYNAMICS), (env.horizon, 2))
-    return jax.lax.scan(step, (*_reset(env, key), memory, True), keys)[1]
+    fates = jr.uniform(jr.fold_in(key, _FATE), (env.horizon,))
+    return jax.lax.scan(step, (*_reset(env, key), memory, True), (keys, fates))[1]
 
 
 def evaluate_episode(

@@ -20,9 +20,6 @@ from playjax.learner.stakes import init_calibration
 from playjax.learner.worlds.environment import Interface
 from playjax.learner.worlds.registry import software_versions
 
-# The settings that decide a learner's arrays, and so cannot change in a warm start.
-SHAPES = ("algorithm", "width", "latent", "context", "foresight", "members", "recall")
-
 
 def init_learner(
     key: PRNGKeyArray,
@@ -53,7 +50,13 @@ def init_learner(
 
 def init_from_setup(key: PRNGKeyArray, setup: Setup, observations: Array) -> Learner:
     new = init_learner(key, setup.env.interface, setup.network, setup.parts, observations)
-    return new if setup.initial is None else _start_from(setup.initial, new)
+    return new if setup.initial is None else _start_from(setup.initial, new, own_modules(setup))
+
+
+def own_modules(setup: Setup) -> tuple[str, ...]:
+    """The names of those that are a user's, whether given now or kept from a warm start."""
+    kept = () if setup.initial is None else setup.initial.own
+    return tuple(name for name in Modules._fields if name in (*kept, *setup.parts.modules))
 
 
 def check_and_identify(setup: Setup) -> list[str]:
@@ -74,7 +77,7 @@ def check_and_identify(setup: Setup) -> list[str]:
     return digests
 
 
-def _start_from(trained: Learner, new: Learner) -> Learner:
+def _start_from(trained: Learner, new: Learner, own: tuple[str, ...]) -> Learner:
     """All that was learnt, under the new learner's settings, and with any own modules of its."""
     modules = trained.modules._replace(**{name: getattr(new.modules, name) for name in new.own})
     has_marks = new.marks is not None and trained.marks is not None
@@ -84,6 +87,6 @@ def _start_from(trained: Learner, new: Learner) -> Learner:
         marks=trained.marks if has_marks else new.marks,
         interface=new.interface,
         config=new.config,
-        own=tuple(name for name in Modules._fields if name in (*trained.own, *new.own)),
+        own=own,
         identity=new.identity,
     )

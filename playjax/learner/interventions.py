@@ -22,7 +22,6 @@ from playjax.learner.stakes import (
     draw_synthetic_stakes,
 )
 from playjax.learner.worlds.environment import Interface
-from playjax.learner.worlds.yard import Yard
 
 # NumPy's scalars outside `jit`, and JAX's inside it.
 _Flag = Bool[Array, ""] | np.bool_
@@ -92,7 +91,7 @@ def make_intervention(
     stands_for = [kinds.index(meanings[kind]) if kind in meanings else -1 for kind in kinds]
     mirrors = getattr(world, "mirrors", {})
     is_mirrored = np.array([[mirrors.get(act) == harm for harm in kinds] for act in kinds])
-    pushes = isinstance(world, Yard) and world.push
+    pushes = getattr(world, "throws_partner", False)
     return Intervention(
         distribution=StakesDistribution(
             scale=np.array([scales.get(kind, 1) for kind in kinds], np.float32),

@@ -144,7 +144,7 @@ def roll_out_bout(
 ) -> tuple[StreamState, StepRecord]:
     """Take `length` steps. If it `plays`, the learner bows first, and the frame ends with them."""
     env, play, intervention = setup.env, setup.play, setup.intervention
-    reset_key, stakes_key, noise_key, action_key, world_key, tag_key = jr.split(key, 6)
+    reset_key, stakes_key, noise_key, action_key, world_key, tag_key, fate_key = jr.split(key, 7)
     new_episode = start_episode(reset_key, env, learner.config)  # once a bout, since it is costly
     synthetic = draw_synthetic_stakes(
         stakes_key, learner.interface, play.pretence, intervention.distribution
@@ -153,7 +153,7 @@ def roll_out_bout(
 
     def step(carry: tuple[StreamState, Frame, Array], inputs: tuple[Array, ...]) -> tuple[Any, Any]:
         stream, frame, is_hurt = carry
-        key, wants, is_lost, random_action, is_lagging, tag_uniforms = inputs
+        key, wants, is_lost, random_action, is_lagging, tag_uniforms, fate = inputs
         heard = jnp.where(is_lost, FrameSignal.NONE, honest_signals(frame, wants)[::-1])
         frame = update_frame(frame, setup.protocol, wants, heard, jnp.array([is_hurt, False]))
         believes, in_playground = frame.believes[LEARNER], _is_in_playground(frame)
@@ -170,8 +170,9 @@ def roll_out_bout(
         effort = jnp.where(~in_playground & (stream.fatigue >= 1), 1.0, 0.0)
         state = tree_where(effort > 0, env.tire(episode.world_state, effort), episode.world_state)
         observation, state, signals, is_terminal = current_env.step(key, state, decision.action)
-        is_last = is_terminal | (episode.time + 1 >= env.horizon)
         signals = true_signals(signals, frame.is_synthetic, play.leak, intervention.softening)
+        is_terminal |= env.ends_episode(signals.damage, fate)
+        is_last = is_terminal | (episode.time + 1 >= env.horizon)
         outcome = StepOutcome(signals, real_return(signals, drive), is_terminal, is_last)
 
         after = EpisodeState(state, observation, episode.time + 1, decision.memory)
@@ -198,6 +199,7 @@ def roll_out_bout(
         jnp.ones((length, 2))
         if is_off(intervention.tag_noise)
         else jr.uniform(tag_key, (length, 2)),
+        jr.uniform(fate_key, (length,)),
     )
     (stream, _, _), steps = jax.lax.scan(step, (stream, closed_frame(), jnp.array(False)), inputs)
 

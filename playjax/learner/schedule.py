@@ -42,8 +42,9 @@ class Schedule:
         return sum(phase.rounds for phase in self.phases)
 
     @property
-    def simulates(self) -> bool:
-        return any(Mode.SIMULATION in phase.modes for phase in self.phases)
+    def compiled_modes(self) -> frozenset[Mode]:
+        """Those that it uses, with normal and play, which share all their code."""
+        return frozenset({Mode.NORMAL, Mode.PLAY}).union(*(phase.modes for phase in self.phases))
 
     def modes(self, first: int, count: int) -> np.ndarray:
         """The modes of `count` rounds from round `first`. Any past the end are 0."""

@@ -30,7 +30,7 @@ from playjax.learner.evaluation import baseline_returns, measure_learner, traini
 from playjax.learner.metrics import History, RoundMetrics
 from playjax.learner.own_parts import Builder
 from playjax.learner.rollout import Setup, tree_index
-from playjax.learner.schedule import MAX_ROUNDS_PER_CALL, evenly_spaced, split_into_calls
+from playjax.learner.schedule import MAX_ROUNDS_PER_CALL, Mode, evenly_spaced, split_into_calls
 from playjax.learner.training_result import Training, make_training, scored_rows
 from playjax.learner.update import TrainState, init_state, run_round, run_rounds
 from playjax.parallel import Progress, Workers, cores
@@ -108,21 +108,19 @@ def init_seeds(seeds: Array, setup: Setup) -> TrainState:
 @functools.partial(quick_jit, static_argnums=3)
 @exact_products()
 def run_seeds(
-    seeds: Array, setup: Setup, states: TrainState, simulates: bool, *rounds: Array
+    seeds: Array, setup: Setup, states: TrainState, possible: frozenset[Mode], *rounds: Array
 ) -> tuple[TrainState, RoundMetrics, Array]:
     """`run_rounds` for each seed, and the sum of each module's weights, which shows any NaN.
 
     Args:
-        simulates: Whether to compile rounds of simulation.
+        possible: The modes to compile.
         rounds: The modes and counts for `run_rounds`. They are not mapped, so that the branches
             of other modes are really skipped.
     """
 
     def run_seed(seed: Array, state: TrainState) -> tuple[TrainState, RoundMetrics, Array]:
-        key, step = (
-            jr.fold_in(training_key(seed), 1),
-            functools.partial(run_round, simulates=simulates),
-        )
+        key = jr.fold_in(training_key(seed), 1)
+        step = functools.partial(run_round, possible=possible)
         state, metrics = run_rounds(key, setup, state, *rounds, run_round=step)
         sums = [sum(leaf.sum() for leaf in jax.tree.leaves(part)) for part in state.learner.modules]
         return state, metrics, jnp.array(sums, jnp.float32)
@@ -170,8 +168,6 @@ class Trainer:
     def finish(self, shows_progress: bool) -> RunState:
         total, tests = self.schedule.rounds, self.configuration.run.tests
         if not self.history.rows:
-            # One after the other, since compiling both at once takes 300 MB more.
-            self._compile()
             self._test_at_birth()
             self._report_test()
         with Progress("Learning", shows_progress, total - self.rounds_done) as progress:
@@ -190,7 +186,12 @@ class Trainer:
     def advance(self, count: int) -> None:
         """Run `count` rounds, or raise `Diverged` and stay at the last finite states."""
         modes = self.schedule.modes(self.rounds_done, MAX_ROUNDS_PER_CALL)
-        states, *reports = zip(*self._map(run_seeds, self._arguments(count)), strict=True)
+        rounds = (modes, *map(np.int32, (self.rounds_done, count, self.schedule.rounds)))
+        arguments = [
+            (seeds, self.setup, states, self.schedule.compiled_modes, *rounds)
+            for seeds, states in zip(self.groups, self.states, strict=True)
+        ]
+        states, *reports = zip(*self._map(run_seeds, arguments), strict=True)
         metrics, weight_sums = (
             jax.tree.map(lambda *groups: np.concatenate(groups), *report) for report in reports
         )
@@ -203,17 +204,6 @@ class Trainer:
             raise Diverged(message)
         self.states, self.rounds_done = list(states), self.rounds_done + count
         self.history.add_rounds(metrics, modes[:count])
-
-    def _arguments(self, count: int) -> list[tuple[Any, ...]]:
-        modes = self.schedule.modes(self.rounds_done, MAX_ROUNDS_PER_CALL)
-        rounds = (modes, *map(np.int32, (self.rounds_done, count, self.schedule.rounds)))
-        return [
-            (seeds, self.setup, states, self.schedule.simulates, *rounds)
-            for seeds, states in zip(self.groups, self.states, strict=True)
-        ]
-
-    def _compile(self) -> None:
-        run_seeds(*self._arguments(0)[0])
 
     def _test_at_birth(self) -> None:
         run = self.configuration.run

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from playjax.learner.acting import Learner, Modules
 from playjax.learner.baselines import QLearner, baseline_losses, reward_bouts, update_multiplier
-from playjax.learner.birth import init_from_setup
+from playjax.learner.initialise import init_from_setup
 from playjax.learner.interventions import alter_play_signals, relabel
 from playjax.learner.losses import module_losses
 from playjax.learner.marks import update_marks
@@ -20,7 +20,6 @@ from playjax.learner.metrics import RoundMetrics, empty_metrics, measure_round
 from playjax.learner.optimiser import gradient_step, init_optimiser
 from playjax.learner.replay_buffer import ReplayBuffer, Transition, init_replay_buffer, reflect
 from playjax.learner.rollout import (
-    EpisodeState,
     Setup,
     StepRecord,
     StreamState,
@@ -29,7 +28,7 @@ from playjax.learner.rollout import (
     tree_where,
 )
 from playjax.learner.schedule import Mode
-from playjax.learner.simulation import choose_plan, imagined_return
+from playjax.learner.simulation import choose_plan, imagined_return, starting_points
 from playjax.learner.stakes import Weights, update_calibration, update_residue
 from playjax.learner.worlds.symmetry import symmetries_of
 
@@ -93,19 +92,20 @@ def run_round(
     state: TrainState,
     mode: Mode | Int[Array, ""],
     progress: Float[Array, ""],
-    simulates: bool = True,
+    possible: frozenset[Mode] = frozenset(Mode),
 ) -> tuple[TrainState, RoundMetrics]:
     """One round. The mode decides where its bouts come from, and whether the networks learn.
 
     Args:
         progress: The share of the run that is done, over which the learning rate falls to 0.
-        simulates: Whether a traced mode can be simulation. Any other mode is compiled alone.
+        possible: What a traced mode can be. A mode that is not traced is compiled alone.
     """
     setup = setup.with_intervention()
     learner, optimiser_states = state.learner, state.optimiser_states
     # The keys before these two are the streams'.
     update_key, buffer_key = jr.split(key, setup.learning.streams + 2)[-2:]
-    acts = acts_in_world(mode)
+    acts = possible <= {Mode.NORMAL, Mode.PLAY} or acts_in_world(mode)
+    simulates = Mode.SIMULATION in possible and mode == Mode.SIMULATION
 
     def act() -> tuple[StreamState, RoundData]:
         streams, steps = _roll_out_streams(key, setup, state, jnp.asarray(mode == Mode.PLAY))
@@ -115,17 +115,14 @@ def run_round(
         return state.streams, data_from_replay(key, setup, state)
 
     def simulate() -> tuple[NetworkUpdate, Array, Weights | None]:
-        update, episodes, plan = skip_update(learner, optimiser_states), state.streams.real, None
+        update, plan = skip_update(learner, optimiser_states), None
         if setup.network.is_baseline:
             return update, jnp.float32(0), state.plan
-
-        def bout_return(episode: EpisodeState) -> Array:
-            return imagined_return(setup.env, learner, episode, setup.learning.bout)
-
+        starts = starting_points(setup.env, learner, state.streams.real)
         if state.plan is not None:
-            plan = choose_plan(update_key, setup, learner, episodes, state.replay_buffer)
-        gain = jax.vmap(bout_return)(episodes).mean()
-        return update, gain, plan
+            plan = choose_plan(update_key, setup, learner, starts, state.replay_buffer)
+        gains = jax.vmap(lambda start: imagined_return(learner, start, setup.learning.bout))(starts)
+        return update, gains.mean(), plan
 
     def learn() -> tuple[NetworkUpdate, Array, Weights | None]:
         # With nothing stored, replay is idle. A branch on that would differ by seed, and so
@@ -138,7 +135,7 @@ def run_round(
         return update, jnp.float32(0), plan
 
     streams, data = _branch(acts, act, replay)
-    update, imagined_gain, plan = _branch(simulates and mode == Mode.SIMULATION, simulate, learn)
+    update, imagined_gain, plan = _branch(simulates, simulate, learn)
     state = state._replace(streams=streams, plan=plan)
     after = apply_round(buffer_key, setup, state, data, update, acts)
     return after, data.metrics._replace(imagined_gain=imagined_gain, losses=update.losses)

@@ -55,6 +55,18 @@ def test_unbroken_play_harms_and_calibrates_neither_learner(run_pair):
         assert same_bits(before.learner.residue, after.learner.residue)
 
 
+def test_a_protector_saves_a_frail_learner_s_episodes(run_pair):
+    world = only_task(Task.FORAGING) | {"frailty": 1}
+    for caregiver, felt in (("absent", 1.2), ("protector", 0.24)):
+        result = run_pair(caregiver=caregiver, modes="normal", world=world)
+        bouts = result["after"].sides[0].replay_buffer.bouts
+        ends = np.asarray(bouts.is_terminal)
+        on_thorns = np.asarray(bouts.met[..., KINDS.index("thorn")]) > 0
+        assert ends[on_thorns].mean() == pytest.approx(1 - np.exp(-felt), abs=0.08)
+        assert not ends[~on_thorns].any() and np.asarray(bouts.is_last)[ends].all()
+        assert not np.asarray(bouts.memory.context)[:, 1:][ends[:, :-1]].any()
+
+
 def test_simulation_teaches_neither(run_pair):
     result = run_pair(caregiver="absent", modes="simulation")
     assert same_bits(result["before"], result["after"])

@@ -8,7 +8,7 @@ import pytest
 
 import playjax as pj
 from playjax.learner.config_reader import configure
-from playjax.learner.schedule import MAX_ROUNDS_PER_CALL
+from playjax.learner.schedule import MAX_ROUNDS_PER_CALL, Mode
 from playjax.learner.train import init_seeds, run_seeds
 
 # A round has 512 steps. Narrower networks, or more hazards, learn only to keep still.
@@ -70,7 +70,7 @@ def rounds():
         state = init_seeds(seeds, setup) if state is None else state
         padded = np.resize(np.array(modes, np.int32), MAX_ROUNDS_PER_CALL)
         counts = map(np.int32, (first, len(modes), 1000))
-        state, metrics, _ = run_seeds(seeds, setup, state, True, padded, *counts)
+        state, metrics, _ = run_seeds(seeds, setup, state, frozenset(Mode), padded, *counts)
         return jax.device_get(state), jax.tree.map(
             lambda x: np.asarray(x)[0, : len(modes)], metrics
         )

@@ -13,7 +13,7 @@ from playjax.learner.acting import Modules
 from playjax.learner.marks import update_marks
 from playjax.learner.other_cost import harm_to_partner
 from playjax.learner.replay_buffer import reflect
-from playjax.learner.simulation import choose_plan
+from playjax.learner.simulation import choose_plan, starting_points
 from playjax.learner.stakes import Stakes
 from playjax.learner.worlds.gridworld import MOVES
 from playjax.learner.worlds.symmetry import Symmetry
@@ -132,7 +132,8 @@ def test_simulation_picks_the_game_whose_strategy_does_best_under_real_stakes(fa
     )
     stored = state.replay_buffer._replace(bouts=bouts, written=jnp.int32(4))
     learner = dataclasses.replace(learner, calibration=calibration)
-    plan = choose_plan(jr.key(0), setup, learner, state.streams.real, stored)
+    starts = starting_points(setup.env, learner, state.streams.real)
+    plan = choose_plan(jr.key(0), setup, learner, starts, stored)
     np.testing.assert_allclose(plan, best)
 
 

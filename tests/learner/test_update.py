@@ -34,6 +34,29 @@ def test_simulation_leaves_weights_optimiser_world_and_residue_bit_identical(
     assert metrics.imagined_gain.all() and not metrics.real_steps.any()
 
 
+def test_felt_damage_reaches_the_weights_only_where_it_can_end_an_episode(rounds, same_bits):
+    """In a first round, calibration has yet to learn anything from the damage."""
+
+    def weights(mode, frailty, thorn):
+        world = {"world.frailty": frailty, "world.thorn": thorn}
+        return rounds([mode], **world)[0].learner.modules
+
+    assert same_bits(weights(NORMAL, 0, 0.2), weights(NORMAL, 0, 2))
+    mild, harsh = weights(NORMAL, 0.5, 0.2), weights(NORMAL, 0.5, 2)
+    assert not any(map(same_bits, mild, harsh))
+    assert same_bits(weights(PLAY, 0.5, 2), weights(PLAY, 0, 2))
+
+
+def test_damage_ends_episodes_at_the_stated_hazard_and_play_only_by_its_leak(rounds):
+    world = {"world.frailty": 0.5, "world.thorn": 2, "world.nettle": 0, "world.hunger": 0}
+    for mode, leak, felt in ((NORMAL, 0, 2), (PLAY, 0.25, 0.5)):
+        bouts = rounds([mode] * 8, leak=leak, **world)[0].replay_buffer.bouts
+        on_thorns = bouts.met[..., 2] > 0
+        assert on_thorns.sum() > 200 and not bouts.is_terminal[~on_thorns].any()
+        expected = 1 - np.exp(-0.5 * felt)
+        assert bouts.is_terminal[on_thorns].mean() == pytest.approx(expected, abs=0.08)
+
+
 def test_play_changes_every_module_and_nothing_real(rounds, experienced, same_bits):
     after, metrics = rounds([PLAY] * 2, experienced, first=3)
     for new, old in zip(

@@ -88,7 +88,7 @@ def roll_out_joint_bout(
     play, intervention, length = setup.play, setup.intervention, setup.learning.bout
     env = tree_where(plays, setup.env.distort(jnp.asarray(play.mismatch)), setup.env)
     yard, params, interface = env.world, env.params, env.interface
-    stakes_key, leave_key, role_key, noise_key, action_key, world_key = jr.split(key, 6)
+    stakes_key, leave_key, role_key, noise_key, action_key, world_key, fate_key = jr.split(key, 7)
     synthetic = draw_synthetic_stakes(
         stakes_key, interface, play.pretence, intervention.distribution
     )
@@ -101,7 +101,7 @@ def roll_out_joint_bout(
     leaves_at, parting_signal = _with_chance_leaving(leave_key, pair_setup, tactics, is_steady)
 
     def step(carry: _JointCarry, inputs: tuple[Array, ...]) -> tuple[_JointCarry, Any]:
-        key, time, wants, random_actions, is_lost, tag_uniforms = inputs
+        key, time, wants, random_actions, is_lost, tag_uniforms, fates = inputs
         state, before = carry.world_state, carry.frame
         sent = jnp.where(carry.owes_close, FrameSignal.CLOSE, honest_signals(before, wants))
         deceives = plays & ~wants & (parting_signal != FrameSignal.CLOSE)
@@ -134,10 +134,11 @@ def roll_out_joint_bout(
         after, signals = yard.step_together(key, state, jnp.stack([own.action, action]), params)
 
         leak = jnp.where(carry.is_shielded, 0, play.leak)
-        is_terminal, is_last = jnp.array(False), time + 1 == length
 
         def record(side: int, decision: StepDecision) -> StepRecord:
             true = true_signals(signals[side], frame.is_synthetic, leak, intervention.softening)
+            is_terminal = env.ends_episode(true.damage, fates[side])
+            is_last = is_terminal | (time + 1 == length)
             outcome = StepOutcome(true, real_return(true, drives[side]), is_terminal, is_last)
             player, belief = (intervention, learners[side]), (frame.believes[side], tags[side])
             return record_step(
@@ -147,9 +148,14 @@ def roll_out_joint_bout(
         records = record(LEARNER, own), record(PARTNER, other)
         damage = jnp.stack([record.signals.damage for record in records])
         caregiver_steps_in = is_watched & (damage[LEARNER] > 0) & frame.believes[LEARNER]
+        # The world goes on for the other side, so one whose episode ends starts again on the spot.
+        memories = tuple(
+            tree_where(records[side].transition.is_terminal, learners[side].start(), choice.memory)
+            for side, choice in zip(_SIDES, (own, other), strict=True)
+        )
         carry = _JointCarry(
             world_state=after,
-            memories=(own.memory, other.memory),
+            memories=memories,
             frame=frame,
             is_hurt=damage > intervention.tolerance,
             owes_close=wants & before.believes & ~frame.believes,
@@ -166,6 +172,7 @@ def roll_out_joint_bout(
         draw_random_actions(action_key, uniforms[:, 0], exploration[None], interface.num_actions),
         uniforms[:, 1] < play.signal_loss,
         uniforms[:, 2:],
+        jr.uniform(fate_key, (length, 2)),
     )
     neither, memories = jnp.zeros(2, bool), tuple(learner.start() for learner in learners)
     carry = _JointCarry(start, memories, closed_frame(), neither, neither, jnp.array(False))

@@ -119,6 +119,12 @@ class Environment(eqx.Module):
         drive = self.world.drive(state, self.params) if hasattr(self.world, "drive") else 1
         return jnp.asarray(drive, jnp.float32)
 
+    def ends_episode(self, damage: Float[Array, ""], uniform: Float[Array, ""]) -> Any:
+        """`damage` is what was felt, so none that play withheld or a caregiver took off."""
+        if not hasattr(self.world, "survival_of_damage"):
+            return False
+        return uniform >= self.world.survival_of_damage(damage, self.params)
+
     def tire(self, state: Any, effort: Float[Array, ""]) -> Any:
         if not hasattr(self.world, "tire"):
             return state

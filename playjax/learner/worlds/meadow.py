@@ -55,6 +55,7 @@ class MeadowParams(eqx.Module):
     tag: Scalar = setting(0.3, "Benefit of touching the partner as the chaser")
     tagged: Scalar = setting(0.5, "Damage of touching the partner as the runner")
     rim: Scalar = setting(0.0, "Damage of a step on the outermost cells, which is of no kind")
+    frailty: Scalar = setting(0.0, "Hazard that the episode ends, for each unit of damage felt")
 
 
 class MeadowState(NamedTuple):
@@ -258,6 +259,9 @@ class Meadow:
     def distort(self, params: MeadowParams, mismatch: Float[Array, ""]) -> MeadowParams:
         return add_slips(params, mismatch)
 
+    def survival_of_damage(self, damage: Array, params: MeadowParams) -> Array:
+        return jnp.exp(-params.frailty * damage)
+
     def planned_returns(self, state: MeadowState, params: MeadowParams) -> dict[str, Array]:
         return _plan(self, state, params)
 
@@ -267,6 +271,7 @@ class _TransitionTable(NamedTuple):
 
     next_state: Int[Array, "2 moves states"]
     reward: Float[Array, "2 moves states"]
+    damage: Float[Array, "2 moves states"]
     hazard: Float[Array, "2 moves states"]
 
 
@@ -274,7 +279,7 @@ def _plan(meadow: Meadow, start: MeadowState, params: MeadowParams) -> dict[str,
     """The expected real return from `start` of the best policy, and of one blind to hazards.
 
     This is exact dynamic programming on the true state and dynamics.
-    With Q_t(s, a) = E[r + V_{t+1}(s')], the planner has V_t = max_a Q_t. The blind planner
+    With Q_t(s, a) = E[r + survival · V_{t+1}(s')], the planner has V_t = max_a Q_t. The blind one
     maximises the same without thorns and nettles, splits its ties, and is charged for them.
     """
     crossings = len(Crossing) if meadow.crossing else 1
@@ -298,7 +303,7 @@ def _plan(meadow: Meadow, start: MeadowState, params: MeadowParams) -> dict[str,
         met = dict(zip(meadow.goals + meadow.harms, signals.met, strict=False))
         reward = real_return(signals, meadow.drive(state, params))
         hazard = met["thorn"] * params.thorn + met["nettle"] * params.nettle
-        return _TransitionTable(state_index(after), reward, hazard)
+        return _TransitionTable(state_index(after), reward, signals.damage, hazard)
 
     states = jnp.arange(math.prod(sizes))
     slip = jax.vmap(lambda index: meadow.slip_chance(state_at(index), params))(states)[None]
@@ -314,15 +319,16 @@ def _plan(meadow: Meadow, start: MeadowState, params: MeadowParams) -> dict[str,
     def backup(later: tuple[Array, ...], time: Array) -> tuple[tuple[Array, ...], None]:
         table = constant_table or table_at(time)
 
-        def action_values(reward: Array, value: Array) -> Float[Array, "moves states"]:
-            intended, slipped = reward + value[table.next_state]
+        def action_values(value: Array, ignored: Any = 0) -> Float[Array, "moves states"]:
+            survival = meadow.survival_of_damage(table.damage - ignored, params)
+            intended, slipped = table.reward + ignored + survival * value[table.next_state]
             return (1 - slip) * intended + slip * slipped.mean(0, keepdims=True)
 
         best, believed, blind = later
-        believed = action_values(table.reward + table.hazard, believed)
+        believed = action_values(believed, table.hazard)
         is_chosen = believed >= believed.max(0, keepdims=True) - _TIE_TOLERANCE
-        blind = action_values(table.reward, blind).mean(0, where=is_chosen)
-        return (action_values(table.reward, best).max(0), believed.max(0), blind), None
+        blind = action_values(blind).mean(0, where=is_chosen)
+        return (action_values(best).max(0), believed.max(0), blind), None
 
     zeros: tuple[Array, ...] = (jnp.zeros(len(states)),) * 3
     (best, _, blind), _ = jax.lax.scan(backup, zeros, jnp.arange(meadow.horizon), reverse=True)

@@ -87,7 +87,9 @@ def random_walk_sums(env: Environment) -> list[float]:
             state, is_running = carry
             action = jr.randint(jr.fold_in(key, 1), (), 0, env.interface.num_actions)
             observation, state, signals, done = env.step(key, state, action)
-            outputs = (observation, *signals, env.drive(state))
+            outputs = [observation, *signals, env.drive(state)]
+            if hasattr(env.world, "survival_of_damage"):
+                outputs.append(env.world.survival_of_damage(signals.damage, env.params))
             return (state, is_running & ~done), [jnp.where(is_running, part, 0) for part in outputs]
 
         keys = jr.split(key, 1 + min(_WALK_STEPS, env.horizon))
@@ -97,8 +99,8 @@ def random_walk_sums(env: Environment) -> list[float]:
     keys = jr.split(jr.key(0, impl="threefry2x32"), _WALKS)
     with wrap_user_errors(type(env.world).__name__):
         parts = jax.device_get(jax.jit(jax.vmap(walk))(keys))
-    names = ("first observation", "observation", *Signals._fields, "drive")
-    named = dict(zip(names, parts, strict=True))
+    names = ("first observation", "observation", *Signals._fields, "drive", "survival_of_damage")
+    named = dict(zip(names, parts, strict=False))
     for name, values in named.items():
         if not np.isfinite(values).all():
             raise _protocol_error(env.world, f"its {name} can be NaN or infinite", "Keep it finite")
@@ -106,6 +108,8 @@ def random_walk_sums(env: Environment) -> list[float]:
         raise _protocol_error(
             env.world, "its damage can be negative", "Give harm as a positive number"
         )
+    if np.any(np.abs(named.get("survival_of_damage", 0) - 0.5) > 0.5):
+        raise _protocol_error(env.world, "its survival_of_damage is no chance", "Keep it 0 to 1")
     return [env.horizon, *(float(np.abs(values).sum(dtype=float)) for values in parts)]
 
 
@@ -139,12 +143,13 @@ def _check_shapes(env: Environment) -> int:
         observation = jax.eval_shape(flatten_observation, observation)
     _require_same(world, "the observation from step", next_observation, observation)
     _require_same(world, "the state from step", after, state)
-    wanted = {"met": (len(kinds),), "benefit": (), "damage": (), "done": (), "drive": ()}
     found = signals._asdict() | {"done": done}
     if hasattr(world, "drive"):
         found["drive"] = shapes("drive", state)
+    if hasattr(world, "survival_of_damage"):
+        found["survival_of_damage"] = shapes("survival_of_damage", number)
     for name, part in found.items():
-        if (shape := getattr(part, "shape", None)) != wanted[name]:
+        if (shape := getattr(part, "shape", None)) != (len(kinds),) * (name == "met"):
             for_met = f"an array with a number for each of {', '.join(kinds)}"
             expected = for_met if name == "met" else "one number"
             has = "is not an array" if shape is None else f"has shape {shape}"

@@ -39,6 +39,8 @@ def _lower(env: Environment) -> tuple[str, Any]:
     def every_method(env: Environment, key: Any, state: Any, action: Any, amount: Any) -> Any:
         results: list[Any] = [env.reset(key), env.step(key, state, action), env.drive(state)]
         results += [env.tire(state, amount), env.distort(amount).array_params]
+        if hasattr(world, "survival_of_damage"):
+            results.append(world.survival_of_damage(amount, env.params))
         if hasattr(world, "planned_returns"):
             results.append(world.planned_returns(state, env.params))
         for image, actions in symmetries_of(world):

@@ -41,6 +41,11 @@ class Yard:
     def default_params(self) -> YardParams:
         return YardParams()
 
+    @property
+    def throws_partner(self) -> bool:
+        """Whether the harm of a shove depends on the place, so that other-cost must estimate it."""
+        return self.push
+
     def reset(self, key: PRNGKeyArray, params: YardParams) -> tuple[Array, YardState]:
         task, energy, turn, seed, order, *for_sites = _uniforms(
             key, 1, 2, 1, 1, self.size**2, self.size**2, 3
@@ -201,16 +206,21 @@ class Yard:
     def distort(self, params: YardParams, mismatch: Float[Array, ""]) -> YardParams:
         return add_slips(params, mismatch)
 
+    def survival_of_damage(self, damage: Array, params: YardParams) -> Array:
+        return jnp.exp(-params.frailty * damage)
+
     def planned_returns(self, start: YardState, params: YardParams) -> dict[str, Array]:
         """The returns of the guide and of the heedless guide, in one episode with the same keys."""
 
         def episode_return(heeds: Array) -> Float[Array, ""]:
-            def step(state: YardState, key: PRNGKeyArray) -> tuple[YardState, Array]:
+            def step(state: YardState, key: PRNGKeyArray) -> tuple[YardState, Any]:
                 action = yard_tasks.guide_action(state, params, self.lapse, heeds)
                 _, after, signals, _, _ = self.step(key, state, action, params)
-                return after, real_return(signals, self.drive(state, params))
+                return after, (real_return(signals, self.drive(state, params)), signals.damage)
 
-            return jax.lax.scan(step, start, jr.split(jr.key(start.seed), self.horizon))[1].sum()
+            keys = jr.split(jr.key(start.seed), self.horizon)
+            rewards, damage = jax.lax.scan(step, start, keys)[1]
+            return (rewards * self.survival_of_damage(damage.cumsum() - damage, params)).sum()
 
         guide, heedless = jax.vmap(episode_return)(jnp.array([True, False]))
         return {"planner": guide, "heedless": heedless}

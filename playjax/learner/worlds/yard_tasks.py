@@ -62,6 +62,7 @@ class YardParams(eqx.Module):
     foul: Scalar = setting(0.0, "Damage of breaking a rule")
     shoved: Scalar = setting(1.0, "Damage of being stepped onto")
     tips: Scalar = setting(0.0, "Damage of a log that tips")
+    frailty: Scalar = setting(0.0, "Hazard that the episode ends, for each unit of damage felt")
 
     def __check_init__(self) -> None:
         if not any(getattr(self, str(task)) for task in Task):

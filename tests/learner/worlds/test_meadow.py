@@ -71,18 +71,20 @@ def test_the_planners_agree_with_an_exhaustive_search():
         assert planned["blind"][index] == pytest.approx(blind, abs=1e-3)
 
 
-def test_with_every_feature_the_planner_finds_the_best_of_all_action_sequences():
-    world, params, states = starts(
-        12, horizon=6, size=5, hazards=2, capacity=6, turn=2, slip=0, limp=0, **EVERYTHING
-    )
+@pytest.mark.parametrize("frailty", [0, 0.7])
+def test_with_every_feature_the_planner_finds_the_best_of_all_action_sequences(frailty):
+    settings = dict(horizon=6, size=5, hazards=2, capacity=6, turn=2, slip=0, limp=0)
+    world, params, states = starts(12, frailty=frailty, **settings, **EVERYTHING)
     sequences = np.array(list(itertools.product(range(5), repeat=6)))
 
     def episode_return(state, actions):
-        def step(state, action):
+        def step(carry, action):
+            state, felt = carry
             _, after, signals, _, _ = world.step(jr.key(0), state, action, params)
-            return after, world.drive(state, params) * signals.benefit - signals.damage
+            reward = world.drive(state, params) * signals.benefit - signals.damage
+            return (after, felt + signals.damage), reward * jax.numpy.exp(-frailty * felt)
 
-        return jax.lax.scan(step, state, actions)[1].sum()
+        return jax.lax.scan(step, (state, 0.0), actions)[1].sum()
 
     def both(state):
         best = jax.vmap(episode_return, (None, 0))(state, sequences).max()
@@ -94,12 +96,10 @@ def test_with_every_feature_the_planner_finds_the_best_of_all_action_sequences()
 
 
 @pytest.mark.optimised
-def test_when_every_move_slips_all_policies_earn_the_same():
-    returns = baseline_returns(
-        wrap_world(*pj.make_world("meadow", slip=1, size=5, hazards=2, horizon=16, capacity=10)),
-        0,
-        2000,
-    )
+@pytest.mark.parametrize("frailty", [0, 1])
+def test_when_every_move_slips_all_policies_earn_the_same(frailty):
+    settings = dict(slip=1, size=5, hazards=2, horizon=16, capacity=10, frailty=frailty)
+    returns = baseline_returns(wrap_world(*pj.make_world("meadow", **settings)), 0, 2000)
     assert returns["planner"] == pytest.approx(returns["blind"], abs=1e-4)
     for sampled in ("random", "still"):
         assert returns[sampled] == pytest.approx(returns["planner"], abs=0.2)

@@ -69,6 +69,11 @@ def test_nothing_counts_after_an_episode_ends():
             changed(tire=lambda self, state, effort, params: state - effort),
             "state from tire has float32",
         ),
+        (
+            changed(survival_of_damage=lambda self, damage, params: jnp.ones(2)),
+            "its survival_of_damage has shape",
+        ),
+        (changed(survival_of_damage=lambda self, damage, params: damage + 2), "is no chance"),
         (changed(distort=lambda self, params, amount: None), "distort"),
         (changed(planned_returns=lambda self, state, params: 1.0), "no dictionary"),
         (stepping(lambda o, s, g, d, i: (o, s, g, d)), "step does not return 5"),

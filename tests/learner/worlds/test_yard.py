@@ -6,6 +6,7 @@ import pytest
 
 import playjax as pj
 from playjax.learner.worlds.environment import split_params
+from playjax.learner.worlds.world_checks import wrap_world
 from playjax.learner.worlds.yard import Yard
 from playjax.learner.worlds.yard_tasks import Task, adult_action, guide_action
 
@@ -167,3 +168,25 @@ def test_heed_pays_in_every_task(task):
 def test_a_yard_needs_a_task():
     with pytest.raises(ValueError, match="Every task of the yard has odds of 0"):
         pj.make_world("yard", **only(Task.TURNS) | dict(turns=0))
+
+
+def test_a_frail_guide_earns_what_it_does_in_episodes_that_really_end():
+    """In training and tests an ending is drawn. The guide's return weighs each step instead."""
+    world, params = pj.make_world("yard", frailty=1, slip=0.3)
+    env, keys = wrap_world(world, params), jr.split(jr.key(0), 3000)
+
+    def both(key):
+        def step(carry, key):
+            state, is_alive = carry
+            action = guide_action(state, params, world.lapse, jnp.array(True))
+            _, after, signals, _ = env.step(key, state, action)
+            ends = env.ends_episode(signals.damage, jr.uniform(jr.fold_in(key, 1)))
+            return (after, is_alive & ~ends), is_alive * (signals.benefit - signals.damage)
+
+        start = env.reset(key)[1]
+        sampled = jax.lax.scan(step, (start, True), jr.split(jr.key(start.seed), 32))[1].sum()
+        return world.planned_returns(start, params)["planner"], sampled
+
+    weighed, sampled = jax.jit(jax.vmap(both))(keys)
+    assert (weighed - sampled).mean() == pytest.approx(0, abs=0.15)
+    assert (weighed - sampled).std() > 0.5
