@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from jaxtyping import Bool
 
 from playjax.analysis.fitting.calibration import drop_factors, spacings
 from playjax.analysis.fitting.layout import Vector
@@ -180,17 +181,25 @@ class MultiStartSearch:
         noise = rng.normal(size=len(mates)) / len(mates) ** 0.5 @ (mates - mates.mean(0))
         moved = base + rng.uniform(0.2, 1) * (one - other) + _JITTER * noise
         reflected = 1 - np.abs(1 - np.abs(moved) % 2)  # back into 0 … 1
+        # The draws have all groups alike, and only a move of one alone can part them.
+        if self._own_entries.size and rng.random() < 0.5:
+            return np.where(rng.choice(self._own_entries), reflected, base)
         return np.where(self.layout.shapes_curve, reflected, base)
+
+    @functools.cached_property
+    def _own_entries(self) -> Bool[np.ndarray, "*groups entries"]:
+        """Those that shape one group's curve alone. It is empty if the groups share them all."""
+        by_name = [self.layout.indices[name] for name in self.layout.search_names]
+        by_group = np.array([indices for indices in by_name if len(set(indices)) > 1]).T
+        return np.array([np.isin(range(len(self.layout.shapes_curve)), own) for own in by_group])
 
     def _combine_groups(self, points: list[FitPoint]) -> FitPoint:
         """Give each group the curve that suits it best, if that takes no new solve."""
         best = _best_of(points)
-        by_name = [self.layout.indices[name] for name in self.layout.search_names]
-        if not by_name or any(len(set(indices)) == 1 for indices in by_name):
+        if not 0 < self._own_entries.sum() == self.layout.shapes_curve.sum():
             return best
         points = sorted(points, key=lambda point: -point.log_likelihood)[:_VECTORS_AT_ONCE]
-        for own in np.array(by_name).T:
-            is_own = np.isin(np.arange(len(best.vector)), own)
+        for is_own in self._own_entries:
             trials = [np.where(is_own, point.vector, best.vector) for point in points]
             best = _best_of([best, *self._evaluate_all(trials)])
         return best

@@ -1,11 +1,12 @@
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, stats
 
 import playjax as pj
 
-from truth.field_data import scipy_log_likelihood, share
+from truth.field_data import scipy_log_likelihood, share, simulate
 from truth.formulas import Fading
 
 pytestmark = pytest.mark.slow
@@ -53,3 +54,21 @@ def test_a_rough_likelihood_must_fall_further_than_a_smooth_one(fitted, data):
     usual = fitted.summary()["interval"]["drop"]
     assert fitted.parameters["fading"]["drop"] == usual
     assert max(x["drop"] for x in (rough.parameters | rough.observation_model).values()) > usual
+
+
+class Stairs(Fading):
+    """Level in fading almost everywhere, so that no slope leads to the peak."""
+
+    def actions(self, state, t):
+        risers = (self.fading - jnp.arange(0.1, 2, 0.2)) * 1e4
+        lure = self.keenness - 0.1 * (1 + jnp.tanh(risers)).sum() * t
+        return {"wait": pj.Action(), "play": pj.Action(reward=lure)}
+
+
+def test_groups_are_told_apart_on_a_staircase_while_they_share_another_parameter():
+    truths = {"a": 0.2, "b": 1.2}
+    groups = {name: simulate(fading=fading).assign(group=name) for name, fading in truths.items()}
+    options = dict(separate="fading", temperature=1, maturity=10, starts=2, intervals=False)
+    found = pj.fit(Stairs(), pd.concat(groups.values()), ["keenness", "fading"], **options)
+    at_truth = sum(scipy_log_likelihood(groups[x], 0.005, fading=truths[x]) for x in truths)
+    assert at_truth <= found.log_likelihood < at_truth + 10
