@@ -34,7 +34,7 @@ from playjax.learner.social.partner import ROLES, PartnerConfig
 from playjax.learner.worlds.registry import make_world, plain_fields
 from playjax.learner.worlds.world_checks import BUILT_IN_WORLDS, wrap_world
 
-_WORLD, _NAME, _FRAILTY = "world.", "world.name", "world.frailty"
+_WORLD, _NAME = "world.", "world.name"
 _OF_A_PHASE = {
     *(f.name for table in (InterventionConfig, PartnerConfig) for f in dataclasses.fields(table)),
     *("stakes", "protocol", "one_sided", "reborn", "stage", "until", "steps", "modes"),
@@ -145,9 +145,7 @@ def configure(
         values | {"frozen": list(run.frozen)} | world_settings | {_NAME: _world_name(chosen, world)}
     )
     settings |= {name: "own" for name in OWN_PARTS if getattr(parts, name)}
-    recorded = format_1.as_stored(settings) if resumes_format_1 else dict(settings)
-    if settings[_NAME] in BUILT_IN_WORLDS and settings.get(_FRAILTY) == 0:
-        del recorded[_FRAILTY]  # the formats state it only where it is set
+    recorded = format_1.as_stored(settings, stored)
     return Configuration(settings, run, schedule, setup, recorded, check_and_identify(setup))
 
 

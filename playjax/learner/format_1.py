@@ -17,7 +17,9 @@ UNSTATED: dict[str, Any] = {
     "forecasting": 1.0,
     "harm_limit": 0.03,
 }
-_UNSTATED_OF_WORLDS: dict[str, Any] = {"meadow": {"world.rim": 0.0}, "yard": {"world.push": False}}
+# A user's world may have these too, from the parameters of the meadow or the yard.
+_UNSTATED_OF_WORLDS: dict[str, Any] = {"world.rim": 0.0, "world.push": False}
+_UNSTATED_IN_ANY_FORMAT: dict[str, Any] = {"world.frailty": 0.0}
 DEFAULTS = UNSTATED | {
     "schedule": "play+play+play+replay:819200, simulation:10240, "
     "normal+normal+normal+play+normal+replay:1720320",
@@ -30,7 +32,17 @@ def began_in_format_1(stored_settings: Mapping[str, Any]) -> bool:
     return "recall" not in stored_settings
 
 
-def as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Without those that format 1 leaves unstated, unless they have other values."""
-    unstated = UNSTATED | _UNSTATED_OF_WORLDS.get(settings["world.name"], {})
-    return {name: value for name, value in settings.items() if unstated.get(name, ...) != value}
+def as_stored(settings: Mapping[str, Any], stored: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Without those that the format leaves unstated, unless they have other values.
+
+    Args:
+        stored: The settings of the run that is being resumed, if any.
+    """
+    unstated = _UNSTATED_IN_ANY_FORMAT
+    if stored is not None and began_in_format_1(stored):
+        unstated = unstated | UNSTATED | _UNSTATED_OF_WORLDS
+    return {
+        name: value
+        for name, value in settings.items()
+        if name in (stored or ()) or unstated.get(name, ...) != value
+    }

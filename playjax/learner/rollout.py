@@ -171,12 +171,14 @@ def roll_out_bout(
         state = tree_where(effort > 0, env.tire(episode.world_state, effort), episode.world_state)
         observation, state, signals, is_terminal = current_env.step(key, state, decision.action)
         signals = true_signals(signals, frame.is_synthetic, play.leak, intervention.softening)
-        is_terminal |= env.ends_episode(signals.damage, fate)
-        is_last = is_terminal | (episode.time + 1 >= env.horizon)
+        # The next episode takes up the clock of one that damage ends, to keep in step with bouts.
+        time = jnp.where(is_terminal | (episode.time + 1 >= env.horizon), 0, episode.time + 1)
+        is_terminal |= current_env.ends_episode(signals.damage, fate)
+        is_last = is_terminal | (time == 0)
         outcome = StepOutcome(signals, real_return(signals, drive), is_terminal, is_last)
 
-        after = EpisodeState(state, observation, episode.time + 1, decision.memory)
-        after = tree_where(is_last, new_episode, after)
+        after = EpisodeState(state, observation, time, decision.memory)
+        after = tree_where(is_last, new_episode._replace(time=time), after)
         stream = StreamState(
             real=tree_where(in_playground, stream.real, after),
             playground=tree_where(in_playground, after, stream.playground),

@@ -134,3 +134,13 @@ def test_the_file_that_was_read_is_not_replaced(playjax, tmp_path):
     (tmp_path / "configuration.toml").write_text(FILE)
     code, _, err = playjax("learn", tmp_path / "configuration.toml", "--seed", 1, "--out", tmp_path)
     assert code == 2 and "would replace" in err
+
+
+def test_a_world_built_on_the_meadow_s_parameters_matches_the_settings_that_it_stored():
+    meadow, _ = pj.make_world("meadow")
+    world = {"name": type("Glade", (type(meadow),), {})(), "size": 5}
+    new = configure(None, {"world": world}).recorded
+    assert "world.frailty" not in new and new["world.rim"] == 0
+    of_format_1 = {"world.thorn": 1.2}
+    assert "world.rim" not in configure(None, {"world": world}, stored=of_format_1).recorded
+    assert configure(None, {"world.frailty": 0.5}).recorded["world.frailty"] == 0.5

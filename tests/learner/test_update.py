@@ -53,6 +53,7 @@ def test_damage_ends_episodes_at_the_stated_hazard_and_play_only_by_its_leak(rou
         bouts = rounds([mode] * 8, leak=leak, **world)[0].replay_buffer.bouts
         on_thorns = bouts.met[..., 2] > 0
         assert on_thorns.sum() > 200 and not bouts.is_terminal[~on_thorns].any()
+        assert not bouts.memory.context[:, :, 0].any()  # episodes keep in step with bouts
         expected = 1 - np.exp(-0.5 * felt)
         assert bouts.is_terminal[on_thorns].mean() == pytest.approx(expected, abs=0.08)
 

@@ -32,6 +32,7 @@ _MAX_ACTIONS, _MAX_KINDS, _MAX_OBSERVATION, _MAX_HORIZON = 64, 64, 4096, 4096
 _REQUIRED = ("reset", "step", "num_actions", "horizon", "goals", "harms")
 _STEP_RESULT = "observation, state, Signals(met, benefit, damage), done, info"
 _WALKS, _WALK_STEPS = 16, 256
+_TRIAL_DAMAGES = (0, 0.1, 1, 10)
 
 
 def wrap_world(world: Any, params: Any) -> Environment:
@@ -87,9 +88,7 @@ def random_walk_sums(env: Environment) -> list[float]:
             state, is_running = carry
             action = jr.randint(jr.fold_in(key, 1), (), 0, env.interface.num_actions)
             observation, state, signals, done = env.step(key, state, action)
-            outputs = [observation, *signals, env.drive(state)]
-            if hasattr(env.world, "survival_of_damage"):
-                outputs.append(env.world.survival_of_damage(signals.damage, env.params))
+            outputs = (observation, *signals, env.drive(state))
             return (state, is_running & ~done), [jnp.where(is_running, part, 0) for part in outputs]
 
         keys = jr.split(key, 1 + min(_WALK_STEPS, env.horizon))
@@ -99,8 +98,8 @@ def random_walk_sums(env: Environment) -> list[float]:
     keys = jr.split(jr.key(0, impl="threefry2x32"), _WALKS)
     with wrap_user_errors(type(env.world).__name__):
         parts = jax.device_get(jax.jit(jax.vmap(walk))(keys))
-    names = ("first observation", "observation", *Signals._fields, "drive", "survival_of_damage")
-    named = dict(zip(names, parts, strict=False))
+    names = ("first observation", "observation", *Signals._fields, "drive")
+    named = dict(zip(names, parts, strict=True))
     for name, values in named.items():
         if not np.isfinite(values).all():
             raise _protocol_error(env.world, f"its {name} can be NaN or infinite", "Keep it finite")
@@ -108,8 +107,6 @@ def random_walk_sums(env: Environment) -> list[float]:
         raise _protocol_error(
             env.world, "its damage can be negative", "Give harm as a positive number"
         )
-    if np.any(np.abs(named.get("survival_of_damage", 0) - 0.5) > 0.5):
-        raise _protocol_error(env.world, "its survival_of_damage is no chance", "Keep it 0 to 1")
     return [env.horizon, *(float(np.abs(values).sum(dtype=float)) for values in parts)]
 
 
@@ -168,7 +165,18 @@ def _check_shapes(env: Environment) -> int:
             fault = "planned_returns gives no dictionary of numbers"
             raise _protocol_error(world, fault, 'Return, say, {"planner": 3.2}')
     _check_symmetries(env, observation)
+    if hasattr(world, "survival_of_damage"):
+        _check_survival(env)
     return size
+
+
+def _check_survival(env: Environment) -> None:
+    """A NaN would pass unseen, as an episode that never ends."""
+    for damage in _TRIAL_DAMAGES:
+        chance = env.world.survival_of_damage(jnp.float32(damage), env.params)
+        if not 0 <= chance <= 1:
+            fault = f"its survival_of_damage is {chance:g} for a damage of {damage:g}"
+            raise _protocol_error(env.world, fault, "Make it a chance, from 0 to 1")
 
 
 def _check_symmetries(env: Environment, observation: Any) -> None:
