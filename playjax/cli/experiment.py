@@ -29,7 +29,9 @@ def experiment(
         str | None,
         typer.Argument(metavar="[NAME]", help="One of those in --list, all, or file.py:name."),
     ] = None,
-    seeds: str | None = option("N", "Paired seeds; 10 if unset, or 3 with --quick."),
+    seeds: str | None = option(
+        "N", "Paired seeds; if unset, 10 or what power needs; 3 with --quick."
+    ),
     quick: bool = QUICK,
     settings: list[str] | None = SETTINGS,
     out: str | None = OUT,

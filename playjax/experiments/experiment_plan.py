@@ -14,7 +14,11 @@ from playjax.errors import InputError, require_known, unknown_name
 from playjax.experiments.curriculum import STAGES, Phase
 from playjax.experiments.probe_digest import probe_fingerprint
 from playjax.experiments.spec import Experiment
-from playjax.experiments.statistics import MIN_SEEDS_FOR_INTERVAL, MIN_SEEDS_FOR_VERDICT
+from playjax.experiments.statistics import (
+    MIN_SEEDS_FOR_INTERVAL,
+    MIN_SEEDS_FOR_VERDICT,
+    seeds_for_power,
+)
 from playjax.learner.config import (
     MODULES,
     LearningConfig,
@@ -243,6 +247,9 @@ class ExperimentPlan:
             "contrast": experiment.contrast and dataclasses.asdict(experiment.contrast),
             "also": [dataclasses.asdict(contrast) for contrast in experiment.also],
         }
+        if experiment.control:
+            design["control"] = dataclasses.asdict(experiment.control)
+        design |= {k: v for k in ("spread", "by_construction") if (v := getattr(experiment, k))}
         return json.loads(json.dumps(design, default=float))
 
 
@@ -258,7 +265,7 @@ def plan_experiment(
 
     `also` and `stored` are as for `configure`.
     """
-    count = _count_seeds(seeds, quick, experiment.contrast is not None)
+    count = _count_seeds(seeds, quick, experiment)
     given = _expand_settings(experiment.settings) | _expand_settings(changes)
     for name in (*_SET_BY_PHASES, "caregiver"):
         if name in given:
@@ -318,14 +325,27 @@ def _trial_settings(experiment: Experiment) -> dict[str, Any]:
     return tasks | {name: dict(settings) for name, settings in experiment.trials.items()}
 
 
-def _count_seeds(seeds: Any, quick: bool, needs_interval: bool) -> int:
+def _count_seeds(seeds: Any, quick: bool, experiment: Experiment) -> int:
     if seeds is None:
-        return _QUICK_SEEDS if quick else MIN_SEEDS_FOR_VERDICT
+        return _QUICK_SEEDS if quick else _default_seeds(experiment)
     count = parse_number("seeds", seeds, 0, _MAX_SEEDS, whole=True)
-    if count < (MIN_SEEDS_FOR_INTERVAL if needs_interval else 1):
+    if count < (MIN_SEEDS_FOR_INTERVAL if experiment.contrast else 1):
         raise InputError(
             f"seeds is {count}, which is too few for an interval. Give at least "
             f"{MIN_SEEDS_FOR_INTERVAL}, or {MIN_SEEDS_FOR_VERDICT} for a verdict."
+        )
+    return count
+
+
+def _default_seeds(experiment: Experiment) -> int:
+    contrast, spread = experiment.contrast, experiment.spread
+    if contrast is None or spread is None:
+        return MIN_SEEDS_FOR_VERDICT
+    count = seeds_for_power(contrast.margin, spread, len(contrast.rivals))
+    if count is None or count > _MAX_SEEDS:
+        raise InputError(
+            f"With a spread of {spread:g}, finding a margin of {contrast.margin:g} would take over "
+            f"{_MAX_SEEDS:,} seeds, which is the limit. Choose a steadier measure, or give seeds."
         )
     return count
 

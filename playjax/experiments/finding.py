@@ -12,6 +12,7 @@ from jaxtyping import Float
 from playjax.experiments.claims import shipped_as
 from playjax.experiments.claims.readings import READINGS, Reading
 from playjax.experiments.finding_report import SCOPE, FindingReport, markdown_page
+from playjax.experiments.method import design_flaw
 from playjax.experiments.spec import Contrast, CurveSpec, Experiment, report_settings
 from playjax.experiments.statistics import (
     ERROR_RATE,
@@ -20,7 +21,9 @@ from playjax.experiments.statistics import (
     average,
     estimate_average,
     is_score,
+    is_trimmed,
     lead_over_best,
+    seeds_for_power,
     verdict_of,
     worst_tail_mean,
 )
@@ -64,6 +67,8 @@ class Finding:
     @property
     def notices(self) -> list[str]:
         notices = self._no_verdict_notice
+        if self.verdict and not self._control and self._header["format"] > 1:
+            notices.append("No positive control was declared to show that the measure can move.")
         diverged = self.final[self.final["diverged"] == 1]
         for arm, seeds in diverged.groupby("arm", sort=False)["seed"]:
             notices.append(
@@ -91,6 +96,8 @@ class Finding:
             "arms": {arm: self._summarise_arm(arm) for arm in design["arms"]},
             "contrast": design["contrast"],
             "confidence": 1 - ERROR_RATE,
+            "control": self._control and self._summarise_contrast(design["control"]),
+            "seeds_to_settle": self._seeds_to_settle(),
             "also": [self._summarise_contrast(each) for each in design["also"]],
             "each_rival": [self._summarise_contrast(each) for each in _pairwise_contrasts(design)],
             "break_even": self._break_even_points(),
@@ -142,6 +149,10 @@ class Finding:
         return self._design["contrast"] and Contrast(**self._design["contrast"])
 
     @property
+    def _control(self) -> Contrast | None:
+        return Contrast(**self._design["control"]) if "control" in self._design else None
+
+    @property
     def _curve_spec(self) -> CurveSpec | None:
         return self._header["report"]["curves"] and CurveSpec(*self._header["report"]["curves"])
 
@@ -164,6 +175,9 @@ class Finding:
         reasons = ["a quick run is too small for a verdict"] if design["quick"] else []
         if flaw := self._reading.flaw:
             reasons.append(f"this experiment does not test its claim, because {flaw}")
+        # A folder of format 1 keeps the rules that it was saved under.
+        if self._header["format"] > 1 and not design["quick"] and (flaw := design_flaw(design)):
+            reasons.append(flaw)
         if reasons:
             return ", and ".join(reasons)
         if contrast is None:
@@ -174,7 +188,25 @@ class Finding:
         score = design["competence"]
         if not any(self._estimate_arm(score, arm, ERROR_RATE).low > 0 for arm in design["arms"]):
             return f"no arm's {score} is clearly above the trivial baselines"
+        control = self._control
+        if control and verdict_of(self._estimate_contrast(control), control.margin) != "supported":
+            return f"the positive control did not clearly move {control.measure}"
         return ""
+
+    def _seeds_to_settle(self) -> int | None:
+        """For an inconclusive verdict, if the effect and its spread are as they seem."""
+        contrast = self._contrast
+        if not contrast or self.verdict != "inconclusive" or self._is_trimmed(contrast.measure):
+            return None
+        own, *rivals = self._final_values(contrast.measure, contrast.favoured, *contrast.rivals)
+        effect = abs(self._estimate_contrast(contrast).effect)
+        spread = max(np.std(own - rival, ddof=1) for rival in rivals)
+        # The interval must leave 0 behind, or fit inside the margin.
+        room = max(effect, contrast.margin - effect)
+        return seeds_for_power(room, spread, len(rivals)) if spread else None
+
+    def _is_trimmed(self, measure: str) -> bool:
+        return is_trimmed(measure, self._header["format"])
 
     def _final_values(self, measure: str, *arms: str) -> Float[np.ndarray, "arms seeds"]:
         """At the seeds for which all of the arms have the measure."""
@@ -182,12 +214,13 @@ class Finding:
         return table[:, np.isfinite(table).all(0)]
 
     def _estimate_arm(self, measure: str, arm: str, error_rate: float = 0.05) -> Estimate:
-        return estimate_average(self._final_values(measure, arm)[0], is_score(measure), error_rate)
+        values = self._final_values(measure, arm)[0]
+        return estimate_average(values, self._is_trimmed(measure), error_rate)
 
     def _estimate_contrast(self, contrast: Contrast) -> Estimate:
         values = self._final_values(contrast.measure, contrast.favoured, *contrast.rivals)
         values = -values if contrast.lower_is_better else values
-        return lead_over_best(values[0], values[1:], is_score(contrast.measure))
+        return lead_over_best(values[0], values[1:], self._is_trimmed(contrast.measure))
 
     def _summarise_contrast(self, contrast: dict[str, Any]) -> dict[str, Any]:
         return contrast | self._estimate_contrast(Contrast(**contrast))._asdict()
@@ -203,19 +236,22 @@ class Finding:
         harms = [name for name in measures if name.endswith("harm")]
         return dict(zip(("value", "low", "high"), estimate, strict=True)) | {
             "diverged": int(final["diverged"].sum()),
-            "measures": {name: float(average(measures[name], is_score(name))) for name in measures},
+            "measures": {
+                name: float(average(x, self._is_trimmed(name))) for name, x in measures.items()
+            },
             "worst": {name: worst_tail_mean(measures[name]) for name in harms},
         }
 
     def _learning_curves(self, measures: list[str]) -> dict[str, pd.Series]:
-        """By label, each arm's interquartile mean of each measure against steps."""
+        """By label, each arm's average of each measure against steps."""
         arms, curves = self._design["arms"], {}
         for arm in arms:
             tests = self.tests[self.tests["arm"] == arm]
             for measure in measures:
                 by_step = tests.pivot(index="steps", columns="seed", values=measure)
                 by_step = by_step.dropna(axis=1, how="all").ffill().dropna()
-                means = average(by_step.to_numpy(float), trim=True) if by_step.size else np.nan
+                values, trim = by_step.to_numpy(float), self._is_trimmed(measure)
+                means = average(values, trim) if values.size else np.nan
                 label = ", ".join([arm] * (len(arms) > 1) + [measure] * (len(measures) > 1))
                 curves[label or arm] = pd.Series(means, by_step.index).dropna()
         return curves

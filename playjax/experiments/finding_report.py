@@ -11,7 +11,7 @@ import pandas as pd
 
 from playjax.experiments.claims.readings import Reading
 from playjax.experiments.spec import CurveSpec
-from playjax.experiments.statistics import average, is_score
+from playjax.experiments.statistics import average, is_score, is_trimmed
 from playjax.io.formats import Header
 from playjax.io.table_writer import aligned_table, markdown_table
 
@@ -68,7 +68,9 @@ class FindingReport:
         parts = [
             f"## {name}",
             _paragraph("Claim", words["claim"]),
+            _paragraph("Source", words.get("source", "")),
             _paragraph("Predicted", words["prediction"]),
+            _paragraph("How it could fail", words.get("could_fail", "")),
             _paragraph("Measured", f"{words['measured']} It used {self._seed_range()}."),
             f"![The figures of {name}]({folder.replace(' ', '%20')}/{FIGURE_FILE})",
             _paragraph("Result", " ".join([*self.summary["notices"], *self._conclusions()])),
@@ -98,7 +100,11 @@ class FindingReport:
         summary = self.summary
         if summary["contrast"] is None:
             return [self._phase_table()]
-        further = {"Also declared": summary["also"], "Each rival alone": summary["each_rival"]}
+        further = {
+            "Positive control": summary["control"] and [summary["control"]],
+            "Also declared": summary["also"],
+            "Each rival alone": summary["each_rival"],
+        }
         return [
             self._arm_table(),
             *(_contrast_table(title, each) for title, each in further.items() if each),
@@ -126,11 +132,12 @@ class FindingReport:
         tests = self.tests[self.tests["diverged"] == 0]
         ends = tests.groupby(["arm", "seed", "phase"], sort=False).tail(1)
         names = ["steps", *filter(is_score, tests.columns), "e1_error", "e2_error"]
+        trims = {name: is_trimmed(name, self.header["format"]) for name in names}
         has_arms = len(self.summary["arms"]) > 1
         rows = [
             [
                 f"{f'{arm}: ' * has_arms}{stage or f'phase {phase}'}",
-                *(_format_number(average(group[n].to_numpy(float), is_score(n))) for n in names),
+                *(_format_number(average(group[n].to_numpy(float), trims[n])) for n in names),
             ]
             for (arm, phase, stage), group in ends.groupby(["arm", "phase", "stage"])
         ]
@@ -148,6 +155,8 @@ class FindingReport:
             f"{summary['confidence']:.1%}, and arms' 95%. The smallest effect that matters is "
             f"{contrast['margin']:,g}. {SCOPE}"
         )
+        if count := summary["seeds_to_settle"]:
+            verdict += f" At this effect, a new run of {count:,} seeds would likely settle it."
         return [verdict, self._break_even_sentence()] if summary["break_even"] else [verdict]
 
     def _break_even_sentence(self) -> str:

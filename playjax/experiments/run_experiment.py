@@ -1,6 +1,7 @@
 """`experiment` and `grow`: running a plan's seeds side by side, and resuming from a folder."""
 
 import itertools
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from playjax.experiments.curriculum import FULL_PLAY_CURRICULUM, Phase, usual_ph
 from playjax.experiments.experiment_folder import ExperimentFolder
 from playjax.experiments.experiment_plan import ExperimentPlan, plan_experiment
 from playjax.experiments.finding import LABEL_COLUMNS, Finding
+from playjax.experiments.method import design_flaw
 from playjax.experiments.runner import ArmTree
 from playjax.experiments.spec import Experiment, report_settings
 from playjax.io.files import PathLike, claimed, output_folder
@@ -41,7 +43,8 @@ def experiment(
 
     Args:
         declared: A shipped experiment's name, "file.py:name", or an `Experiment`.
-        seeds: How many, counting up from the setting `seed`; 10 if unset, or 3 if `quick`.
+        seeds: How many, counting up from the setting `seed`. If unset, it is what the declared
+            `spread` asks for, or else 10; or 3 if `quick`.
         quick: Whether to make every phase 40 times shorter, which is too small for a verdict.
         out: A folder for the settings and the tests. A run that finds its own there resumes.
         progress: Whether to show how long is left, on standard error.
@@ -119,6 +122,9 @@ def _run_unfinished_arms(plan: ExperimentPlan, folder: ExperimentFolder, bar: Pr
             "columns": columns,
         }
     )
+    header["format"] = folder.header.get("format", header["format"])  # and so its declared method
+    if header["format"] > 1 and not plan.is_quick and (flaw := design_flaw(plan.design)):
+        warnings.warn(f"{plan.experiment.name} will have no verdict: {flaw}.", stacklevel=4)
     folder.require_comparable(header)
     folder.save_header(header)
 

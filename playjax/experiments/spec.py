@@ -55,6 +55,11 @@ class Experiment:
         arms: By name, a life: a list of phases, where a stage's name stands for its usual phase.
             All must have the same number of steps.
         contrast: The one that decides the verdict. Those in `also` are only reported.
+        control: A positive control: a contrast on the same measure whose effect is known to be
+            there. Unless the run finds it, there is no verdict.
+        spread: The standard deviation of the contrast's paired differences, in pilot seeds. It
+            sets the default number of seeds.
+        by_construction: Why the set-up ensures the result, if it does. There is then no verdict.
         settings: Those of every arm, as for a phase. Here any of `learn`'s may be set too.
         trials: By name, changes to the world. The learner is told the stakes there, and its
             results go in the columns score_NAME and return_NAME.
@@ -63,7 +68,7 @@ class Experiment:
             and its `params`.
         competence: The score that some arm must have clearly above 0, or there is no verdict.
         shown: Further measures for the table of arms.
-        claim, prediction, measured, limits: Sentences for the report.
+        claim, source, prediction, could_fail, measured, limits: Sentences for the report.
     """
 
     name: str
@@ -71,6 +76,9 @@ class Experiment:
     contrast: Contrast | None = None
     _: dataclasses.KW_ONLY
     also: Sequence[Contrast] = ()
+    control: Contrast | None = None
+    spread: float | None = None
+    by_construction: str = ""
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     trials: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
     averages: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
@@ -79,7 +87,9 @@ class Experiment:
     shown: Sequence[str] = ()
     curves: CurveSpec | None = None
     claim: str = ""
+    source: str = ""
     prediction: str = ""
+    could_fail: str = ""
     measured: str = ""
     limits: str = ""
 
@@ -96,17 +106,40 @@ class Experiment:
             if not isinstance(contrast, Contrast):
                 raise InputError(f"{contrast!r} is not a playjax.Contrast. Make it one.")
             require_known("arm", (contrast.favoured, *contrast.rivals), self.arms)
+        for name in ("control", "spread"):
+            if self.contrast is None and getattr(self, name) is not None:
+                raise InputError(f"{self.name} has a {name} and no contrast. Give it a contrast.")
+        if self.contrast and self.control:
+            _check_control(self.control, self.contrast)
+        if self.contrast and self.spread is not None:
+            vars(self).update(spread=parse_number("spread", self.spread, 1e-30, 1e30, whole=False))
+            if not self.contrast.margin:
+                raise InputError("No number of seeds can find a margin of 0. Give one above it.")
 
     @property
     def contrasts(self) -> list[Contrast]:
-        return [*([] if self.contrast is None else [self.contrast]), *self.also]
+        return [*(x for x in (self.contrast, self.control) if x is not None), *self.also]
 
 
 def report_settings(declared: Experiment) -> dict[str, Any]:
     """The words and the choice of figures, which may change without changing any result."""
     names = "claim", "prediction", "measured", "limits"
     words = {name: getattr(declared, name) for name in names}
+    words |= {name: text for name in ("source", "could_fail") if (text := getattr(declared, name))}
     return words | {"shown": list(declared.shown), "curves": declared.curves and [*declared.curves]}
+
+
+def _check_control(control: Contrast, contrast: Contrast) -> None:
+    if control.measure != contrast.measure:
+        raise InputError(
+            f"The control measures {control.measure}, so it cannot show that {contrast.measure} "
+            "can move. Give it the contrast's measure."
+        )
+    if {control.favoured, *control.rivals} <= {contrast.favoured, *contrast.rivals}:
+        raise InputError(
+            "The control has only the contrast's arms, so it would take the answer for granted. "
+            "Add an arm that is known to differ."
+        )
 
 
 def _expand_stage_names(life: Any) -> Any:

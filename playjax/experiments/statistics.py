@@ -11,6 +11,8 @@ MIN_SEEDS_FOR_INTERVAL, MIN_SEEDS_FOR_VERDICT = 2, 10
 
 _BOOTSTRAP_SAMPLES = 4000
 _WORST_SHARE = 0.2
+_POWER = 0.8
+_SEED_COUNTS = np.arange(MIN_SEEDS_FOR_VERDICT, 10_001)
 
 BySeed = Float[np.ndarray, " seeds"]
 
@@ -22,8 +24,12 @@ class Estimate(NamedTuple):
 
 
 def is_score(measure: str) -> bool:
-    """Only scores get the interquartile mean. Trimming anything else could hide a disaster."""
     return measure.startswith("score")
+
+
+def is_trimmed(measure: str, folder_format: int) -> bool:
+    """A folder of format 1 was declared with the interquartile mean of scores, and keeps it."""
+    return folder_format == 1 and is_score(measure)
 
 
 def average(
@@ -84,3 +90,16 @@ def verdict_of(estimate: Estimate, margin: float) -> str:
     if estimate.low > 0:
         return "supported"
     return "contradicted" if estimate.high < 0 else "inconclusive"
+
+
+def seeds_for_power(effect: float, spread: float, rivals: int = 1) -> int | None:
+    """The fewest that find an effect four times in five; `None` if that is over 10,000.
+
+    Args:
+        spread: The standard deviation of the paired differences.
+        rivals: How many arms the lead is over. Each must be beaten, so they share the misses.
+    """
+    freedom, shift = _SEED_COUNTS - 1, abs(effect) / spread * np.sqrt(_SEED_COUNTS)
+    power = stats.nct.sf(stats.t.isf(ERROR_RATE / 2, freedom), freedom, shift)
+    enough = _SEED_COUNTS[power >= 1 - (1 - _POWER) / rivals]
+    return int(enough[0]) if enough.size else None

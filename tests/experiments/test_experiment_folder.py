@@ -10,11 +10,13 @@ from playjax.experiments.experiment_folder import ExperimentFolder
 SAMPLE = Path(__file__).parents[1] / "samples" / "experiment-format-1"
 
 
-def test_format_1_still_opens():
-    finding = pj.load_finding(SAMPLE)
-    expected = json.loads((SAMPLE / "summary.json").read_text())
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_still_opens(version):
+    sample = SAMPLE.with_name(f"experiment-format-{version}")
+    found = pj.load_finding(sample).summary()
+    expected = json.loads((sample / "summary.json").read_text())
     for name in ("verdict", "effect", "low", "high", "seeds"):
-        assert finding.summary()[name] == pytest.approx(expected[name])
+        assert found[name] == pytest.approx(expected[name])
 
 
 def test_what_is_read_is_written_back_byte_for_byte(tmp_path):
@@ -30,7 +32,7 @@ def test_what_is_read_is_written_back_byte_for_byte(tmp_path):
     "name, edit, message",
     [
         ("settings.json", lambda text: text[:200], "damaged"),
-        ("settings.json", lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade"),
+        ("settings.json", lambda text: text.replace('"format": 1', '"format": 3'), "Upgrade"),
         ("settings.json", lambda text: text.replace('"name"', '"title"'), "damaged"),
         ("tests.csv", lambda text: text.replace("score", "points"), "damaged"),
         ("tests.csv", lambda text: text + text.splitlines()[-1], "seed 9 of the arm 'drill' twice"),

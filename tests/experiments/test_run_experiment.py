@@ -174,3 +174,19 @@ def test_the_bridge_runs_on_the_real_learner(playjax, tiny_flags, tmp_path):
     means = pj.load_bridge(tmp_path).stretches.groupby("activity")[["intake", "harm"]].mean()
     assert (means.loc["replay"] == 0).all() and means.loc["play", "intake"] == 0
     assert means.loc["play", "harm"] == pytest.approx(0.1 * means.loc["real", "harm"], rel=0.3)
+
+
+def test_unequal_updates_are_told_before_the_run(run):
+    arms = {"a": [YOUTH], "b": [YOUTH.replace(frozen=["E1", "E2", "E3"])]}
+    with pytest.warns(UserWarning, match="will have no verdict: the arm 'a' makes 4 updates"):
+        finding = run(pj.Experiment("idle", arms, pj.Contrast("score", "a", "b", 1)), seeds=2)
+    assert "'b' makes 0" in finding.notices[0]
+
+
+def test_a_folder_of_format_1_is_resumed_as_one(run, saved_with_three_seeds, tmp_path):
+    finding, saved = saved_with_three_seeds
+    (folder := ExperimentFolder(tmp_path)).save_header(
+        ExperimentFolder(saved).read_header() | {"format": 1}
+    )
+    assert run(LEAKS, seeds=3, out=tmp_path).tests.equals(finding.tests)
+    assert folder.read_header()["format"] == 1

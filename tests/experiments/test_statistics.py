@@ -11,6 +11,7 @@ from playjax.experiments.statistics import (
     average,
     lead_over_best,
     paired_difference,
+    seeds_for_power,
     verdict_of,
     worst_tail_mean,
 )
@@ -57,6 +58,15 @@ def test_identical_arms_differ_no_more_often_than_stated(
 @pytest.mark.parametrize("planted, expected", [(4, "supported"), (-4, "contradicted")])
 def test_a_planted_effect_is_found(planted, expected, trim):
     assert (verdicts("normal", trim, planted=planted, trials=200) == expected).mean() > 0.9
+
+
+@pytest.mark.parametrize("rivals", [1, 3])
+def test_the_seeds_for_power_find_an_effect_four_times_in_five(rivals, unchecked_annotations):
+    count, random = seeds_for_power(0.5, 1, rivals), np.random.default_rng(0)
+    arms = random.normal(0, 0.5**0.5, (600, 1 + rivals, count))
+    found = [lead_over_best(own + 0.5, np.array(rest), False).low > 0 for own, *rest in arms]
+    assert 0.76 < np.mean(found) < 0.89
+    assert seeds_for_power(0.001, 1) is None
 
 
 def test_the_interval_of_a_mean_is_students():
