@@ -9,7 +9,7 @@ import pandas as pd
 from playjax.bridging.bridge_result import Bridge
 from playjax.bridging.ecology import ACTIVITIES, SETTINGS, Ecology, check_settings, has_starved
 from playjax.bridging.schedule_model import ScheduleSolver
-from playjax.bridging.stretches import COLUMNS, MEASURING, SCHEDULES
+from playjax.bridging.stretches import COLUMNS, MEASURING, list_schedules
 from playjax.errors import InputError
 from playjax.io.files import PathLike, read_text
 from playjax.io.formats import BRIDGE_FOLDER, MOST_RECORD_BYTES, Header
@@ -46,12 +46,15 @@ class BridgeFolder(ResultsFolder):
 
     def read_rows(self, path: Path) -> list[Any]:
         ecology, remedy = Ecology.from_settings(self.settings), self.format.remedy
-        words = {"schedule": [MEASURING, *SCHEDULES], "activity": ACTIVITIES}
+        words = {
+            "schedule": [MEASURING, *list_schedules(self.header["format"])],
+            "activity": ACTIVITIES,
+        }
         table = read_records(path, COLUMNS, words, ["seed", "age"], remedy)
         if not read_text(path, MOST_RECORD_BYTES).endswith("\n"):
             table = table[:-1]  # its last number may have lost digits
         rows: list[Any] = []
-        known = set(list_lives(self.settings))
+        known = set(self.lives())
         for (name, seed), life in table.dropna().sort_values("age").groupby(["schedule", "seed"]):
             subject = f"seed {seed} under the schedule {name!r}"
             if (name, seed) not in known:
@@ -69,23 +72,28 @@ class BridgeFolder(ResultsFolder):
         return rows
 
     def to_table(self, rows: list[Any]) -> pd.DataFrame:
-        order = {life: index for index, life in enumerate(list_lives(self.settings))}
+        order = {life: index for index, life in enumerate(self.lives())}
         rows = sorted(rows, key=lambda row: (order[row[:2]], row[2]))
         return pd.DataFrame(rows, columns=COLUMNS)
 
     def unfinished_lives(self) -> list[tuple[str, int]]:
         done = {row[:2] for row in self.rows}
-        return [life for life in list_lives(self.settings) if life not in done]
+        return [life for life in self.lives() if life not in done]
+
+    def lives(self) -> list[tuple[str, int]]:
+        """Each life's schedule and seed, in order."""
+        measuring, fresh = split_seeds(self.settings)
+        return [
+            *((MEASURING, seed) for seed in measuring),
+            *((name, seed) for name in list_schedules(self.header["format"]) for seed in fresh),
+        ]
 
 
-def list_lives(settings: dict[str, Any]) -> list[tuple[str, int]]:
-    """Every life's schedule and seed, in order. The seeds that measure are not used again."""
+def split_seeds(settings: dict[str, Any]) -> tuple[range, range]:
+    """Those that measure, and the fresh ones on which schedules are tried."""
     first, measured = settings["seed"], settings["measured"]
     seeds = range(first, first + measured + settings["seeds"])
-    return [
-        *((MEASURING, seed) for seed in seeds[:measured]),
-        *((name, seed) for name in SCHEDULES for seed in seeds[measured:]),
-    ]
+    return seeds[:measured], seeds[measured:]
 
 
 def load_bridge(folder: PathLike) -> Bridge:

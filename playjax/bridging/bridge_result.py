@@ -21,7 +21,7 @@ from playjax.bridging.ecology import (
 )
 from playjax.bridging.rates import MEASURES, describe_noisy_rates
 from playjax.bridging.schedule_model import ScheduleSolver
-from playjax.bridging.stretches import SCHEDULES, mixed_script
+from playjax.bridging.stretches import WITHOUT_PLAY, list_schedules, mixed_script
 from playjax.dp import Model
 from playjax.experiments.statistics import estimate_average
 from playjax.io.files import PathLike
@@ -68,7 +68,7 @@ class Bridge:
         ecology = self._solver.ecology
         payoffs = {
             name: {seed: lifetime_payoff(ecology, life) for seed, life in self._lives(name).items()}
-            for name in SCHEDULES
+            for name in list_schedules(self._header["format"])
         }
         return pd.DataFrame(payoffs).rename_axis("seed")
 
@@ -87,17 +87,20 @@ class Bridge:
 
     def summary(self) -> dict[str, Any]:
         """The results, as `playjax bridge --json` prints them."""
-        schedules = {name: self._summarise_schedule(name) for name in SCHEDULES}
+        schedules = {name: self._summarise_schedule(name) for name in self.payoffs}
+        solved, *rivals = schedules.values()
+        fair_rival, is_quick = schedules.get(WITHOUT_PLAY), self._header["design"]["quick"]
         summary = {
+            "play_pays": fair_rival and _whether_play_pays(solved, fair_rival, is_quick),
             "predicted": self._predictions["solved"],
             "schedules": schedules,
-            "wins": all(schedules[name]["lead"]["low"] > 0 for name in SCHEDULES[1:]),
+            "wins": all(rival["lead"]["low"] > 0 for rival in rivals),
             "switch_age": self._solver.switch_age,
             "surprises": self._prediction_errors,
             "too_noisy": describe_noisy_rates(self.rates),
             "notices": self.notices,
             "settings": self._header["design"]["settings"],
-            "quick": self._header["design"]["quick"],
+            "quick": is_quick,
         }
         return nan_to_none(summary | BRIDGE_FOLDER.footer(self._header["playjax_version"]))
 
@@ -132,7 +135,7 @@ class Bridge:
             for seed in self.payoffs.index
         ]
         fixed = {name: solver.predict_payoff(each) for name, each in solver.fixed_scripts().items()}
-        return {"solved": solver.predict_payoff(), "mixed": float(np.mean(mixed))} | fixed
+        return solver.predict_solved_payoffs() | {"mixed": float(np.mean(mixed))} | fixed
 
     @functools.cached_property
     def _prediction_errors(self) -> list[dict[str, Any]]:
@@ -163,6 +166,14 @@ class Bridge:
 def _mean_with_interval(name: str, by_seed: pd.Series) -> dict[str, Any]:
     estimate = estimate_average(by_seed.to_numpy(float), trim=False)
     return dict(zip((name, "low", "high"), estimate, strict=True))
+
+
+def _whether_play_pays(solved: dict[str, Any], rival: dict[str, Any], is_quick: bool) -> str:
+    if is_quick:
+        return "unclear"
+    if not solved["play"]:
+        return "never plays"
+    return "yes" if rival["lead"]["low"] > 0 else "no" if rival["lead"]["high"] < 0 else "unclear"
 
 
 def _split_prediction_error(solver: ScheduleSolver, life: pd.DataFrame) -> pd.Series:
@@ -224,8 +235,21 @@ def _describe(summary: dict[str, Any]) -> str:
         f"Lifetime payoff on {settings['seeds']} fresh seeds, by a model of "
         f"{settings['measured']} measured lives"
     )
-    return "\n\n".join(
-        [title, aligned_table(header, rows), *(textwrap.fill(each, 100) for each in sentences)]
+    opening, *closing = (textwrap.fill(x, 100) for x in (_describe_play(summary), *sentences))
+    return "\n\n".join([opening, title, aligned_table(header, rows), *closing])
+
+
+def _describe_play(summary: dict[str, Any]) -> str:
+    if summary["play_pays"] is None:
+        return "This run cannot show whether play pays: none of its rivals replays without playing."
+    if summary["play_pays"] == "never plays":
+        return "The solved schedule never plays, so the model sees no gain from play here."
+    answer = {"yes": "Play pays", "no": "Play costs", "unclear": "It is unclear whether play pays"}
+    rival = summary["schedules"][WITHOUT_PLAY]
+    return (
+        f"{answer[summary['play_pays']]}: the solved schedule leads the one solved without play "
+        f"by {_format_interval(rival['lead']['effect'], rival['lead'])}, where the model expected "
+        f"{summary['predicted'] - rival['predicted']:.3g}."
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from playjax.bridging.bridge_folder import BridgeFolder, list_lives
+from playjax.bridging.bridge_folder import BridgeFolder, split_seeds
 from playjax.bridging.bridge_result import Bridge
 from playjax.bridging.ecology import SETTINGS, Ecology, check_settings
 from playjax.bridging.rates import require_every_activity
@@ -67,16 +67,13 @@ def run_on_simulator(
     progress: bool,
 ) -> Bridge:
     """Measure, solve and try, leaving out the lives that are already saved in `out`."""
-    ecology, lives = Ecology.from_settings(settings), list_lives(settings)
-    fresh_seeds = [seed for name, seed in lives if name == "solved"]
-    scripts = {
-        seed: random_script(seed, ecology.lifespan) for name, seed in lives if name == MEASURING
-    }
+    ecology, (measuring_seeds, fresh_seeds) = Ecology.from_settings(settings), split_seeds(settings)
+    scripts = {seed: random_script(seed, ecology.lifespan) for seed in measuring_seeds}
     require_every_activity(itertools.chain(*scripts.values()))
 
     design = {"quick": bool(quick), "settings": settings} | simulator.design
-    header, folder = BRIDGE_FOLDER.header({"design": design}), BridgeFolder(out)
-    folder.resume(header)
+    folder = BridgeFolder(out)
+    folder.resume(BRIDGE_FOLDER.header({"design": design}))
     if unfinished := folder.unfinished_lives():
         folder.require_extensible()
     bar = Progress("The bridge", progress, total=len(unfinished) * ecology.lifespan)
@@ -97,4 +94,4 @@ def run_on_simulator(
         stretches = folder.table()
         mixed = {seed: mixed_script(stretches, seed, ecology.lifespan) for seed in fresh_seeds}
         run_seeds({seed: {"mixed": follow_script(mixed[seed])} for seed in mixed})
-    return Bridge(folder.table(), header, solver)
+    return Bridge(folder.table(), folder.header, solver)

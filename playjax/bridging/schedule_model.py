@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Float
 
 from playjax.bridging.ecology import ACTIVITIES, Ecology, energy_change, final_payoff, survival
 from playjax.bridging.rates import fit_rates
-from playjax.bridging.stretches import MEASURING, ActivityRule, follow_script
+from playjax.bridging.stretches import MEASURING, WITHOUT_PLAY, ActivityRule, follow_script
 from playjax.dp import Action, Axis, Event, Model, Solution, State, parameter, size, solve
 
 _NO_ACTIVITY = "none"  # in the solved schedule, where no activity has a payoff
@@ -110,9 +110,7 @@ class ScheduleSolver:
     @functools.cached_property
     def policy(self) -> xr.DataArray:
         """The best activity, by age, energy and competence."""
-        values = _action_values(self._solution)[:, -self.model.T :]
-        best = np.array(ACTIVITIES)[values.argmax(axis=0)]
-        return self._label(np.where(values.max(axis=0) > 0, best, _NO_ACTIVITY)).rename("activity")
+        return self._best_activities(self._solution)
 
     @functools.cached_property
     def switch_age(self) -> int:
@@ -121,27 +119,20 @@ class ScheduleSolver:
         return int(np.argmax([self.predict_payoff(self._play_until(age)) for age in ages]))
 
     def rules(self) -> dict[str, ActivityRule]:
-        """The solved schedule, and the rivals that are the same for every seed."""
-        policy = self.policy
-
-        def follow_policy(age: int, energy: float, competence: float) -> str:
-            point = dict(energy=max(energy, policy["energy"].item(1)), competence=competence)
-            best = policy.isel(age=age).sel(point, method="nearest").item()
-            return "real" if best == _NO_ACTIVITY else best  # only that can bring food
-
-        rivals = {name: follow_script(script) for name, script in self.fixed_scripts().items()}
-        return {"solved": follow_policy} | rivals
+        """The schedules that are the same for every seed."""
+        policies = {name: self._best_activities(each) for name, each in self._solutions.items()}
+        rules = {name: _follow_policy(policy) for name, policy in policies.items()}
+        return rules | {name: follow_script(each) for name, each in self.fixed_scripts().items()}
 
     def fixed_scripts(self) -> dict[str, list[str]]:
         ages = dict(never=0, always=self.model.T, switch=self.switch_age)
         return {name: self._play_until(age) for name, age in ages.items()}
 
-    def predict_payoff(self, script: Sequence[str] | None = None) -> float:
-        """That of a script, or else of the solved schedule."""
-        solution = self._solution
-        if script:
-            solution = self._solve(np.array(script)[:, None] == np.array(ACTIVITIES))
-        return float(self._at_start(_state_values(solution))[-self.model.T - 1])
+    def predict_payoff(self, script: Sequence[str]) -> float:
+        return self._payoff(self._solve(np.array(script)[:, None] == np.array(ACTIVITIES)))
+
+    def predict_solved_payoffs(self) -> dict[str, float]:
+        return {name: self._payoff(solution) for name, solution in self._solutions.items()}
 
     def gain_from_play(self) -> xr.DataArray:
         """The best payoff with play over the best without, less 1. NaN where neither has any."""
@@ -158,6 +149,19 @@ class ScheduleSolver:
     @functools.cached_property
     def _solution(self) -> Solution:
         return self._solve(self.model.allowed)
+
+    @functools.cached_property
+    def _solutions(self) -> dict[str, Solution]:
+        without_play = self.model.allowed & (np.array([ACTIVITIES]) != "play")
+        return {"solved": self._solution, WITHOUT_PLAY: self._solve(without_play)}
+
+    def _best_activities(self, solution: Solution) -> xr.DataArray:
+        values = _action_values(solution)[:, -self.model.T :]
+        best = np.array(ACTIVITIES)[values.argmax(axis=0)]
+        return self._label(np.where(values.max(axis=0) > 0, best, _NO_ACTIVITY)).rename("activity")
+
+    def _payoff(self, solution: Solution) -> float:
+        return float(self._at_start(_state_values(solution))[-self.model.T - 1])
 
     def _solve(self, allowed: Allowed, **changes: float) -> Solution:
         """`allowed` is repeated to fill the longest life."""
@@ -183,6 +187,15 @@ class ScheduleSolver:
         axes = self.model.axes()
         grid = {name: np.linspace(each.low, each.high, each.points) for name, each in axes.items()}
         return xr.DataArray(by_age, {"age": np.arange(len(by_age))} | grid)
+
+
+def _follow_policy(policy: xr.DataArray) -> ActivityRule:
+    def rule(age: int, energy: float, competence: float) -> str:
+        point = dict(energy=max(energy, policy["energy"].item(1)), competence=competence)
+        best = policy.isel(age=age).sel(point, method="nearest").item()
+        return "real" if best == _NO_ACTIVITY else best  # only that can bring food
+
+    return rule
 
 
 def _build_model(ecology: Ecology, rates: pd.DataFrame, talent: float) -> Upbringing:

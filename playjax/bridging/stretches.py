@@ -17,9 +17,10 @@ from playjax.learner.schedule import split_into_calls
 from playjax.parallel import Progress, Workers
 
 MEASURING = "measuring"  # the random schedule under which rates are measured
-SCHEDULES = ("solved", "never", "always", "mixed", "switch")
+WITHOUT_PLAY = "without play"  # the fair rival: solved in the same way, and free to replay
 COLUMNS = ["schedule", "seed", "age", "activity", "competence", "gain", "intake", "harm"]
 
+_SCHEDULES = ("solved", WITHOUT_PLAY, "never", "always", "mixed", "switch")
 _MEASURING_SHARES = (0.4, 0.4, 0.2)
 _MODES = {"real": "normal", "play": "play", "replay": "replay"}
 _LEARNER_DEFAULTS = dict(leak=0.1, mismatch=0.1, depth=1, rate=0.003)
@@ -27,6 +28,11 @@ _DECAY_ROUNDS = 2**31 - 1  # so many that the learning rate does not fall with a
 
 ActivityRule = Callable[[int, float, float], str]
 """A schedule: the activity at an age, an energy and a competence. A script lists them by age."""
+
+
+def list_schedules(folder_format: int) -> list[str]:
+    """Those that are tried on fresh seeds, with the solved one first."""
+    return [name for name in _SCHEDULES if folder_format > 1 or name != WITHOUT_PLAY]
 
 
 def follow_script(script: Sequence[str]) -> ActivityRule:

@@ -108,7 +108,7 @@ LEARNING_CHECKPOINT = Format(
     2, "a learner's checkpoint", "Restore it from a copy, or delete it to train again."
 )
 EXPERIMENT_FOLDER = Format(2, "an experiment's settings", _START_AGAIN)
-BRIDGE_FOLDER = Format(1, "the bridge's settings", _START_AGAIN)
+BRIDGE_FOLDER = Format(2, "the bridge's settings", _START_AGAIN)
 MANIFEST = Format(1, "playjax's list of the files that it wrote", "Delete it.")
 
 # These are only written, for other programs.

@@ -14,12 +14,24 @@ pytestmark = pytest.mark.slow
 SAMPLE = Path(__file__).parents[1] / "samples" / "bridge-format-1"
 
 
-def test_format_1_still_opens():
-    expected = json.loads((SAMPLE / "summary.json").read_text())
-    summary = pj.load_bridge(SAMPLE).summary()
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_still_opens(version):
+    sample = SAMPLE.with_name(f"bridge-format-{version}")
+    expected = json.loads((sample / "summary.json").read_text())
+    summary = pj.load_bridge(sample).summary()
+    assert [*summary["schedules"]] == [*expected["schedules"]]
+    assert (summary["wins"], summary["play_pays"]) == (expected["wins"], expected.get("play_pays"))
     assert summary["predicted"] == pytest.approx(expected["predicted"])
     for name, each in expected["schedules"].items():
         assert summary["schedules"][name]["payoff"] == pytest.approx(each["payoff"])
+
+
+def test_format_1_is_resumed_with_its_own_rivals(run_simulated, tmp_path):
+    path = shutil.copytree(SAMPLE, tmp_path / "copy") / "stretches.csv"
+    path.write_text(path.read_text()[:-2])
+    bridge = run_simulated(SimulatedLearner(), path.parent, measured=8, seeds=2)
+    assert bridge.stretches.equals(pj.load_bridge(SAMPLE).stretches)
+    assert str(bridge).startswith("This run cannot show whether play pays")
 
 
 @pytest.mark.parametrize(

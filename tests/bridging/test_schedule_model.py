@@ -23,6 +23,26 @@ def test_the_schedule_is_the_best_of_all_scripts(saved):
         assert each["payoff"] == pytest.approx(each["predicted"], rel=0.03, abs=1e-3)
 
 
+def test_the_fair_rival_is_the_best_of_all_scripts_without_play(saved):
+    best, summary = best_script(8, ("real", "replay")), saved[0].summary()
+    lives = saved[0].stretches.query("schedule == 'without play'").groupby("seed")["activity"]
+    assert set(lives.agg(tuple)) == {best}
+    lead = summary["schedules"]["without play"]["lead"]["effect"]
+    assert lead == pytest.approx(true_payoff(best_script(8)) - true_payoff(best), rel=0.1)
+    assert summary["play_pays"] == "yes" and str(saved[0]).startswith("Play pays")
+
+
+@pytest.mark.parametrize("speed, answer", [(0.1, "yes"), (-0.1, "never plays")])
+def test_a_gain_from_replay_is_not_put_down_to_play(run_simulated, monkeypatch, speed, answer):
+    monkeypatch.setitem(SPEEDS, "replay", 0.6)
+    monkeypatch.setitem(SPEEDS, "play", speed)
+    summary = run_simulated(SimulatedLearner(noise=0), seeds=2).summary()
+    lead = true_payoff(best_script(8)) - true_payoff(best_script(8, ("real", "replay")))
+    assert summary["schedules"]["never"]["lead"]["low"] > lead + 0.05
+    assert summary["schedules"]["without play"]["lead"]["effect"] == pytest.approx(lead, abs=0.005)
+    assert summary["play_pays"] == answer
+
+
 @pytest.mark.parametrize("danger, lifespan", [(0, 2), (1, 5), (4, 7)])
 def test_the_map_agrees_with_enumeration(without_noise, danger, lifespan):
     with_play, without = (
