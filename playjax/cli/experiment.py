@@ -136,20 +136,22 @@ def _run_all(
 
 def _show(finding: "Finding", as_json: bool, out: str | None) -> None:
     from playjax.experiments.experiment_folder import ExperimentFolder
-    from playjax.experiments.finding_report import FIGURE_FILE
+    from playjax.experiments.findings_page import FIGURE_FILE
 
     files = [ExperimentFolder.header_file, *ExperimentFolder.companions, FIGURE_FILE]
     options.print_result(finding, as_json, out, files)
 
 
 def _claim_for_finding(path: Path) -> OutputFolder:
-    from playjax.experiments.finding_report import FIGURE_FILE
+    from playjax.experiments.findings_page import FIGURE_FILE
 
     return OutputFolder(path, "experiment", [SUMMARY_FILE, FIGURE_FILE])
 
 
 def _claim_for_page(path: Path) -> OutputFolder:
-    return OutputFolder(path, "findings", [_PAGE_FILE])
+    from playjax.experiments.findings_page import EFFECTS_FILE
+
+    return OutputFolder(path, "findings", [EFFECTS_FILE, _PAGE_FILE])
 
 
 def _write_summary_and_figure(finding: "Finding", folder: OutputFolder) -> None:
@@ -162,7 +164,7 @@ def _write_summary_and_figure(finding: "Finding", folder: OutputFolder) -> None:
 def _write_page(folder: OutputFolder) -> None:
     from playjax.experiments.claims import SHIPPED
     from playjax.experiments.experiment_folder import load_findings
-    from playjax.experiments.finding import findings_page
+    from playjax.experiments.findings_page import EFFECTS_FILE, findings_page, save_effects_figure
 
     found = load_findings(folder.path, first=[*SHIPPED])
     folders = {name: _claim_for_finding(folder.path / name) for name in found}
@@ -171,5 +173,6 @@ def _write_page(folder: OutputFolder) -> None:
     names = {finding.name for finding in found.values()}
     missing = [name for name in SHIPPED if name not in names] if names & set(SHIPPED) else []
     with folder.staged() as scratch:
+        save_effects_figure(found, scratch / EFFECTS_FILE)
         (scratch / _PAGE_FILE).write_text(findings_page(found, missing), "utf-8")
     print(f"Wrote {folder.path / _PAGE_FILE}", file=sys.stderr)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from jaxtyping import Float
 
 from playjax.experiments.claims import shipped_as
 from playjax.experiments.claims.readings import READINGS, Reading
-from playjax.experiments.finding_report import SCOPE, FindingReport, markdown_page
+from playjax.experiments.finding_report import SCOPE, FindingReport
 from playjax.experiments.method import design_flaw
 from playjax.experiments.spec import Contrast, CurveSpec, Experiment, report_settings
 from playjax.experiments.statistics import (
@@ -66,7 +65,7 @@ class Finding:
 
     @property
     def notices(self) -> list[str]:
-        notices = self._no_verdict_notice
+        notices = self._verdict_notice
         if self.verdict and not self._control and self._header["format"] > 1:
             notices.append("No positive control was declared to show that the measure can move.")
         diverged = self.final[self.final["diverged"] == 1]
@@ -91,6 +90,7 @@ class Finding:
         summary = {
             "name": self.name,
             "verdict": self.verdict,
+            "withdrawn": self._is_withdrawn,
             **estimate._asdict(),
             "seeds": len(design["seeds"]),
             "arms": {arm: self._summarise_arm(arm) for arm in design["arms"]},
@@ -126,8 +126,8 @@ class Finding:
             seeds={arm: self._final_values(contrast.measure, arm)[0] for arm in arms},
             intervals={arm: self._estimate_arm(contrast.measure, arm) for arm in arms},
         )
-        title = f"{self.name}: {self.verdict or 'no verdict'}"
-        caption = self._no_verdict_notice
+        title = f"{self.name}: {self.verdict or 'no verdict'}{', withdrawn' * self._is_withdrawn}"
+        caption = self._verdict_notice
         if spec is None:
             score = self._design["competence"]
             lines = findings.LearningLines(score, self._learning_curves([score]))
@@ -165,19 +165,28 @@ class Finding:
         return READINGS.get(self.name, Reading()) if self._shipped else Reading()
 
     @property
-    def _no_verdict_notice(self) -> list[str]:
+    def _is_withdrawn(self) -> bool:
+        """A folder of format 1 shows the verdict that it was saved with, even a flawed one."""
+        return bool(self.verdict and self._reading.flaw)
+
+    @property
+    def _verdict_notice(self) -> list[str]:
+        if self._is_withdrawn:
+            return [f"The saved verdict is withdrawn, and is no evidence: {self._flaw}."]
         return [f"There is no verdict: {self._why_no_verdict}."] if self._why_no_verdict else []
+
+    @property
+    def _flaw(self) -> str:
+        flaw = self._reading.flaw
+        return flaw and f"this experiment does not test its claim, because {flaw}"
 
     @functools.cached_property
     def _why_no_verdict(self) -> str:
         """Empty if nothing stands in the way of one."""
         design, contrast = self._design, self._contrast
         reasons = ["a quick run is too small for a verdict"] if design["quick"] else []
-        if flaw := self._reading.flaw:
-            reasons.append(f"this experiment does not test its claim, because {flaw}")
-        # A folder of format 1 keeps the rules that it was saved under.
-        if self._header["format"] > 1 and not design["quick"] and (flaw := design_flaw(design)):
-            reasons.append(flaw)
+        if self._header["format"] > 1:  # format 1 keeps the rules that it was saved under
+            reasons += filter(None, [self._flaw, "" if design["quick"] else design_flaw(design)])
         if reasons:
             return ", and ".join(reasons)
         if contrast is None:
@@ -196,7 +205,8 @@ class Finding:
     def _seeds_to_settle(self) -> int | None:
         """For an inconclusive verdict, if the effect and its spread are as they seem."""
         contrast = self._contrast
-        if not contrast or self.verdict != "inconclusive" or self._is_trimmed(contrast.measure):
+        is_open = self.verdict == "inconclusive" and not self._is_withdrawn
+        if not contrast or not is_open or self._is_trimmed(contrast.measure):
             return None
         own, *rivals = self._final_values(contrast.measure, contrast.favoured, *contrast.rivals)
         effect = abs(self._estimate_contrast(contrast).effect)
@@ -296,11 +306,6 @@ class Finding:
         words = {"report": report_settings(self._shipped)} if self._shipped else {}
         header = self._header | words
         return FindingReport(self.summary(), header, self.tests, starts, self._reading)
-
-
-def findings_page(findings: Mapping[str, Finding], missing: Sequence[str]) -> str:
-    """A Markdown page of findings, which are keyed by the names of their folders beside it."""
-    return markdown_page({folder: each._report() for folder, each in findings.items()}, missing)
 
 
 def _pairwise_contrasts(design: dict[str, Any]) -> list[dict[str, Any]]:

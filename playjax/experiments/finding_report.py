@@ -1,10 +1,8 @@
-"""Findings in words, for a terminal or a Markdown page. No verdict is written by hand."""
+"""A finding in words and tables. No verdict is written by hand."""
 
 import dataclasses
 import math
-import re
 import textwrap
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -13,27 +11,17 @@ from playjax.experiments.claims.readings import Reading
 from playjax.experiments.spec import CurveSpec
 from playjax.experiments.statistics import average, is_score, is_trimmed
 from playjax.io.formats import Header
-from playjax.io.table_writer import aligned_table, markdown_table
+from playjax.io.table_writer import aligned_table
 
-FIGURE_FILE = "figure.png"
 SCOPE = "A verdict is about this learner in this world."
-PAGE_OPENING = "# Findings\n\n`playjax findings` writes"  # marks a page that may be replaced
+PUBLISHED = "In the run published with playjax (seeds 0 to 9, default settings)"
 
-_INTRODUCTION = (
-    f"{PAGE_OPENING} this page from the saved tests in the folders beside it. {SCOPE} An effect "
-    "is positive where the favoured arm does better. A contrast's interval is 99.6%, which shares "
-    "a 5% chance of error among up to twelve experiments (Bonferroni), and an arm's is 95%. "
-    "Contrasts with each rival alone are parts of the declared ones, were not declared "
-    "themselves, and decide nothing. Counts of steps include those replayed."
-)
-_UNTESTED = (
-    "**Experiments that do not test their claim: {} of these {}.** Such an experiment has no "
-    "verdict, and its declared contrast is no evidence for the claim or against it. Its figures "
-    "stand as measured, and its section says what they do show. These flaws were found after the "
-    "runs."
-)
-_PUBLISHED = "In the run published with playjax (seeds 0 to 9, default settings)"
-_OVERVIEW = ["Experiment", "Claim", "Verdict", "Decided by", "Also declared, and clearly contrary"]
+_LEAD_IN_WORDS = {
+    "supported": "did better than",
+    "contradicted": "did worse than",
+    "equivalent": "did about as well as",
+    "inconclusive": "could not be told from",
+}
 
 _Table = list[list[str]]  # the first row is the header
 
@@ -52,54 +40,56 @@ class FindingReport:
     curve_starts: dict[str, float]
     reading: Reading
 
+    @property
+    def outcome(self) -> str:
+        """The verdict, or a word or two in its place."""
+        if self.reading.flaw:
+            return "not tested"
+        if self.header["design"].get("by_construction"):
+            return "true by construction"
+        return self.summary["verdict"] or "no verdict"
+
     def as_text(self) -> str:
-        claim = self.header["report"]["claim"]
-        title = f"{self.summary['name']}, {self._seed_range()}" + (f"\n{claim}" if claim else "")
+        summary, claim = self.summary, self.header["report"]["claim"]
+        title = f"{summary['name']}, {self.seed_range()}" + (f"\n{claim}" if claim else "")
         tables = [aligned_table(head, rows) for head, *rows in self._tables()]
-        sentences = [*self._conclusions(), *(f"Notice: {n}" for n in self.summary["notices"])]
+        sentences = self.conclusions()
+        if sentences:
+            sentences[0] += (
+                f" Contrasts' intervals are {summary['confidence']:.1%}, and arms' 95%. {SCOPE}"
+            )
+        sentences += [f"Notice: {notice}" for notice in summary["notices"]]
         if self.reading.published:
-            sentences.append(f"{_PUBLISHED}: {self.reading.published}")
+            sentences.append(f"{PUBLISHED}: {self.reading.published}")
         return "\n\n".join([title, *tables, *(textwrap.fill(each, 100) for each in sentences)])
 
-    def as_markdown(self, folder: str) -> str:
-        """A section of the page. `folder` holds the figure."""
-        words, name = self.header["report"], _escape(self.summary["name"])
-        tables = ([[_escape(cell) for cell in row] for row in table] for table in self._tables())
-        parts = [
-            f"## {name}",
-            _paragraph("Claim", words["claim"]),
-            _paragraph("Source", words.get("source", "")),
-            _paragraph("Predicted", words["prediction"]),
-            _paragraph("How it could fail", words.get("could_fail", "")),
-            _paragraph("Measured", f"{words['measured']} It used {self._seed_range()}."),
-            f"![The figures of {name}]({folder.replace(' ', '%20')}/{FIGURE_FILE})",
-            _paragraph("Result", " ".join([*self.summary["notices"], *self._conclusions()])),
-            _paragraph(_PUBLISHED, self.reading.published),
-            *(markdown_table(head, rows) for head, *rows in tables),
-            _paragraph("What it cannot show", words["limits"]),
-        ]
-        return "\n\n".join(part for part in parts if part)
-
-    def overview_row(self) -> list[str]:
+    def plain_result(self) -> str:
         """A claim may have several parts and its verdict rests on one, so any against it show."""
-        summary, name = self.summary, self.summary["name"]
-        contrary = [each["measure"] for each in summary["also"] if (each["high"] or 0) < 0]
-        link = f"[{_escape(name)}](#{name.lower().replace(' ', '-')})"
-        claim = _escape(self.header["report"]["claim"])
-        if self.reading.flaw:
-            return [link, claim, f"none, not tested: {_escape(self.reading.flaw)}", "", ""]
+        if self.outcome not in _LEAD_IN_WORDS:
+            return ""
+        contrast, against = self.summary["contrast"], self._contrary_results()
+        measures = ", ".join(dict.fromkeys(each["measure"] for each in against))
+        return (
+            f"In {contrast['measure']}, “{contrast['favoured']}” {_LEAD_IN_WORDS[self.outcome]} "
+            f"{_format_rivals(contrast)}"
+        ) + (f", but in {measures} a result went against the claim." if against else ".")
+
+    def further_results(self) -> list[str]:
+        """The positive control, and each further contrast that is clearly against the claim."""
+        control = self.summary["control"]
         return [
-            link,
-            claim,
-            summary["verdict"] or "none",
-            _escape(summary["contrast"]["measure"]),
-            _escape(", ".join(dict.fromkeys(contrary))),
+            *([f"Positive control: {_describe_lead(control)}."] if control else []),
+            *(f"Against the claim: {_describe_lead(x)}." for x in self._contrary_results()),
         ]
+
+    def _contrary_results(self) -> list[dict[str, Any]]:
+        declared = [] if self.reading.flaw else self.summary["also"]
+        return [each for each in declared if (each["high"] or 0) < 0]
 
     def _tables(self) -> list[_Table]:
         summary = self.summary
         if summary["contrast"] is None:
-            return [self._phase_table()]
+            return [self.phase_table()]
         further = {
             "Positive control": summary["control"] and [summary["control"]],
             "Also declared": summary["also"],
@@ -127,7 +117,7 @@ class FindingReport:
         ]
         return [["Arm", measure, *["worst fifth"] * is_harm, *others], *rows]
 
-    def _phase_table(self) -> _Table:
+    def phase_table(self) -> _Table:
         """With no contrast to report: every score at the end of each phase."""
         tests = self.tests[self.tests["diverged"] == 0]
         ends = tests.groupby(["arm", "seed", "phase"], sort=False).tail(1)
@@ -143,17 +133,14 @@ class FindingReport:
         ]
         return [["After", *(name.removeprefix("score_") for name in names)], *rows]
 
-    def _conclusions(self) -> list[str]:
+    def conclusions(self) -> list[str]:
         summary = self.summary
         if not (contrast := summary["contrast"]):
             return []
         verdict = (
-            f"Verdict: {summary['verdict'] or 'none'}. In {contrast['measure']}, where "
-            f"{'lower' if contrast['lower_is_better'] else 'higher'} is better, the lead of "
-            f"“{contrast['favoured']}” over {_format_rivals(contrast)} is "
-            f"{_format_interval(summary['effect'], summary)}. Contrasts' intervals are "
-            f"{summary['confidence']:.1%}, and arms' 95%. The smallest effect that matters is "
-            f"{contrast['margin']:,g}. {SCOPE}"
+            f"Verdict: {summary['verdict'] or 'none'}{', and withdrawn' * summary['withdrawn']}; "
+            f"{_describe_lead(contrast | summary)}. The smallest effect that matters is "
+            f"{contrast['margin']:,g}."
         )
         if count := summary["seeds_to_settle"]:
             verdict += f" At this effect, a new run of {count:,} seeds would likely settle it."
@@ -170,26 +157,17 @@ class FindingReport:
         points = (f"for {line}, {where(line, x)}" for line, x in self.summary["break_even"].items())
         return f"{spec.y} passes that of “{spec.against}”: {'; '.join(points)}."
 
-    def _seed_range(self) -> str:
+    def seed_range(self) -> str:
         first, *rest = self.header["design"]["seeds"]
         return f"seeds {first} to {rest[-1]}" if rest else f"seed {first}"
 
 
-def markdown_page(reports: Mapping[str, FindingReport], missing: Sequence[str]) -> str:
-    """An overview and then a section for each folder. `missing` names experiments not run."""
-    overview = [each.overview_row() for each in reports.values() if each.summary["contrast"]]
-    untested = sum(bool(each.reading.flaw) for each in reports.values())
-    versions = sorted({each.summary["playjax_version"] for each in reports.values()})
-    parts = [
-        _INTRODUCTION,
-        f"These were run with playjax {' and '.join(versions)}. Another version's learner may give "
-        "other figures.",
-        *([_UNTESTED.format(untested, len(overview))] if untested else []),
-        markdown_table(_OVERVIEW, overview),
-        *([f"Not run in full, so without a finding: {', '.join(missing)}."] if missing else []),
-        *(report.as_markdown(folder) for folder, report in reports.items()),
-    ]
-    return "\n\n".join(parts) + "\n"
+def _describe_lead(contrast: dict[str, Any]) -> str:
+    return (
+        f"in {contrast['measure']}, where {'lower' if contrast['lower_is_better'] else 'higher'} "
+        f"is better, the lead of “{contrast['favoured']}” over {_format_rivals(contrast)} is "
+        f"{_format_interval(contrast['effect'], contrast)}"
+    )
 
 
 def _contrast_table(title: str, contrasts: list[dict[str, Any]]) -> _Table:
@@ -219,12 +197,3 @@ def _format_number(value: Any) -> str:
     if value is None or not math.isfinite(value):
         return "none"
     return f"{value:,.{0 if abs(value) >= 100 else 2 if abs(value) >= 1 else 3}f}"
-
-
-def _paragraph(label: str, text: str) -> str:
-    return f"**{label}.** {_escape(text)}" if text else ""
-
-
-def _escape(text: str) -> str:
-    """Markdown that shows `text` as it is. An underscore inside a word is not markup."""
-    return re.sub(r"([\\`*\[\]<>|]|\b_|_\b)", r"\\\1", " ".join(text.split()))

@@ -1,4 +1,4 @@
-"""An experiment's arms, with every seed, beside its learning curves or its declared curves."""
+"""An experiment's arms beside its curves, and the effects of many against their margins."""
 
 import itertools
 import math
@@ -43,6 +43,41 @@ class CurvePanels(NamedTuple):
     y_label: str
     panels: dict[str, dict[str, np.ndarray]]
     levels: dict[str, float]
+
+
+class Effect(NamedTuple):
+    """A deciding contrast. It `counts` if it has a verdict that stands."""
+
+    name: str
+    outcome: str
+    estimate: float | None
+    low: float | None
+    high: float | None
+    margin: float
+    counts: bool
+
+
+def plot_effects(effects: Sequence[Effect], path: PathLike | None) -> Figure:
+    """In units of each one's margin, on a scale that turns logarithmic for the largest."""
+    with frame.figure_for(path, _DOTS_PER_INCH, (frame.PAGE_WIDTH, 1 + len(effects) / 4)) as figure:
+        ax = figure.subplots()
+        ax.axvspan(-1, 1, color=style.NO_PAYOFF, lw=0)
+        ax.axvline(0, color=style.NO_PAYOFF_LINE, lw=0.6)
+        for row, each in enumerate(effects):
+            values = np.array([each.estimate, each.low, each.high], float) / (each.margin or np.nan)
+            colour = style.SERIES[0] if each.counts else style.NO_PAYOFF_LINE
+            ax.plot(values[1:], [row, row], c=colour, lw=1.5)
+            ax.plot(values[0], row, "o", c=colour, mfc=colour if each.counts else "white", ms=5)
+        reach = max(4, 1.3 * np.nanmax([0, *(abs(x) for y in ax.lines for x in y.get_xdata())]))
+        ticks = [0, 1, 2, *(n * 10**k for k in range(9) for n in (5, 20) if n * 10**k <= reach)]
+        ax.set_xscale("symlog", linthresh=2)
+        ax.set_xticks(ticks := sorted({*ticks, *(-x for x in ticks)}), [f"{x:,}" for x in ticks])
+        ax.minorticks_off()
+        ax.set_yticks(range(len(effects)), [f"{each.name}: {each.outcome}" for each in effects])
+        ax.set(xlim=(-reach, reach), ylim=(max(len(effects), 1) - 0.5, -0.5))
+        ax.set_xlabel("Effect ÷ its margin, on a log scale beyond 2. Above 0 is for the claim")
+        ax.set_title("In the band, an effect is too small to matter. A hollow point is no evidence")
+    return figure
 
 
 def plot_finding(

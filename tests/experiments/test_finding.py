@@ -9,7 +9,8 @@ from jaxtyping import config
 import playjax as pj
 from playjax.experiments.claims import SHIPPED
 from playjax.experiments.experiment_folder import load_findings
-from playjax.experiments.finding import findings_page
+from playjax.experiments.findings_page import findings_page
+from playjax.plots.findings import Effect, plot_effects
 
 FINDINGS = Path(__file__).parents[2] / "docs" / "findings"
 
@@ -48,20 +49,43 @@ def test_declared_curves_and_a_curriculums_scores_are_drawn(findings, name, labe
     assert label in [line.get_label() for line in findings[name].plot().axes[-1].lines]
 
 
-def test_only_an_experiment_that_tests_its_claim_has_a_verdict(findings):
-    verdicts = {name: findings[name].verdict for name in SHIPPED}
-    assert verdicts == dict.fromkeys(SHIPPED) | dict(drill="supported", substitution="inconclusive")
-    page = (FINDINGS / "findings.md").read_text("utf-8")
-    assert "do not test their claim: 10 of these 12" in page and "contradicted" not in page
-    assert len(re.findall("supported", page)) == 2  # drill's row, and its section
-    for name, verdict in verdicts.items():
-        assert json.loads((FINDINGS / name / "summary.json").read_text())["verdict"] == verdict
+def test_format_1_shows_the_verdicts_that_it_was_saved_with(findings):
+    saved = dict.fromkeys(SHIPPED, "supported") | dict(harm="equivalent")
+    saved |= dict.fromkeys(("drive", "heartbeat"), "contradicted")
+    saved |= dict.fromkeys(("substitution", "order", "pretend", "caregiver"), "inconclusive")
+    for name, verdict in saved.items():
+        summary = json.loads((FINDINGS / name / "summary.json").read_text())
+        assert findings[name].verdict == summary["verdict"] == verdict
+        assert summary["withdrawn"] == (name not in ("drill", "substitution"))
+
+
+def test_only_an_experiment_that_tests_its_claim_counts_on_the_page(findings):
+    opening = findings_page(findings, missing=[]).partition("\n## ")[0]
+    assert dict(re.findall(r"(?m)^- \[(\w+)\].*?\*\*(.*?)\.\*\*", opening)) == dict.fromkeys(
+        SHIPPED, "not tested"
+    ) | dict(drill="supported", substitution="inconclusive")
+    assert "do not test their claim: 10 of these 12" in opening
+    assert "but in score_same a result went against the claim" in opening
+
+
+def test_effects_are_drawn_in_units_of_their_margins():
+    effects = [
+        Effect("large", "supported", 3000, 2000, 4000, 100, counts=True),
+        Effect("flawed", "not tested", -0.1, -0.2, 0.0, 0.05, counts=False),
+        Effect("diverged", "no verdict", None, None, None, 1, counts=False),
+        Effect("no margin", "supported", 1, 0.5, 2, 0, counts=True),
+    ]
+    (ax,) = plot_effects(effects, None).axes
+    _, interval, point, _, hollow, *_ = ax.lines
+    assert [*interval.get_xdata(), *point.get_xdata(), *hollow.get_xdata()] == [20, 40, 30, -2]
+    assert point.get_mfc() != hollow.get_mfc() == "white" and ax.get_xlim()[1] > 40
 
 
 def test_the_flaw_is_told_in_text_json_and_figure(findings):
     finding = findings["drive"]
     figure = finding.plot()
-    assert figure.get_suptitle() == "drive: no verdict"
+    assert figure.get_suptitle() == "drive: contradicted, withdrawn"
+    assert "Verdict: contradicted, and withdrawn" in repr(finding)
     for text in (repr(finding), finding.summary()["notices"][0], figure.get_supxlabel()):
         assert "does not test its claim" in (text := " ".join(text.split())) and "roots" in text
     assert "Contrasts' intervals are 99.6%" in " ".join(repr(finding).split())
@@ -88,12 +112,13 @@ def test_the_flaw_is_told_in_text_json_and_figure(findings):
         ),
     ],
 )
-def test_a_saved_folder_loses_its_verdict_only_if_it_is_of_the_shipped_experiment(
+def test_a_new_run_has_no_verdict_only_if_it_is_of_the_shipped_experiment(
     tmp_path, unchecked_annotations, part, change, verdict
 ):
     shutil.copy(FINDINGS / "drive" / "tests.csv", tmp_path)
     header = json.loads((FINDINGS / "drive" / "settings.json").read_text("utf-8"))
     header[part] |= change
+    header["format"] = 2
     (tmp_path / "settings.json").write_text(json.dumps(header))
     finding = pj.load_finding(tmp_path)
     assert finding.verdict == verdict

@@ -9,7 +9,7 @@ from scipy import stats
 
 import playjax as pj
 from playjax.experiments.experiment_plan import plan_experiment
-from playjax.experiments.finding import findings_page
+from playjax.experiments.findings_page import findings_page
 from playjax.experiments.method import design_flaw
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "experiment-format-2"

@@ -139,7 +139,7 @@ def test_the_page_is_made_from_saved_results_and_replaces_only_itself(playjax, s
     page = saved[1].parent / "findings.md"
     for _ in range(2):
         assert playjax("findings", page.parent)[0] == 0
-    assert "| [leaks](#leaks) |  | supported |" in page.read_text()
+    assert "- [leaks](#leaks): **supported.**" in page.read_text()
     page.write_text("My own notes")
     assert playjax("findings", page.parent)[0] == 2 and page.read_text() == "My own notes"
 
@@ -168,8 +168,8 @@ assert pj.experiment(declared, seeds=3, world=Coin(), **size).final["device"].to
 def test_the_bridge_runs_on_the_real_learner(playjax, tiny_flags, tmp_path):
     code, out, error = playjax("bridge", "--quick", "--json", "--out", tmp_path, *tiny_flags)
     schedules = json.loads(out)["schedules"]
-    assert code == 0 and "too small" in error
-    assert list(schedules) == ["solved", "never", "always", "mixed", "switch"]
+    assert code == 0 and "too small" in error and json.loads(out)["play_pays"] == "unclear"
+    assert list(schedules) == ["solved", "without play", "never", "always", "mixed", "switch"]
     assert all(each["low"] <= each["payoff"] <= each["high"] for each in schedules.values())
     means = pj.load_bridge(tmp_path).stretches.groupby("activity")[["intake", "harm"]].mean()
     assert (means.loc["replay"] == 0).all() and means.loc["play", "intake"] == 0

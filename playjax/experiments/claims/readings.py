@@ -7,7 +7,7 @@ class Reading(NamedTuple):
     """How to read an experiment.
 
     Attributes:
-        flaw: Why its contrast does not test its claim, so that no run of it gets a verdict.
+        flaw: Why its contrast does not test its claim, so that no new run gets a verdict.
         published: What the run in docs/findings shows.
     """
 

@@ -1,0 +1,108 @@
+"""The Markdown page of many findings, and the figure of their effects that opens it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from playjax.experiments.experiment_folder import ExperimentFolder
+from playjax.experiments.finding import Finding
+from playjax.experiments.finding_report import PUBLISHED, SCOPE, FindingReport
+from playjax.io.manifest import SUMMARY_FILE
+from playjax.io.table_writer import markdown_table
+
+FIGURE_FILE, EFFECTS_FILE = "figure.png", "effects-and-margins.png"
+
+_OPENING = (
+    "# Findings\n\n`playjax findings` writes this page from the saved tests in the folders beside "
+    f"it. {SCOPE}"
+)
+_HOW_TO_READ = (
+    "An effect is positive where it goes the way of the claim, and its margin is the smallest "
+    "effect that matters. Its interval is 99.6%, which shares a 5% chance of error among up to "
+    "twelve experiments (Bonferroni). An arm's interval is 95%. Counts of steps include those "
+    "replayed."
+)
+_UNTESTED = (
+    "**Experiments that do not test their claim: {} of these {}.** Their flaws were found after "
+    "the runs, and their effects are no evidence for a claim or against it. Each one's section "
+    "says what its figures do show."
+)
+
+
+def findings_page(findings: Mapping[str, Finding], missing: Sequence[str]) -> str:
+    """`findings` are keyed by their folders' names, and `missing` names experiments not run."""
+    reports = {folder: each._report() for folder, each in findings.items()}
+    claims = [each for each in reports.values() if each.summary["contrast"]]
+    untested = sum(bool(each.reading.flaw) for each in claims)
+    versions = sorted({each.summary["playjax_version"] for each in reports.values()})
+    parts = [
+        _OPENING,
+        f"![Each effect, against its margin]({EFFECTS_FILE})" if claims else "",
+        "\n".join(map(_overview_line, claims)),
+        _UNTESTED.format(untested, len(claims)) if untested else "",
+        f"Not run in full, so without a finding: {', '.join(missing)}." if missing else "",
+        _HOW_TO_READ if claims else "",
+        f"These were run with playjax {' and '.join(versions)}. Another version's learner may give "
+        "other figures.",
+        *(part for folder, report in reports.items() for part in _section(folder, report)),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def save_effects_figure(findings: Mapping[str, Finding], path: Path) -> None:
+    from playjax.plots.findings import Effect, plot_effects
+
+    reports = (each._report() for each in findings.values())
+    effects = [
+        Effect(
+            summary["name"],
+            report.outcome,
+            *(summary[name] for name in ("effect", "low", "high")),
+            margin=summary["contrast"]["margin"],
+            counts=bool(summary["verdict"]) and not summary["withdrawn"],
+        )
+        for report in reports
+        if (summary := report.summary)["contrast"]
+    ]
+    plot_effects(effects, path)
+
+
+def _overview_line(report: FindingReport) -> str:
+    name, claim = report.summary["name"], report.header["report"]["claim"]
+    anchor = re.sub(r"[^\w-]", "", name.lower().replace(" ", "-"))
+    link = f"[{_escape(name)}](#{anchor})"
+    return f"- {link}: **{report.outcome}.** {_escape(f'{claim} {report.plain_result()}')}".strip()
+
+
+def _section(folder: str, report: FindingReport) -> list[str]:
+    words, summary, link = report.header["report"], report.summary, quote(folder)
+    name, answer = _escape(summary["name"]), [*summary["notices"], *report.conclusions()]
+    return [
+        f"## {name}",
+        _paragraph("The question", words["claim"], words.get("source", ""), words["prediction"]),
+        _paragraph("The design", words["measured"], f"It used {report.seed_range()}."),
+        _paragraph("How it could fail", words.get("could_fail", "")),
+        f"![The figures of {name}]({link}/{FIGURE_FILE})",
+        _paragraph("The answer", *answer, *report.further_results()),
+        "" if summary["contrast"] else _table(report.phase_table()),
+        _paragraph(PUBLISHED, report.reading.published),
+        _paragraph("What it cannot show", words["limits"]),
+        f"In full: [every arm and contrast]({link}/{SUMMARY_FILE}), and "
+        f"[every test]({link}/{ExperimentFolder.table_file}).",
+    ]
+
+
+def _table(cells: list[list[str]]) -> str:
+    head, *rows = ([_escape(cell) for cell in row] for row in cells)
+    return markdown_table(head, rows)
+
+
+def _paragraph(label: str, *sentences: str) -> str:
+    text = _escape(" ".join(sentences))
+    return text and f"**{label}.** {text}"
+
+
+def _escape(text: str) -> str:
+    """Markdown that shows `text` as it is. An underscore inside a word is not markup."""
+    return re.sub(r"([\\`*\[\]<>|]|\b_|_\b)", r"\\\1", " ".join(text.split()))
