@@ -25,7 +25,7 @@ from playjax.bridging.stretches import WITHOUT_PLAY, list_schedules, mixed_scrip
 from playjax.dp import Model
 from playjax.experiments.statistics import estimate_average
 from playjax.io.files import PathLike
-from playjax.io.formats import BRIDGE_FOLDER, Header, nan_to_none
+from playjax.io.formats import Header, nan_to_none, stored_versions
 from playjax.io.table_writer import aligned_table
 
 if TYPE_CHECKING:
@@ -87,11 +87,11 @@ class Bridge:
 
     def summary(self) -> dict[str, Any]:
         """The results, as `playjax bridge --json` prints them."""
-        schedules = {name: self._summarise_schedule(name) for name in self.payoffs}
-        solved, *rivals = schedules.values()
-        fair_rival, is_quick = schedules.get(WITHOUT_PLAY), self._header["design"]["quick"]
+        schedules = {name: self._summarise_schedule(name) for name in self.payoffs.columns}
+        _, *rivals = schedules.values()
+        is_quick = self._header["design"]["quick"]
         summary = {
-            "play_pays": fair_rival and _whether_play_pays(solved, fair_rival, is_quick),
+            "play_pays": whether_play_pays(schedules, is_quick),
             "predicted": self._predictions["solved"],
             "schedules": schedules,
             "wins": all(rival["lead"]["low"] > 0 for rival in rivals),
@@ -102,7 +102,7 @@ class Bridge:
             "settings": self._header["design"]["settings"],
             "quick": is_quick,
         }
-        return nan_to_none(summary | BRIDGE_FOLDER.footer(self._header["playjax_version"]))
+        return nan_to_none(summary | stored_versions(self._header))
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """The rates, the schedule, the payoffs and the map. Given a path, it saves them."""
@@ -168,12 +168,18 @@ def _mean_with_interval(name: str, by_seed: pd.Series) -> dict[str, Any]:
     return dict(zip((name, "low", "high"), estimate, strict=True))
 
 
-def _whether_play_pays(solved: dict[str, Any], rival: dict[str, Any], is_quick: bool) -> str:
+def whether_play_pays(schedules: dict[str, Any], is_quick: bool) -> str | None:
+    """`never` counts too, since the schedule without play is the best only by the model."""
+    if WITHOUT_PLAY not in schedules:
+        return None
     if is_quick:
         return "unclear"
-    if not solved["play"]:
+    if not schedules["solved"]["play"]:
         return "never plays"
-    return "yes" if rival["lead"]["low"] > 0 else "no" if rival["lead"]["high"] < 0 else "unclear"
+    leads = [schedules[name]["lead"] for name in (WITHOUT_PLAY, "never")]
+    if all(lead["low"] > 0 for lead in leads):
+        return "yes"
+    return "no" if any(lead["high"] < 0 for lead in leads) else "unclear"
 
 
 def _split_prediction_error(solver: ScheduleSolver, life: pd.DataFrame) -> pd.Series:
@@ -243,13 +249,19 @@ def _describe_play(summary: dict[str, Any]) -> str:
     if summary["play_pays"] is None:
         return "This run cannot show whether play pays: none of its rivals replays without playing."
     if summary["play_pays"] == "never plays":
-        return "The solved schedule never plays, so the model sees no gain from play here."
-    answer = {"yes": "Play pays", "no": "Play costs", "unclear": "It is unclear whether play pays"}
+        return "No life under the solved schedule played, so there is no gain from play to measure."
+    answer = {
+        "yes": "Play pays",
+        "no": "Play does not pay",
+        "unclear": "It is unclear whether play pays",
+    }
     rival = summary["schedules"][WITHOUT_PLAY]
+    never = summary["schedules"]["never"]["lead"]
     return (
         f"{answer[summary['play_pays']]}: the solved schedule leads the one solved without play "
         f"by {_format_interval(rival['lead']['effect'], rival['lead'])}, where the model expected "
-        f"{summary['predicted'] - rival['predicted']:.3g}."
+        f"{summary['predicted'] - rival['predicted']:.3g}, and real activity alone by "
+        f"{_format_interval(never['effect'], never)}."
     )
 
 

@@ -164,7 +164,8 @@ def _write_summary_and_figure(finding: "Finding", folder: OutputFolder) -> None:
 def _write_page(folder: OutputFolder) -> None:
     from playjax.experiments.claims import SHIPPED
     from playjax.experiments.experiment_folder import load_findings
-    from playjax.experiments.findings_page import EFFECTS_FILE, findings_page, save_effects_figure
+    from playjax.experiments.findings_page import EFFECTS_FILE, deciding_effects, findings_page
+    from playjax.plots.findings import plot_effects
 
     found = load_findings(folder.path, first=[*SHIPPED])
     folders = {name: _claim_for_finding(folder.path / name) for name in found}
@@ -172,7 +173,10 @@ def _write_page(folder: OutputFolder) -> None:
         _write_summary_and_figure(finding, folders[name])
     names = {finding.name for finding in found.values()}
     missing = [name for name in SHIPPED if name not in names] if names & set(SHIPPED) else []
+    if not (effects := deciding_effects(found)):
+        folder.names.remove(EFFECTS_FILE)
     with folder.staged() as scratch:
-        save_effects_figure(found, scratch / EFFECTS_FILE)
+        if effects:
+            plot_effects(effects, scratch / EFFECTS_FILE)
         (scratch / _PAGE_FILE).write_text(findings_page(found, missing), "utf-8")
     print(f"Wrote {folder.path / _PAGE_FILE}", file=sys.stderr)

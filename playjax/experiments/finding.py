@@ -27,7 +27,7 @@ from playjax.experiments.statistics import (
     worst_tail_mean,
 )
 from playjax.io.files import PathLike
-from playjax.io.formats import EXPERIMENT_FOLDER, Header, nan_to_none
+from playjax.io.formats import Header, nan_to_none, stored_versions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,7 +59,8 @@ class Finding:
     @property
     def verdict(self) -> str | None:
         """Supported, contradicted, equivalent or inconclusive; or `None`, and a notice says why."""
-        if self._contrast is None or self._why_no_verdict:
+        is_refused = self._flaw and self._header["format"] > 1
+        if self._contrast is None or self._why_no_verdict or is_refused:
             return None
         return verdict_of(self._estimate_contrast(self._contrast), self._contrast.margin)
 
@@ -107,7 +108,7 @@ class Finding:
             "scope": SCOPE,
             "baselines": self._header["baselines"],
         }
-        return nan_to_none(summary | EXPERIMENT_FOLDER.footer(self._header["playjax_version"]))
+        return nan_to_none(summary | stored_versions(self._header))
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Each arm's seeds and interval, beside its curves. Given a path, it saves them."""
@@ -173,7 +174,8 @@ class Finding:
     def _verdict_notice(self) -> list[str]:
         if self._is_withdrawn:
             return [f"The saved verdict is withdrawn, and is no evidence: {self._flaw}."]
-        return [f"There is no verdict: {self._why_no_verdict}."] if self._why_no_verdict else []
+        reasons = ", and ".join(filter(None, [self._why_no_verdict, self._flaw]))
+        return [f"There is no verdict: {reasons}."] if reasons else []
 
     @property
     def _flaw(self) -> str:
@@ -182,13 +184,13 @@ class Finding:
 
     @functools.cached_property
     def _why_no_verdict(self) -> str:
-        """Empty if nothing stands in the way of one."""
+        """Empty if nothing stands in the way of one, other than a shipped design's flaw."""
         design, contrast = self._design, self._contrast
-        reasons = ["a quick run is too small for a verdict"] if design["quick"] else []
-        if self._header["format"] > 1:  # format 1 keeps the rules that it was saved under
-            reasons += filter(None, [self._flaw, "" if design["quick"] else design_flaw(design)])
-        if reasons:
-            return ", and ".join(reasons)
+        if design["quick"]:
+            return "a quick run is too small for a verdict"
+        # A folder of format 1 keeps the rules that it was saved under.
+        if self._header["format"] > 1 and (flaw := design_flaw(design)):
+            return flaw
         if contrast is None:
             return ""
         pairs = self._final_values(contrast.measure, contrast.favoured, *contrast.rivals).shape[1]

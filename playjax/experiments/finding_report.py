@@ -67,24 +67,22 @@ class FindingReport:
         """A claim may have several parts and its verdict rests on one, so any against it show."""
         if self.outcome not in _LEAD_IN_WORDS:
             return ""
-        contrast, against = self.summary["contrast"], self._contrary_results()
+        contrast, against = self.summary["contrast"], [*filter(_is_contrary, self.summary["also"])]
         measures = ", ".join(dict.fromkeys(each["measure"] for each in against))
         return (
             f"In {contrast['measure']}, “{contrast['favoured']}” {_LEAD_IN_WORDS[self.outcome]} "
             f"{_format_rivals(contrast)}"
-        ) + (f", but in {measures} a result went against the claim." if against else ".")
+        ) + (f". In {measures}, a further result went against the claim." if against else ".")
 
     def further_results(self) -> list[str]:
-        """The positive control, and each further contrast that is clearly against the claim."""
+        """The positive control, and each further contrast that is not clearly for the claim."""
         control = self.summary["control"]
-        return [
-            *([f"Positive control: {_describe_lead(control)}."] if control else []),
-            *(f"Against the claim: {_describe_lead(x)}." for x in self._contrary_results()),
-        ]
-
-    def _contrary_results(self) -> list[dict[str, Any]]:
-        declared = [] if self.reading.flaw else self.summary["also"]
-        return [each for each in declared if (each["high"] or 0) < 0]
+        sentences = [f"Positive control: {_describe_lead(control)}."] if control else []
+        for each in [] if self.reading.flaw else self.summary["also"]:
+            if (each["low"] or 0) <= 0:
+                label = "Against the claim" if _is_contrary(each) else "Not shown either way"
+                sentences.append(f"{label}: {_describe_lead(each)}.")
+        return sentences
 
     def _tables(self) -> list[_Table]:
         summary = self.summary
@@ -160,6 +158,10 @@ class FindingReport:
     def seed_range(self) -> str:
         first, *rest = self.header["design"]["seeds"]
         return f"seeds {first} to {rest[-1]}" if rest else f"seed {first}"
+
+
+def _is_contrary(contrast: dict[str, Any]) -> bool:
+    return (contrast["high"] or 0) < 0
 
 
 def _describe_lead(contrast: dict[str, Any]) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from urllib.parse import quote
 
 from playjax.experiments.experiment_folder import ExperimentFolder
@@ -10,6 +9,7 @@ from playjax.experiments.finding import Finding
 from playjax.experiments.finding_report import PUBLISHED, SCOPE, FindingReport
 from playjax.io.manifest import SUMMARY_FILE
 from playjax.io.table_writer import markdown_table
+from playjax.plots.findings import Effect
 
 FIGURE_FILE, EFFECTS_FILE = "figure.png", "effects-and-margins.png"
 
@@ -18,7 +18,7 @@ _OPENING = (
     f"it. {SCOPE}"
 )
 _HOW_TO_READ = (
-    "An effect is positive where it goes the way of the claim, and its margin is the smallest "
+    "An effect is positive where the favoured arm does better, and its margin is the smallest "
     "effect that matters. Its interval is 99.6%, which shares a 5% chance of error among up to "
     "twelve experiments (Bonferroni). An arm's interval is 95%. Counts of steps include those "
     "replayed."
@@ -50,22 +50,21 @@ def findings_page(findings: Mapping[str, Finding], missing: Sequence[str]) -> st
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def save_effects_figure(findings: Mapping[str, Finding], path: Path) -> None:
-    from playjax.plots.findings import Effect, plot_effects
-
+def deciding_effects(findings: Mapping[str, Finding]) -> list[Effect]:
     reports = (each._report() for each in findings.values())
-    effects = [
+    return [
         Effect(
             summary["name"],
             report.outcome,
-            *(summary[name] for name in ("effect", "low", "high")),
+            summary["effect"],
+            summary["low"],
+            summary["high"],
             margin=summary["contrast"]["margin"],
             counts=bool(summary["verdict"]) and not summary["withdrawn"],
         )
         for report in reports
         if (summary := report.summary)["contrast"]
     ]
-    plot_effects(effects, path)
 
 
 def _overview_line(report: FindingReport) -> str:
@@ -80,7 +79,8 @@ def _section(folder: str, report: FindingReport) -> list[str]:
     name, answer = _escape(summary["name"]), [*summary["notices"], *report.conclusions()]
     return [
         f"## {name}",
-        _paragraph("The question", words["claim"], words.get("source", ""), words["prediction"]),
+        _paragraph("The question", words["claim"], words.get("source", "")),
+        _paragraph("The prediction", words["prediction"]),
         _paragraph("The design", words["measured"], f"It used {report.seed_range()}."),
         _paragraph("How it could fail", words.get("could_fail", "")),
         f"![The figures of {name}]({link}/{FIGURE_FILE})",

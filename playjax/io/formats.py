@@ -120,6 +120,11 @@ ANSWERS_SUMMARY = Format(1, "the summary of the answers for the paper's models")
 TRAINING_SUMMARY = Format(1, "a training run's summary")
 
 
+def stored_versions(header: Header) -> Header:
+    """A footer for the summary of a folder, which may be older than this release."""
+    return {name: header[name] for name in ("playjax_version", "format")}
+
+
 def nan_to_none(value: Any) -> Any:
     """Nested plain values, with `None` for each number that JSON cannot hold."""
     if isinstance(value, dict):

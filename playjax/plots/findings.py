@@ -14,7 +14,7 @@ from playjax.io.files import PathLike
 from playjax.plots import frame, style
 
 _WIDTH, _MIN_HEIGHT, _ROW_HEIGHT = 8.0, 3.4, 0.14
-_DOTS_PER_INCH = 130
+_DOTS_PER_INCH, _LONGEST_NAME = 130, 20
 _LOWEST_SCORE = -1  # an untrained learner's is far lower, and would flatten the rest
 
 
@@ -63,21 +63,31 @@ def plot_effects(effects: Sequence[Effect], path: PathLike | None) -> Figure:
         ax = figure.subplots()
         ax.axvspan(-1, 1, color=style.NO_PAYOFF, lw=0)
         ax.axvline(0, color=style.NO_PAYOFF_LINE, lw=0.6)
+        reach = 4.0
         for row, each in enumerate(effects):
             values = np.array([each.estimate, each.low, each.high], float) / (each.margin or np.nan)
             colour = style.SERIES[0] if each.counts else style.NO_PAYOFF_LINE
             ax.plot(values[1:], [row, row], c=colour, lw=1.5)
             ax.plot(values[0], row, "o", c=colour, mfc=colour if each.counts else "white", ms=5)
-        reach = max(4, 1.3 * np.nanmax([0, *(abs(x) for y in ax.lines for x in y.get_xdata())]))
+            reach = np.nanmax([reach, *1.3 * abs(values)])
         ticks = [0, 1, 2, *(n * 10**k for k in range(9) for n in (5, 20) if n * 10**k <= reach)]
         ax.set_xscale("symlog", linthresh=2)
         ax.set_xticks(ticks := sorted({*ticks, *(-x for x in ticks)}), [f"{x:,}" for x in ticks])
         ax.minorticks_off()
-        ax.set_yticks(range(len(effects)), [f"{each.name}: {each.outcome}" for each in effects])
-        ax.set(xlim=(-reach, reach), ylim=(max(len(effects), 1) - 0.5, -0.5))
-        ax.set_xlabel("Effect ÷ its margin, on a log scale beyond 2. Above 0 is for the claim")
-        ax.set_title("In the band, an effect is too small to matter. A hollow point is no evidence")
+        ax.set_yticks(range(len(effects)), [_label_effect(each) for each in effects])
+        ax.set(xlim=(-reach, reach), ylim=(len(effects) - 0.5, -0.5))
+        ax.set_xlabel(
+            "Effect ÷ its margin, on a log scale beyond 2. Above 0, the favoured arm leads"
+        )
+        figure.suptitle(
+            "In the band, an effect is too small to matter. A hollow point is no evidence"
+        )
     return figure
+
+
+def _label_effect(effect: Effect) -> str:
+    name = effect.name if len(effect.name) <= _LONGEST_NAME else f"{effect.name[:_LONGEST_NAME]}…"
+    return f"{name}: {effect.outcome}" + ("" if effect.margin else ", with no margin")
 
 
 def plot_finding(

@@ -1,5 +1,7 @@
 import pytest
 
+from playjax.bridging.bridge_result import whether_play_pays
+
 from truth.simulated_learner import SimulatedLearner
 
 pytestmark = pytest.mark.slow
@@ -15,6 +17,16 @@ def test_the_rivals_are_what_they_say_on_seeds_that_measured_nothing(saved):
     assert schedules["always"]["starved"] == 6 and schedules["mixed"]["lead"]["low"] > 0
     assert "No rate departed" in " ".join(str(saved[0]).split())
     assert not saved[0].summary()["wins"] and "does not clearly beat switch" in str(saved[0])
+
+
+@pytest.mark.parametrize(
+    "over_solved_rival, over_never, answer",
+    [(2, 2, "yes"), (0, 2, "unclear"), (2, 0, "unclear"), (-2, 2, "no"), (2, -2, "no")],
+)
+def test_play_pays_only_if_it_beats_both_lives_without_it(over_solved_rival, over_never, answer):
+    leads = {"without play": over_solved_rival, "never": over_never}
+    schedules = {name: {"lead": {"low": x - 1, "high": x + 1}} for name, x in leads.items()}
+    assert whether_play_pays(schedules | {"solved": {"play": 0.2}}, is_quick=False) == answer
 
 
 @pytest.mark.end_to_end

@@ -32,7 +32,7 @@ def test_the_fair_rival_is_the_best_of_all_scripts_without_play(saved):
     assert summary["play_pays"] == "yes" and str(saved[0]).startswith("Play pays")
 
 
-@pytest.mark.parametrize("speed, answer", [(0.1, "yes"), (-0.1, "never plays")])
+@pytest.mark.parametrize("speed, answer", [(0.1, "yes"), (-1, "never plays")])
 def test_a_gain_from_replay_is_not_put_down_to_play(run_simulated, monkeypatch, speed, answer):
     monkeypatch.setitem(SPEEDS, "replay", 0.6)
     monkeypatch.setitem(SPEEDS, "play", speed)

@@ -9,7 +9,7 @@ from jaxtyping import config
 import playjax as pj
 from playjax.experiments.claims import SHIPPED
 from playjax.experiments.experiment_folder import load_findings
-from playjax.experiments.findings_page import findings_page
+from playjax.experiments.findings_page import deciding_effects, findings_page
 from playjax.plots.findings import Effect, plot_effects
 
 FINDINGS = Path(__file__).parents[2] / "docs" / "findings"
@@ -54,9 +54,19 @@ def test_format_1_shows_the_verdicts_that_it_was_saved_with(findings):
     saved |= dict.fromkeys(("drive", "heartbeat"), "contradicted")
     saved |= dict.fromkeys(("substitution", "order", "pretend", "caregiver"), "inconclusive")
     for name, verdict in saved.items():
-        summary = json.loads((FINDINGS / name / "summary.json").read_text())
-        assert findings[name].verdict == summary["verdict"] == verdict
-        assert summary["withdrawn"] == (name not in ("drill", "substitution"))
+        stored = json.loads((FINDINGS / name / "summary.json").read_text())
+        expected = verdict, name not in ("drill", "substitution"), 1
+        for summary in (stored, findings[name].summary()):
+            assert (summary["verdict"], summary["withdrawn"], summary["format"]) == expected
+
+
+def test_a_flaw_is_told_in_a_saved_run_that_had_no_verdict(tmp_path, unchecked_annotations):
+    shutil.copy(FINDINGS / "drive" / "tests.csv", tmp_path)
+    header = json.loads((FINDINGS / "drive" / "settings.json").read_text("utf-8"))
+    header["design"]["quick"] = True
+    (tmp_path / "settings.json").write_text(json.dumps(header))
+    (notice,) = pj.load_finding(tmp_path).notices
+    assert "too small" in notice and "does not test its claim" in notice
 
 
 def test_only_an_experiment_that_tests_its_claim_counts_on_the_page(findings):
@@ -65,7 +75,8 @@ def test_only_an_experiment_that_tests_its_claim_counts_on_the_page(findings):
         SHIPPED, "not tested"
     ) | dict(drill="supported", substitution="inconclusive")
     assert "do not test their claim: 10 of these 12" in opening
-    assert "but in score_same a result went against the claim" in opening
+    assert "In score_same, a further result went against the claim" in opening
+    assert [x.name for x in deciding_effects(findings) if x.counts] == ["substitution", "drill"]
 
 
 def test_effects_are_drawn_in_units_of_their_margins():
@@ -79,6 +90,7 @@ def test_effects_are_drawn_in_units_of_their_margins():
     _, interval, point, _, hollow, *_ = ax.lines
     assert [*interval.get_xdata(), *point.get_xdata(), *hollow.get_xdata()] == [20, 40, 30, -2]
     assert point.get_mfc() != hollow.get_mfc() == "white" and ax.get_xlim()[1] > 40
+    assert ax.get_yticklabels()[-1].get_text() == "no margin: supported, with no margin"
 
 
 def test_the_flaw_is_told_in_text_json_and_figure(findings):

@@ -54,6 +54,7 @@ def test_a_claim_that_holds_by_construction_has_figures_and_no_verdict(finding_w
     finding = finding_with([0.9, 0.4, 0], by_construction="the rival is told nothing")
     assert finding.verdict is None and finding.summary()["low"] > 0
     assert "holds by construction, because the rival is told nothing" in finding.notices[0]
+    assert "**true by construction.**" in findings_page({"sample": finding}, missing=[])
 
 
 def test_scores_get_the_mean_and_in_format_1_the_interquartile_mean(finding_with):
