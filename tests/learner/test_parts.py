@@ -51,7 +51,7 @@ def under(learner, **settings):
 
 @pytest.mark.slow
 def test_the_gate_forecasts_a_fall_and_holds_back_where_a_leap_would_pay():
-    learner = pj.learn(world=Ledge(), schedule="play:120000, normal:20000", **SMALL).learner
+    learner = pj.learn(world=Ledge(), schedule="play:360000, normal:60000", **SMALL).learner
     risks = np.array([0.03, 0.2, 0.3, 0.4])
 
     def confidence(risk):

@@ -210,9 +210,9 @@ def test_how_often_it_is_tested_does_not_change_the_learner(learn, same_bits):
     assert same_bits(learn(tests=1).learner, learn(tests=7).learner)
 
 
-def test_a_new_schedule_or_number_compiles_nothing(learn, compilations):
+def test_a_new_number_or_schedule_of_the_same_modes_compiles_nothing(learn, compilations):
     learn()
     compilations.clear()
-    schedule = "normal+simulation:40000, play:600"
+    schedule = "normal+simulation:40000, play+replay:600"
     learn(schedule=schedule, seed=5, leak=0.1, frozen="E2", rate=1e-3, world={"slip": 0.3})
     assert not compilations

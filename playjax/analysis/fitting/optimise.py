@@ -191,7 +191,8 @@ class MultiStartSearch:
         """Those that shape one group's curve alone. It is empty if the groups share them all."""
         by_name = [self.layout.indices[name] for name in self.layout.search_names]
         by_group = np.array([indices for indices in by_name if len(set(indices)) > 1]).T
-        return np.array([np.isin(range(len(self.layout.shapes_curve)), own) for own in by_group])
+        entries = range(len(self.layout.shapes_curve))
+        return np.array([np.isin(entries, own) for own in by_group], bool)
 
     def _combine_groups(self, points: list[FitPoint]) -> FitPoint:
         """Give each group the curve that suits it best, if that takes no new solve."""
