@@ -168,6 +168,8 @@ class Trainer:
     def finish(self, shows_progress: bool) -> RunState:
         total, tests = self.schedule.rounds, self.configuration.run.tests
         if not self.history.rows:
+            # Compiling the training before the tests lowers the peak memory by 100 MB.
+            run_seeds(*self._arguments(0)[0])
             self._test_at_birth()
             self._report_test()
         with Progress("Learning", shows_progress, total - self.rounds_done) as progress:
@@ -186,12 +188,7 @@ class Trainer:
     def advance(self, count: int) -> None:
         """Run `count` rounds, or raise `Diverged` and stay at the last finite states."""
         modes = self.schedule.modes(self.rounds_done, MAX_ROUNDS_PER_CALL)
-        rounds = (modes, *map(np.int32, (self.rounds_done, count, self.schedule.rounds)))
-        arguments = [
-            (seeds, self.setup, states, self.schedule.compiled_modes, *rounds)
-            for seeds, states in zip(self.groups, self.states, strict=True)
-        ]
-        states, *reports = zip(*self._map(run_seeds, arguments), strict=True)
+        states, *reports = zip(*self._map(run_seeds, self._arguments(count)), strict=True)
         metrics, weight_sums = (
             jax.tree.map(lambda *groups: np.concatenate(groups), *report) for report in reports
         )
@@ -204,6 +201,14 @@ class Trainer:
             raise Diverged(message)
         self.states, self.rounds_done = list(states), self.rounds_done + count
         self.history.add_rounds(metrics, modes[:count])
+
+    def _arguments(self, count: int) -> list[tuple[Any, ...]]:
+        modes = self.schedule.modes(self.rounds_done, MAX_ROUNDS_PER_CALL)
+        rounds = (modes, *map(np.int32, (self.rounds_done, count, self.schedule.rounds)))
+        return [
+            (seeds, self.setup, states, self.schedule.compiled_modes, *rounds)
+            for seeds, states in zip(self.groups, self.states, strict=True)
+        ]
 
     def _test_at_birth(self) -> None:
         run = self.configuration.run
