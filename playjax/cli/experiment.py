@@ -136,14 +136,14 @@ def _run_all(
 
 def _show(finding: "Finding", as_json: bool, out: str | None) -> None:
     from playjax.experiments.experiment_folder import ExperimentFolder
-    from playjax.experiments.findings_page import FIGURE_FILE
+    from playjax.experiments.finding_report import FIGURE_FILE
 
     files = [ExperimentFolder.header_file, *ExperimentFolder.companions, FIGURE_FILE]
     options.print_result(finding, as_json, out, files)
 
 
 def _claim_for_finding(path: Path) -> OutputFolder:
-    from playjax.experiments.findings_page import FIGURE_FILE
+    from playjax.experiments.finding_report import FIGURE_FILE
 
     return OutputFolder(path, "experiment", [SUMMARY_FILE, FIGURE_FILE])
 

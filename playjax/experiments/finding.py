@@ -139,7 +139,7 @@ class Finding:
         return findings.plot_finding(title, len(arms), comparison, curves, path, caption)
 
     def __repr__(self) -> str:
-        return self._report().as_text()
+        return self._report.as_text()
 
     @property
     def _design(self) -> dict[str, Any]:
@@ -302,6 +302,7 @@ class Finding:
             points[name] = crossing if ys[above] > level else None
         return points
 
+    @functools.cached_property
     def _report(self) -> FindingReport:
         starts = {name: xs[0] for name, (xs, _) in self._compared_curves().items()}
         # A shipped experiment is told in today's words, whichever its folder was saved with.

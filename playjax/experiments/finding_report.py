@@ -13,6 +13,7 @@ from playjax.experiments.statistics import average, is_score, is_trimmed
 from playjax.io.formats import Header
 from playjax.io.table_writer import aligned_table
 
+FIGURE_FILE = "figure.png"
 SCOPE = "A verdict is about this learner in this world."
 PUBLISHED = "In the run published with playjax (seeds 0 to 9, default settings)"
 

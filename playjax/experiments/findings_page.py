@@ -6,12 +6,12 @@ from urllib.parse import quote
 
 from playjax.experiments.experiment_folder import ExperimentFolder
 from playjax.experiments.finding import Finding
-from playjax.experiments.finding_report import PUBLISHED, SCOPE, FindingReport
+from playjax.experiments.finding_report import FIGURE_FILE, PUBLISHED, SCOPE, FindingReport
 from playjax.io.manifest import SUMMARY_FILE
 from playjax.io.table_writer import markdown_table
 from playjax.plots.findings import Effect
 
-FIGURE_FILE, EFFECTS_FILE = "figure.png", "effects-and-margins.png"
+EFFECTS_FILE = "effects-and-margins.png"
 
 _OPENING = (
     "# Findings\n\n`playjax findings` writes this page from the saved tests in the folders beside "
@@ -32,7 +32,7 @@ _UNTESTED = (
 
 def findings_page(findings: Mapping[str, Finding], missing: Sequence[str]) -> str:
     """`findings` are keyed by their folders' names, and `missing` names experiments not run."""
-    reports = {folder: each._report() for folder, each in findings.items()}
+    reports = {folder: each._report for folder, each in findings.items()}
     claims = [each for each in reports.values() if each.summary["contrast"]]
     untested = sum(bool(each.reading.flaw) for each in claims)
     versions = sorted({each.summary["playjax_version"] for each in reports.values()})
@@ -51,7 +51,7 @@ def findings_page(findings: Mapping[str, Finding], missing: Sequence[str]) -> st
 
 
 def deciding_effects(findings: Mapping[str, Finding]) -> list[Effect]:
-    reports = (each._report() for each in findings.values())
+    reports = (each._report for each in findings.values())
     return [
         Effect(
             summary["name"],
