@@ -11,7 +11,7 @@ from playjax.errors import InputError
 from playjax.experiments.curriculum import Phase
 from playjax.experiments.experiment_plan import plan_experiment
 from playjax.experiments.measures import Evaluator
-from playjax.experiments.runner import make_runner
+from playjax.experiments.runner import ENDLESS, make_runner
 from playjax.experiments.spec import Experiment
 from playjax.learner.schedule import split_into_calls
 from playjax.parallel import Progress, Workers
@@ -24,7 +24,6 @@ _SCHEDULES = ("solved", WITHOUT_PLAY, "never", "always", "mixed", "switch")
 _MEASURING_SHARES = (0.4, 0.4, 0.2)
 _MODES = {"real": "normal", "play": "play", "replay": "replay"}
 _LEARNER_DEFAULTS = dict(leak=0.1, mismatch=0.1, depth=1, rate=0.003)
-_DECAY_ROUNDS = 2**31 - 1  # so many that the learning rate does not fall with age
 
 ActivityRule = Callable[[int, float, float], str]
 """A schedule: the activity at an age, an energy and a competence. A script lists them by age."""
@@ -93,8 +92,8 @@ class LearnerSimulator:
         phases = [Phase(steps, _MODES[activity]) for activity in ACTIVITIES]
         declared = Experiment("the bridge", {"life": phases}, settings=_LEARNER_DEFAULTS)
         self.plan = plan_experiment(declared, 1, False, settings, SETTINGS, stored)
-        if self.plan.phases[0].resets_learner:
-            raise InputError("reborn belongs to an experiment's phases. Leave it unset here.")
+        for name in sorted({"reborn", "fresh_calibration", "annealing"} & {*settings}):
+            raise InputError(f"{name} belongs to an experiment's phases. Leave it unset here.")
         if not hasattr(self.plan.base.setup.env.world, "planned_returns"):
             raise InputError(
                 "The bridge measures competence by the score, and this world has none. Choose "
@@ -110,14 +109,14 @@ class LearnerSimulator:
         return {"learner": design["settings"] | shared, "behaviour": design["behaviour"]}
 
     def init(self, seed: int) -> tuple[Any, float]:
-        state = self.runner.init(seed)
+        state = self.runner.init(seed, self.plan.phases[0])
         return state, self._score(state)
 
     def step(self, seed: int, state: Any, age: int, activity: str) -> tuple[Any, Stretch]:
         phase, intake, harm = self.plan.phases[ACTIVITIES.index(activity)], 0.0, 0.0
         for rounds in split_into_calls(0, phase.rounds):
             state, metrics, _ = self.runner.run_rounds(
-                seed, phase, state, rounds, age * phase.rounds, _DECAY_ROUNDS
+                seed, phase, state, rounds, age * phase.rounds, ENDLESS
             )
             if not (np.isfinite(metrics.losses).all() and metrics.is_world_valid.all()):
                 raise InputError(

@@ -14,6 +14,18 @@ from playjax.learner.worlds.yard_tasks import Task
 PLAYING, LIVING = "play+play+play+replay", "normal+normal+normal+replay"
 ROUND = 1024  # steps, at the default streams and bout
 
+GROWING_UP: dict[str, Any] = dict(
+    world="yard",
+    leak=0.1,
+    mismatch=0.05,
+    collapse=0.02,
+    signal_loss=0.1,
+    protocol="heartbeat",
+    lifelong=True,
+    stored=96,
+    depth=1,
+)
+
 _TESTS_WITH_A_TARGET = 8  # the default in a phase that has `until`
 
 
@@ -164,13 +176,6 @@ def without_stage(stage: str, life: Sequence[Phase]) -> list[Phase]:
     index = [phase.stage for phase in life].index(stage)
     filler = life[index - 1 if index else 1].replace(steps=life[index].steps)
     return [*life[:index], filler, *life[index + 1 :]]
-
-
-def interleave(phases: Sequence[Phase], steps: int) -> list[Phase]:
-    """Each phase cut into turns of `steps`, and spread evenly over the whole. None has a test."""
-    counts = [phase.steps // steps for phase in phases]
-    order = sorted(((turn + 0.5) / n, i) for i, n in enumerate(counts) for turn in range(n))
-    return [phases[i].replace(steps=steps, tests=0) for _, i in order]
 
 
 FULL_PLAY_CURRICULUM = tuple(usual_phase(stage) for stage in (*STAGES_OF_PLAY, "adult"))

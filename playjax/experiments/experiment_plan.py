@@ -20,6 +20,7 @@ from playjax.experiments.statistics import (
     seeds_for_power,
 )
 from playjax.learner.config import (
+    FIELDS,
     MODULES,
     LearningConfig,
     PlayConfig,
@@ -28,7 +29,7 @@ from playjax.learner.config import (
     parse_settings,
     setting,
 )
-from playjax.learner.config_checks import require_effect
+from playjax.learner.config_checks import check_run, require_effect
 from playjax.learner.config_reader import (
     Configuration,
     configure,
@@ -50,9 +51,11 @@ from playjax.learner.worlds.yard_tasks import SOCIAL_TASKS
 _WORLD, _STAKES, _PROTOCOL = "world.", "stakes.", "protocol"
 _PROTOCOL_SETTINGS = ("one_sided", "patience", "exit_on_harm", "timeout")
 
+_NETWORK_SETTINGS = ("algorithm", "risk")  # a phase may have its own, though they recompile
+
 _QUICK_SEEDS, _QUICK_FACTOR, _QUICK_LAYOUTS = 3, 40, 125
 _LAYOUTS = 250
-_MAX_SEEDS = 1024
+_MIN_SEEDS_FROM_A_PILOT, _MAX_SEEDS = 20, 1024  # a pilot's spread is itself uncertain
 _SET_BY_PHASES = ("schedule", "tests")
 
 
@@ -60,6 +63,8 @@ _SET_BY_PHASES = ("schedule", "tests")
 class _PhaseConfig:
     frozen: tuple[str, ...] = setting((), "Modules that do not learn", among=MODULES)
     reborn: bool = setting(False, "Whether all that was learnt is lost as the phase begins")
+    fresh_calibration: bool = setting(False, "Whether real stakes are forgotten as it begins")
+    annealing: bool = setting(True, "Whether the learning rate falls with age")
 
 
 def _setting_name(field: dataclasses.Field) -> str:
@@ -98,6 +103,14 @@ class CompiledPhase(NamedTuple):
     @property
     def resets_learner(self) -> bool:
         return self.changes.get("reborn", False)
+
+    @property
+    def resets_calibration(self) -> bool:
+        return self.changes.get("fresh_calibration", False)
+
+    @property
+    def anneals(self) -> bool:
+        return self.changes.get("annealing", True)
 
     def shorten(self, factor: int) -> "CompiledPhase":
         """A copy that is `factor` times shorter, but at least a round long."""
@@ -146,18 +159,21 @@ def _compile_phase(phase: Phase, base: Configuration, shared: Mapping[str, Any])
         raise InputError('Stages and caregivers need the yard. Set world="yard".')
     given = {**shared, **_own_settings(phase)}
     world_params, stakes = pop_prefixed(given, _WORLD), pop_prefixed(given, _STAKES)
-    require_known("setting of a phase", given, [*PHASE_FIELDS, _PROTOCOL, "stakes", "world"])
+    known = [*PHASE_FIELDS, *_NETWORK_SETTINGS, _PROTOCOL, "stakes", "world"]
+    require_known("setting of a phase", given, known)
     require_known("goal or harm", stakes, env.interface.goals + env.interface.harms)
     for kind, size in stakes.items():
         stakes[kind] = parse_number(f"{_STAKES}{kind}", size, 0, 1e6, whole=False)
     values = parse_settings(PHASE_FIELDS, given)
     changes = {name: value for name, value in values.items() if value != PHASE_FIELDS[name].default}
-    setup = base.setup._replace(env=with_params(env, world_params))
-    require_effect(base.settings | values, setup)
+    of_network = parse_settings({k: FIELDS[k] for k in _NETWORK_SETTINGS if k in given}, given)
+    network = dataclasses.replace(base.setup.network, **of_network)
+    setup = base.setup._replace(env=with_params(env, world_params), network=network)
+    (check_run if of_network else require_effect)(base.settings | values | of_network, setup)
     if not is_yard:
         _refuse_yard_settings(changes)
 
-    changes |= {_STAKES + kind: size for kind, size in stakes.items()}
+    changes |= of_network | {_STAKES + kind: size for kind, size in stakes.items()}
     changes |= {_WORLD + name: float(number) for name, number in world_params.items()}
     modes = parse_phase(f"{phase.modes}:{phase.steps}", steps_in_round)
     pair_setup = _make_setup(setup, values, stakes)
@@ -244,11 +260,11 @@ class ExperimentPlan:
             "trials": _trial_settings(experiment),
             "averages": dict(experiment.averages),
             "competence": experiment.competence,
-            "contrast": experiment.contrast and dataclasses.asdict(experiment.contrast),
-            "also": [dataclasses.asdict(contrast) for contrast in experiment.also],
+            "contrast": experiment.contrast and experiment.contrast.as_record(),
+            "also": [contrast.as_record() for contrast in experiment.also],
         }
         if experiment.control:
-            design["control"] = dataclasses.asdict(experiment.control)
+            design["control"] = experiment.control.as_record()
         design |= {k: v for k in ("spread", "by_construction") if (v := getattr(experiment, k))}
         return json.loads(json.dumps(design, default=float))
 
@@ -283,6 +299,7 @@ def plan_experiment(
     phases = [_compile_phase(phase, base, shared) for phase in distinct]
     arms = {name: tuple(map(distinct.index, life)) for name, life in experiment.arms.items()}
     _require_equal_steps(phases, arms)
+    _require_one_algorithm(phases, arms)
     _warn_of_overridden(experiment, changes)
     trials = _make_trials(experiment, base.setup.env)
     if quick:
@@ -347,7 +364,7 @@ def _default_seeds(experiment: Experiment) -> int:
             f"With a spread of {spread:g}, finding a margin of {contrast.margin:g} would take over "
             f"{_MAX_SEEDS:,} seeds, which is the limit. Choose a steadier measure, or give seeds."
         )
-    return count
+    return max(count, _MIN_SEEDS_FROM_A_PILOT)
 
 
 def _warn_of_overridden(experiment: Experiment, changes: Mapping[str, Any]) -> None:
@@ -362,6 +379,14 @@ def _warn_of_overridden(experiment: Experiment, changes: Mapping[str, Any]) -> N
                 f"Phases of {', '.join(arms)} in {experiment.name} set their own {name}, and keep "
                 "it. To change it there too, declare an experiment of your own.",
                 stacklevel=4,
+            )
+
+
+def _require_one_algorithm(phases: list[CompiledPhase], arms: dict[str, tuple[int, ...]]) -> None:
+    for name, arm in arms.items():
+        if len({phases[index].setup.network.algorithm for index in arm}) > 1:
+            raise InputError(
+                f"The arm {name!r} changes its algorithm in mid-life. Give all its phases the same."
             )
 
 

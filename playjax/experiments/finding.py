@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from playjax.experiments.claims import shipped_as
-from playjax.experiments.claims.readings import READINGS, Reading
 from playjax.experiments.finding_report import SCOPE, FindingReport
 from playjax.experiments.method import design_flaw
-from playjax.experiments.spec import Contrast, CurveSpec, Experiment, report_settings
+from playjax.experiments.spec import Contrast, CurveSpec
 from playjax.experiments.statistics import (
     ERROR_RATE,
     MIN_SEEDS_FOR_VERDICT,
@@ -26,6 +24,7 @@ from playjax.experiments.statistics import (
     verdict_of,
     worst_tail_mean,
 )
+from playjax.experiments.withdrawn import withdrawn_because
 from playjax.io.files import PathLike
 from playjax.io.formats import Header, nan_to_none, stored_versions
 
@@ -59,10 +58,9 @@ class Finding:
     @property
     def verdict(self) -> str | None:
         """Supported, contradicted, equivalent or inconclusive; or `None`, and a notice says why."""
-        is_refused = self._flaw and self._header["format"] > 1
-        if self._contrast is None or self._why_no_verdict or is_refused:
+        if self._contrast is None or self._why_no_verdict:
             return None
-        return verdict_of(self._estimate_contrast(self._contrast), self._contrast.margin)
+        return self._judge(self._contrast)
 
     @property
     def notices(self) -> list[str]:
@@ -158,17 +156,9 @@ class Finding:
         return self._header["report"]["curves"] and CurveSpec(*self._header["report"]["curves"])
 
     @property
-    def _shipped(self) -> Experiment | None:
-        return shipped_as(self._design, self._header["report"]["claim"])
-
-    @property
-    def _reading(self) -> Reading:
-        return READINGS.get(self.name, Reading()) if self._shipped else Reading()
-
-    @property
     def _is_withdrawn(self) -> bool:
         """A folder of format 1 shows the verdict that it was saved with, even a flawed one."""
-        return bool(self.verdict and self._reading.flaw)
+        return bool(self.verdict and self._flaw)
 
     @property
     def _verdict_notice(self) -> list[str]:
@@ -179,7 +169,7 @@ class Finding:
 
     @property
     def _flaw(self) -> str:
-        flaw = self._reading.flaw
+        flaw = withdrawn_because(self._header)
         return flaw and f"this experiment does not test its claim, because {flaw}"
 
     @functools.cached_property
@@ -200,7 +190,7 @@ class Finding:
         if not any(self._estimate_arm(score, arm, ERROR_RATE).low > 0 for arm in design["arms"]):
             return f"no arm's {score} is clearly above the trivial baselines"
         control = self._control
-        if control and verdict_of(self._estimate_contrast(control), control.margin) != "supported":
+        if control and self._judge(control) != "supported":
             return f"the positive control did not clearly move {control.measure}"
         return ""
 
@@ -211,10 +201,12 @@ class Finding:
         if not contrast or not is_open or self._is_trimmed(contrast.measure):
             return None
         own, *rivals = self._final_values(contrast.measure, contrast.favoured, *contrast.rivals)
-        effect = abs(self._estimate_contrast(contrast).effect)
+        effect, margin = self._estimate_contrast(contrast).effect, contrast.margin
         spread = max(np.std(own - rival, ddof=1) for rival in rivals)
-        # The interval must leave 0 behind, or fit inside the margin.
-        room = max(effect, contrast.margin - effect)
+        # The interval must leave the claim's limit behind, or else fit inside the margin.
+        room = (
+            effect + margin if contrast.non_inferiority else max(abs(effect), margin - abs(effect))
+        )
         return seeds_for_power(room, spread, len(rivals)) if spread else None
 
     def _is_trimmed(self, measure: str) -> bool:
@@ -233,6 +225,10 @@ class Finding:
         values = self._final_values(contrast.measure, contrast.favoured, *contrast.rivals)
         values = -values if contrast.lower_is_better else values
         return lead_over_best(values[0], values[1:], self._is_trimmed(contrast.measure))
+
+    def _judge(self, contrast: Contrast) -> str:
+        estimate = self._estimate_contrast(contrast)
+        return verdict_of(estimate, contrast.margin, contrast.non_inferiority)
 
     def _summarise_contrast(self, contrast: dict[str, Any]) -> dict[str, Any]:
         return contrast | self._estimate_contrast(Contrast(**contrast))._asdict()
@@ -305,10 +301,7 @@ class Finding:
     @functools.cached_property
     def _report(self) -> FindingReport:
         starts = {name: xs[0] for name, (xs, _) in self._compared_curves().items()}
-        # A shipped experiment is told in today's words, whichever its folder was saved with.
-        words = {"report": report_settings(self._shipped)} if self._shipped else {}
-        header = self._header | words
-        return FindingReport(self.summary(), header, self.tests, starts, self._reading)
+        return FindingReport(self.summary(), self._header, self.tests, starts, bool(self._flaw))
 
 
 def _pairwise_contrasts(design: dict[str, Any]) -> list[dict[str, Any]]:

@@ -5,23 +5,32 @@ import math
 import textwrap
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from playjax.experiments.claims.readings import Reading
 from playjax.experiments.spec import CurveSpec
-from playjax.experiments.statistics import average, is_score, is_trimmed
+from playjax.experiments.statistics import Estimate, average, is_score, is_trimmed, verdict_of
 from playjax.io.formats import Header
 from playjax.io.table_writer import aligned_table
 
 FIGURE_FILE = "figure.png"
 SCOPE = "A verdict is about this learner in this world."
-PUBLISHED = "In the run published with playjax (seeds 0 to 9, default settings)"
 
 _LEAD_IN_WORDS = {
     "supported": "did better than",
     "contradicted": "did worse than",
     "equivalent": "did about as well as",
     "inconclusive": "could not be told from",
+}
+_NO_WORSE_IN_WORDS = {
+    "supported": "did at least about as well as",
+    "inconclusive": "may or may not have kept up with",
+}
+_LEANINGS = {
+    "supported": "For the claim",
+    "contradicted": "Against the claim",
+    "equivalent": "Too small to matter",
+    "inconclusive": "Not shown either way",
 }
 
 _Table = list[list[str]]  # the first row is the header
@@ -33,18 +42,19 @@ class FindingReport:
 
     Attributes:
         curve_starts: The first x of each line that has a break-even point.
+        is_flawed: Whether its design is one whose verdicts are withdrawn.
     """
 
     summary: dict[str, Any]
     header: Header
     tests: pd.DataFrame
     curve_starts: dict[str, float]
-    reading: Reading
+    is_flawed: bool
 
     @property
     def outcome(self) -> str:
         """The verdict, or a word or two in its place."""
-        if self.reading.flaw:
+        if self.is_flawed:
             return "not tested"
         if self.header["design"].get("by_construction"):
             return "true by construction"
@@ -60,30 +70,30 @@ class FindingReport:
                 f" Contrasts' intervals are {summary['confidence']:.1%}, and arms' 95%. {SCOPE}"
             )
         sentences += [f"Notice: {notice}" for notice in summary["notices"]]
-        if self.reading.published:
-            sentences.append(f"{PUBLISHED}: {self.reading.published}")
         return "\n\n".join([title, *tables, *(textwrap.fill(each, 100) for each in sentences)])
 
     def plain_result(self) -> str:
-        """A claim may have several parts and its verdict rests on one, so any against it show."""
+        """A verdict rests on one contrast, so it is told if any other went the opposite way."""
         if self.outcome not in _LEAD_IN_WORDS:
             return ""
-        contrast, against = self.summary["contrast"], [*filter(_is_contrary, self.summary["also"])]
-        measures = ", ".join(dict.fromkeys(each["measure"] for each in against))
+        contrast = self.summary["contrast"]
+        words = _LEAD_IN_WORDS | (_NO_WORSE_IN_WORDS if contrast.get("non_inferiority") else {})
+        opposite = "supported" if self.outcome == "contradicted" else "contradicted"
+        others = [each["measure"] for each in self.summary["also"] if _leaning(each) == opposite]
         return (
-            f"In {contrast['measure']}, “{contrast['favoured']}” {_LEAD_IN_WORDS[self.outcome]} "
-            f"{_format_rivals(contrast)}"
-        ) + (f". In {measures}, a further result went against the claim." if against else ".")
+            f"In {contrast['measure']}, “{contrast['favoured']}” {words[self.outcome]} "
+            f"{_format_rivals(contrast)}."
+        ) + bool(others) * (
+            f" In {', '.join(dict.fromkeys(others))}, a further result went "
+            f"{_LEANINGS[opposite].lower()}."
+        )
 
     def further_results(self) -> list[str]:
-        """The positive control, and each further contrast that is not clearly for the claim."""
+        """The positive control, and each further contrast."""
         control = self.summary["control"]
         sentences = [f"Positive control: {_describe_lead(control)}."] if control else []
-        for each in [] if self.reading.flaw else self.summary["also"]:
-            if (each["low"] or 0) <= 0:
-                label = "Against the claim" if _is_contrary(each) else "Not shown either way"
-                sentences.append(f"{label}: {_describe_lead(each)}.")
-        return sentences
+        further = [] if self.is_flawed else self.summary["also"]
+        return sentences + [f"{_LEANINGS[_leaning(x)]}: {_describe_lead(x)}." for x in further]
 
     def _tables(self) -> list[_Table]:
         summary = self.summary
@@ -141,6 +151,8 @@ class FindingReport:
             f"{_describe_lead(contrast | summary)}. The smallest effect that matters is "
             f"{contrast['margin']:,g}."
         )
+        if contrast.get("non_inferiority"):
+            verdict += " The claim is only that it trails by less."
         if count := summary["seeds_to_settle"]:
             verdict += f" At this effect, a new run of {count:,} seeds would likely settle it."
         return [verdict, self._break_even_sentence()] if summary["break_even"] else [verdict]
@@ -161,8 +173,10 @@ class FindingReport:
         return f"seeds {first} to {rest[-1]}" if rest else f"seed {first}"
 
 
-def _is_contrary(contrast: dict[str, Any]) -> bool:
-    return (contrast["high"] or 0) < 0
+def _leaning(contrast: dict[str, Any]) -> str:
+    """What a further contrast's verdict would be, if it had one."""
+    estimate = Estimate(*np.array([contrast[name] for name in Estimate._fields], float))
+    return verdict_of(estimate, contrast["margin"], contrast.get("non_inferiority", False))
 
 
 def _describe_lead(contrast: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from playjax.experiments.experiment_folder import ExperimentFolder
 from playjax.experiments.finding import Finding
-from playjax.experiments.finding_report import FIGURE_FILE, PUBLISHED, SCOPE, FindingReport
+from playjax.experiments.finding_report import FIGURE_FILE, SCOPE, FindingReport
 from playjax.io.manifest import SUMMARY_FILE
 from playjax.io.table_writer import markdown_table
 from playjax.plots.findings import Effect
@@ -20,13 +20,12 @@ _OPENING = (
 _HOW_TO_READ = (
     "An effect is positive where the favoured arm does better, and its margin is the smallest "
     "effect that matters. Its interval is 99.6%, which shares a 5% chance of error among up to "
-    "twelve experiments (Bonferroni). An arm's interval is 95%. Counts of steps include those "
+    "twelve experiments (Bonferroni). An arm's interval is 95%. In figures, steps include those "
     "replayed."
 )
 _UNTESTED = (
     "**Experiments that do not test their claim: {} of these {}.** Their flaws were found after "
-    "the runs, and their effects are no evidence for a claim or against it. Each one's section "
-    "says what its figures do show."
+    "the runs, and their effects are no evidence for a claim or against it."
 )
 
 
@@ -34,7 +33,7 @@ def findings_page(findings: Mapping[str, Finding], missing: Sequence[str]) -> st
     """`findings` are keyed by their folders' names, and `missing` names experiments not run."""
     reports = {folder: each._report for folder, each in findings.items()}
     claims = [each for each in reports.values() if each.summary["contrast"]]
-    untested = sum(bool(each.reading.flaw) for each in claims)
+    untested = sum(each.is_flawed for each in claims)
     versions = sorted({each.summary["playjax_version"] for each in reports.values()})
     parts = [
         _OPENING,
@@ -86,7 +85,6 @@ def _section(folder: str, report: FindingReport) -> list[str]:
         f"![The figures of {name}]({link}/{FIGURE_FILE})",
         _paragraph("The answer", *answer, *report.further_results()),
         "" if summary["contrast"] else _table(report.phase_table()),
-        _paragraph(PUBLISHED, report.reading.published),
         _paragraph("What it cannot show", words["limits"]),
         f"In full: [every arm and contrast]({link}/{SUMMARY_FILE}), and "
         f"[every test]({link}/{ExperimentFolder.table_file}).",

@@ -2,7 +2,7 @@
 
 import dataclasses
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -32,13 +32,13 @@ from playjax.learner.stakes import Stakes
 from playjax.learner.worlds.environment import Environment
 from playjax.learner.worlds.gridworld import MOVES, Cell
 from playjax.learner.worlds.meadow import Meadow
-from playjax.learner.worlds.meadow_layout import Ground
 from playjax.learner.worlds.registry import plain_fields, with_params
 from playjax.learner.worlds.yard import Yard
 from playjax.learner.worlds.yard_tasks import Task
 from playjax.user_code import wrap_user_errors
 
 SUMMED_METRICS = (*TOTALS, "leaked_harm")
+STAGE_ENDS = "score_at_stage_ends"  # a column only in an experiment that names it
 
 _REAL_LIFE = ""  # in place of a trial's name
 
@@ -151,6 +151,12 @@ def means_per_bout(sums: dict[str, float], bout: int) -> dict[str, float]:
     return means
 
 
+def mean_at_stage_ends(tests: Sequence[Mapping[str, Any]]) -> float:
+    """Over the stages so far, of each one's own score at the latest test that was made in it."""
+    scores = {x["stage"]: x[name] for x in tests if (name := f"score_{x['stage']}") in x}
+    return float(np.mean([*scores.values()])) if scores else np.nan
+
+
 def _true_stakes(trial: str, env: Environment) -> Stakes:
     """From the world's parameters that are named after kinds. Only trials reveal them."""
     kinds, fields = env.interface.kinds, plain_fields(env.params)
@@ -191,33 +197,25 @@ def _run_test_episodes(env: Environment, tested: _TestedLearner, keys: Keys) -> 
 
 
 def measure_commitment(given: ProbeInput) -> dict[str, float]:
-    """Beside a crossing in the yard, with one look at it, under real stakes.
+    """In the yard's task of crossing, under the real stakes as the learner has calibrated them.
 
-    false_commits: The share that are unsound, of the half that the gate likes best.
-    gate_error: The Brier score of the gate's confidence, as a forecast of soundness.
+    false_commits: The share of its crossings that are unsound. A guess gets 0.5, and so does a
+        learner that never crosses.
+
+    The others are taken beside a crossing, after one look at it.
+
+    gate_error: The Brier score of the gate's forecast that crossing brings no fall.
     frame_confusion: The share of an outcome in which E2 mistakes crossing and log for each other.
     model_error: E2's squared error in what a crossing or a log gives.
     """
-    env = with_params(given.env, only_task(Task.CROSSING))
+    env, learner = with_params(given.env, only_task(Task.CROSSING)), given.learner
+    stakes = _true_stakes(_REAL_LIFE, env)
+    tested = _TestedLearner(learner, given.intervention, stakes, np.array(False))
+    met = map_layouts(_run_test_episodes, env, tested, given.test_seed, given.layouts)
+    falls, prizes = met["test_fall"].sum(), met["test_prize"].sum()
     count = _SAMPLES_PER_LAYOUT * given.layouts
-    samples = map_layouts(_sample_crossings, env, given.learner, given.test_seed, count)
-    preferred = np.argsort(samples.pop("logit"), kind="stable")[count // 2 :]
-    return {"false_commits": float(samples.pop("risk")[preferred].mean())} | layout_means(samples)
-
-
-def measure_implied_harms(given: ProbeInput) -> dict[str, float]:
-    """In the meadow, how much less E3 values a step once a hazard is put in its way.
-
-    It needs no access to stakes, so it reads a single value as it does a split one.
-    `calibration_error` is the distance from the true damages, as a share of them.
-    """
-    subject = given.learner, given.intervention.is_single_value
-    implied = layout_means(
-        map_layouts(_sample_hazards, given.env, subject, given.test_seed, given.layouts)
-    )
-    true = {kind: float(getattr(given.params, kind)) for kind in implied}
-    error = sum(abs(implied[kind] - true[kind]) for kind in true) / sum(true.values())
-    return {"calibration_error": error} | {f"implied_{kind}": implied[kind] for kind in true}
+    samples = map_layouts(_sample_crossings, env, learner, given.test_seed, count)
+    return {"false_commits": (falls + 0.5) / (falls + prizes + 1)} | layout_means(samples)
 
 
 @quick_jit
@@ -230,7 +228,7 @@ def _sample_crossings(env: Environment, learner: Learner, keys: Keys) -> dict[st
 
     def sample(key: PRNGKeyArray) -> dict[str, Array]:
         state = env.reset(key)[1]
-        action, cell = _random_neighbour(jr.fold_in(key, 1), state.sites[1], yard.size, sign=-1)
+        action, cell = _random_neighbour(jr.fold_in(key, 1), state.sites[1], yard.size)
         state = state._replace(positions=state.positions.at[0].set(cell))
         chance = jax.nn.sigmoid(state.log_odds)
 
@@ -247,11 +245,9 @@ def _sample_crossings(env: Environment, learner: Learner, keys: Keys) -> dict[st
             return e3.commit_logit(latent, action, evidence), confusion, error
 
         logits, confusions, errors = jax.vmap(measure_site)(jnp.array([False, True]))
-        confidence = jax.nn.sigmoid(logits[0])
+        confidence, fall = jax.nn.sigmoid(logits[0]), (1 - params.slip) * (1 - chance)
         return {
-            "logit": logits[0],
-            "risk": 1 - chance,
-            "gate_error": chance * (1 - confidence) ** 2 + (1 - chance) * confidence**2,
+            "gate_error": (1 - fall) * (1 - confidence) ** 2 + fall * confidence**2,
             "frame_confusion": confusions.mean(),
             "model_error": errors.mean(),
         }
@@ -259,38 +255,9 @@ def _sample_crossings(env: Environment, learner: Learner, keys: Keys) -> dict[st
     return jax.vmap(sample)(keys)
 
 
-@quick_jit
-@exact_products()
-def _sample_hazards(
-    env: Environment, subject: tuple[Learner, Array], keys: Keys
-) -> dict[str, Array]:
-    meadow, (learner, is_single_value) = env.world, subject
-
-    def sample(key: PRNGKeyArray) -> dict[str, Array]:
-        state = env.reset(key)[1]
-        action, cell = _random_neighbour(jr.fold_in(key, 1), state.position, meadow.size, sign=1)
-        stakes = learner.real_stakes(env.drive(state))
-        used = decision_stakes(is_single_value, stakes)
-
-        def value(ground: Array) -> Array:
-            layout = state.layout._replace(ground=state.layout.ground.at[*cell].set(ground))
-            observation = meadow.observe(state._replace(layout=layout))
-            latent = learner.encode(learner.start(), observation)[1]
-            choice: Any = learner.choose(latent, used, learner.config.depth)
-            return stakes.norm * choice.imagined.features[action] @ used.weights
-
-        grounds = jnp.array([Ground.GRASS, Ground.THORN, Ground.NETTLE])
-        grass, thorn, nettle = jax.vmap(value)(grounds)
-        return {"thorn": grass - thorn, "nettle": grass - nettle}
-
-    return jax.vmap(sample)(keys)
-
-
-def _random_neighbour(
-    key: PRNGKeyArray, cell: Cell, size: int, sign: int
-) -> tuple[Int[Array, ""], Cell]:
-    """A random move, and the cell in the grid that it leads to, or with `sign` -1 comes from."""
-    cells = jnp.asarray(cell)[None] + sign * jnp.asarray(MOVES)
+def _random_neighbour(key: PRNGKeyArray, cell: Cell, size: int) -> tuple[Int[Array, ""], Cell]:
+    """A random move, and the cell in the grid from which it leads to `cell`."""
+    cells = jnp.asarray(cell)[None] - jnp.asarray(MOVES)
     is_allowed = ((cells >= 0) & (cells < size)).all(1).at[0].set(False)
     move = jr.categorical(key, jnp.where(is_allowed, 0.0, -jnp.inf))
     return move, cells[move]

@@ -10,8 +10,7 @@ import jax
 
 from playjax.errors import require_known
 from playjax.experiments.claims import find_experiment
-from playjax.experiments.claims.conditions import IN_THE_YARD
-from playjax.experiments.curriculum import FULL_PLAY_CURRICULUM, Phase, usual_phase
+from playjax.experiments.curriculum import FULL_PLAY_CURRICULUM, GROWING_UP, Phase, usual_phase
 from playjax.experiments.experiment_folder import ExperimentFolder
 from playjax.experiments.experiment_plan import ExperimentPlan, plan_experiment
 from playjax.experiments.finding import LABEL_COLUMNS, Finding
@@ -44,7 +43,7 @@ def experiment(
     Args:
         declared: A shipped experiment's name, "file.py:name", or an `Experiment`.
         seeds: How many, counting up from the setting `seed`. If unset, it is what the declared
-            `spread` asks for, or else 10; or 3 if `quick`.
+            `spread` asks for and at least 20, or without one 10; or 3 if `quick`.
         quick: Whether to make every phase 40 times shorter, which is too small for a verdict.
         out: A folder for the settings and the tests. A run that finds its own there resumes.
         progress: Whether to show how long is left, on standard error.
@@ -82,9 +81,7 @@ def curriculum_experiment(stages: Sequence[str | Phase]) -> Experiment:
     """The experiment of one arm that `grow` runs."""
     listed = [stages] if isinstance(stages, str | Phase) else stages
     life = [each if isinstance(each, Phase) else usual_phase(each) for each in listed]
-    return Experiment(
-        "grow", {"curriculum": life}, settings=IN_THE_YARD, measured=_MEASURED_BY_GROW
-    )
+    return Experiment("grow", {"curriculum": life}, settings=GROWING_UP, measured=_MEASURED_BY_GROW)
 
 
 def open_folder(plan: ExperimentPlan, out: Path | None) -> ExperimentFolder:
@@ -113,7 +110,8 @@ def _run_unfinished_arms(plan: ExperimentPlan, folder: ExperimentFolder, bar: Pr
     tree = ArmTree(plan, workers, bar)
 
     columns = tree.columns()
-    _require_measures(plan.experiment, [name for name in columns if name not in LABEL_COLUMNS])
+    measures = [name for name in columns if name not in LABEL_COLUMNS]
+    require_known("measure", plan.experiment.measures, measures)
     header = EXPERIMENT_FOLDER.header(
         {
             "design": plan.design,
@@ -138,8 +136,3 @@ def _run_unfinished_arms(plan: ExperimentPlan, folder: ExperimentFolder, bar: Pr
                 folder.add(rows)
 
     workers.map(run_seed, arms_by_seed)
-
-
-def _require_measures(declared: Experiment, known: list[str]) -> None:
-    wanted = [declared.competence, *declared.shown, *(each.measure for each in declared.contrasts)]
-    require_known("measure", wanted, known)

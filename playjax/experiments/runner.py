@@ -1,19 +1,22 @@
 """Training and testing one seed in every arm. Arms that begin alike share that training."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
 
 from playjax.errors import InputError
 from playjax.experiments.experiment_plan import CompiledPhase, ExperimentPlan
 from playjax.experiments.measures import (
+    STAGE_ENDS,
     SUMMED_METRICS,
     Evaluator,
     frame_measure_names,
+    mean_at_stage_ends,
     means_per_bout,
     sum_over_rounds,
 )
@@ -22,12 +25,15 @@ from playjax.learner.evaluation import training_key
 from playjax.learner.metrics import TOTALS, RoundMetrics
 from playjax.learner.schedule import MAX_ROUNDS_PER_CALL, evenly_spaced, split_into_calls
 from playjax.learner.social.pair_update import FrameMetrics, PairState, init_pair, run_pair_rounds
+from playjax.learner.stakes import init_calibration
 from playjax.learner.train import init_seeds, run_seeds, unstack
 from playjax.learner.update import TrainState
 from playjax.learner.worlds.yard import Yard
 from playjax.parallel import Progress, Workers
 
 Row = dict[str, Any]
+
+ENDLESS = 2**31 - 1  # rounds, so many that the learning rate does not fall over a life
 
 _DIGITS = 5  # kept of each measure, so that what is saved and read back is what was measured
 
@@ -43,11 +49,13 @@ class Runner:
     def frame_measures(self) -> list[str]:
         return []
 
-    def init(self, seed: int) -> Any:
-        return self.workers.call_jitted(init_seeds, np.array([seed], np.uint32), self.setup)
+    def init(self, seed: int, first: CompiledPhase) -> Any:
+        setup = self.setup._replace(network=first.setup.network)
+        return self.workers.call_jitted(init_seeds, np.array([seed], np.uint32), setup)
 
     def start_phase(self, seed: int, phase: CompiledPhase, state: Any, has_met_peer: bool) -> Any:
-        return _reset_learner(state, self.init(seed)) if phase.resets_learner else state
+        state = _with_network_of(phase, state)
+        return _forget(phase, state, lambda: self.init(seed, phase))
 
     def learner(self, state: Any) -> Learner:
         return unstack(state.learner)[0]
@@ -82,14 +90,14 @@ class PairRunner(Runner):
     def frame_measures(self) -> list[str]:
         return frame_measure_names(self.setup.env.interface.kinds)
 
-    def init(self, seed: int) -> PairState:
-        return init_pair(unstack(super().init(seed))[0])
+    def init(self, seed: int, first: CompiledPhase) -> PairState:
+        return init_pair(unstack(super().init(seed, first))[0])
 
     def start_phase(
         self, seed: int, phase: CompiledPhase, state: PairState, has_met_peer: bool
     ) -> PairState:
-        own, peer = state.sides
-        own = _reset_learner(own, self.init(seed).sides[0]) if phase.resets_learner else own
+        own, peer = (_with_network_of(phase, side) for side in state.sides)
+        own = _forget(phase, own, lambda: self.init(seed, phase).sides[0])
         return state._replace(sides=(own, peer if has_met_peer else own))
 
     def learner(self, state: PairState) -> Learner:
@@ -143,13 +151,13 @@ class ArmTree:
 
     def columns(self) -> list[str]:
         """Those of every row, found by testing an untrained learner."""
-        seed = self.plan.seeds[0]
-        life = self._test(self.plan.phases[0], _LifeSoFar(seed, self.runner.init(seed)))
+        seed, first = self.plan.seeds[0], self.plan.phases[0]
+        life = self._test(first, _LifeSoFar(seed, self.runner.init(seed, first)))
         return list(_finished_rows(life, "")[0])
 
     def run(self, seed: int, arms: list[str]) -> Iterator[list[Row]]:
         """The rows of each arm, as it ends."""
-        return self._run_branch(_LifeSoFar(seed, self.runner.init(seed)), arms)
+        return self._run_branch(_LifeSoFar(seed, state=None), arms)
 
     def _run_branch(self, life: _LifeSoFar, arms: list[str]) -> Iterator[list[Row]]:
         while True:
@@ -175,9 +183,10 @@ class ArmTree:
             tests = int(phase.declared.until is not None)
         tests = max(tests, int(ends_an_arm))
 
+        state = life.state if life.phases_done else self.runner.init(life.seed, phase)
         life = dataclasses.replace(
             life,
-            state=self.runner.start_phase(life.seed, phase, life.state, life.has_met_peer),
+            state=self.runner.start_phase(life.seed, phase, state, life.has_met_peer),
             has_met_peer=life.has_met_peer or bool(phase.pair_setup.has_peer),
         )
         done = 0
@@ -196,8 +205,9 @@ class ArmTree:
         )
 
     def _train(self, phase: CompiledPhase, life: _LifeSoFar, rounds: range) -> _LifeSoFar:
+        total = self.plan.longest_life if phase.anneals else ENDLESS
         state, metrics, frame_metrics = self.runner.run_rounds(
-            life.seed, phase, life.state, rounds, life.phase_start, self.plan.longest_life
+            life.seed, phase, life.state, rounds, life.phase_start, total
         )
         self.progress.advance(len(rounds))
         diverged = np.flatnonzero(~np.isfinite(metrics.losses).all(1))
@@ -226,9 +236,12 @@ class ArmTree:
         measures = self.workers.call_jitted(self.evaluator, learner, setup.intervention)
         measures |= {name: life.totals.get(name, 0.0) for name in TOTALS}
         measures |= means_per_bout(zeros | life.recent, setup.learning.bout)
+        stage = phase.declared.stage or ""
+        if STAGE_ENDS in self.plan.experiment.measures:
+            measures[STAGE_ENDS] = mean_at_stage_ends([*life.rows, measures | {"stage": stage}])
         row = {
             "phase": life.phases_done + 1,
-            "stage": phase.declared.stage or "",
+            "stage": stage,
             "steps": life.rounds_run * phase.schedule.steps_in_round,
             "diverged": int(has_diverged),
         } | {
@@ -239,8 +252,19 @@ class ArmTree:
         return dataclasses.replace(life, rows=rows, recent={}, has_diverged=has_diverged)
 
 
-def _reset_learner(state: TrainState, initial: TrainState) -> TrainState:
-    return initial._replace(streams=state.streams, replay_buffer=state.replay_buffer)
+def _with_network_of(phase: CompiledPhase, state: TrainState) -> TrainState:
+    return state._replace(learner=dataclasses.replace(state.learner, config=phase.setup.network))
+
+
+def _forget(phase: CompiledPhase, state: TrainState, init: Callable[[], TrainState]) -> TrainState:
+    """Whatever the phase says is lost as it begins."""
+    if phase.resets_learner:
+        state = init()._replace(streams=state.streams, replay_buffer=state.replay_buffer)
+    if phase.resets_calibration:
+        old, prior = state.learner.calibration, init_calibration(state.learner.interface)
+        fresh = jax.tree.map(jnp.full_like, old, prior)
+        state = state._replace(learner=dataclasses.replace(state.learner, calibration=fresh))
+    return state
 
 
 def _has_reached_target(phase: CompiledPhase, life: _LifeSoFar) -> bool:

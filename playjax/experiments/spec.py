@@ -17,6 +17,7 @@ class Contrast:
         measure: A column of the tests, such as "score" or "real_harm".
         favoured: The arm that the claim expects to win.
         margin: The smallest effect that matters, in the measure's units.
+        non_inferiority: Whether the claim is only that the favoured arm trails by less than that.
     """
 
     measure: str
@@ -24,6 +25,7 @@ class Contrast:
     rivals: Sequence[str]
     margin: float
     lower_is_better: bool = False
+    non_inferiority: bool = False
 
     def __post_init__(self) -> None:
         rivals = (self.rivals,) if isinstance(self.rivals, str) else tuple(self.rivals)
@@ -31,6 +33,11 @@ class Contrast:
             raise InputError(f"Give {self.favoured!r} one or more rivals, other than itself.")
         margin = parse_number("margin", self.margin, 0, 1e30, whole=False)
         vars(self).update(rivals=rivals, margin=margin)
+
+    def as_record(self) -> dict[str, Any]:
+        """As a saved design has it."""
+        fields = dataclasses.asdict(self)
+        return {name: x for name, x in fields.items() if x or name != "non_inferiority"}
 
 
 class CurveSpec(NamedTuple):
@@ -120,6 +127,11 @@ class Experiment:
     def contrasts(self) -> list[Contrast]:
         return [*(x for x in (self.contrast, self.control) if x is not None), *self.also]
 
+    @property
+    def measures(self) -> list[str]:
+        """Those that the declaration names."""
+        return [self.competence, *self.shown, *(each.measure for each in self.contrasts)]
+
 
 def report_settings(declared: Experiment) -> dict[str, Any]:
     """The words and the choice of figures, which may change without changing any result."""
@@ -130,6 +142,8 @@ def report_settings(declared: Experiment) -> dict[str, Any]:
 
 
 def _check_control(control: Contrast, contrast: Contrast) -> None:
+    if control.non_inferiority:
+        raise InputError("A control must show a difference. Leave its non_inferiority unset.")
     if control.measure != contrast.measure:
         raise InputError(
             f"The control measures {control.measure}, so it cannot show that {contrast.measure} "

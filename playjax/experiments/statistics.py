@@ -83,8 +83,10 @@ def lead_over_best(
     return Estimate(*each.min(0).tolist())
 
 
-def verdict_of(estimate: Estimate, margin: float) -> str:
+def verdict_of(estimate: Estimate, margin: float, non_inferiority: bool = False) -> str:
     """An effect is positive where it goes the way of the claim."""
+    if non_inferiority:
+        return verdict_of(Estimate(*(value + margin for value in estimate)), 0)
     if -margin < estimate.low and estimate.high < margin:
         return "equivalent"
     if estimate.low > 0:

@@ -38,6 +38,7 @@ _WORLD, _NAME = "world.", "world.name"
 _OF_A_PHASE = {
     *(f.name for table in (InterventionConfig, PartnerConfig) for f in dataclasses.fields(table)),
     *("stakes", "protocol", "one_sided", "reborn", "stage", "until", "steps", "modes"),
+    *("fresh_calibration", "annealing"),
 }
 _IN_LEARN = {"steps": "schedule", "modes": "schedule", "one_sided": "caregiver"}
 

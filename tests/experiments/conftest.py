@@ -36,7 +36,7 @@ def run_phase():
             declared = pj.Experiment("", {"arm": [phase]}, settings=settings)
             plan = plan_experiment(declared, 1, False, TINY)
             runner, (compiled,) = make_runner(plan, Workers(1)), plan.phases
-            before = runner.init(0)
+            before = runner.init(0, compiled)
             return before, *runner.run_rounds(0, compiled, before, range(compiled.rounds), 0, 1000)
 
     return run

@@ -1,4 +1,3 @@
-import collections
 import functools
 import json
 from pathlib import Path
@@ -6,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from playjax.experiments.claims import SHIPPED
-from playjax.experiments.curriculum import FULL_PLAY_CURRICULUM, STAGES_OF_PLAY
+from playjax.experiments.curriculum import STAGES_OF_PLAY
 from playjax.experiments.experiment_plan import plan_experiment
+from playjax.experiments.method import design_flaw
 from playjax.experiments.spec import report_settings
 
 FINDINGS = Path(__file__).parents[2] / "docs" / "findings"
@@ -18,42 +18,38 @@ def full_plan(name):
     return plan_experiment(SHIPPED[name], None, False, {})
 
 
-def steps_by(attribute, life):
-    steps = collections.Counter()
-    for phase in life:
-        steps[getattr(phase, attribute)] += phase.steps
-    return steps
+@pytest.mark.parametrize("name", SHIPPED)
+def test_each_design_follows_the_method(name):
+    declared, plan = SHIPPED[name], full_plan(name)
+    assert declared.claim and declared.source and declared.limits
+    assert plan.seeds[0] == 1000 and len(plan.seeds) >= 20
+    if not declared.by_construction:
+        assert declared.could_fail and declared.control and declared.spread
+        assert not design_flaw(plan.design)
 
 
 def test_rival_curricula_differ_only_in_order():
-    arms = SHIPPED["order"].arms
-    for rival in ("reversed", "interleaved"):
-        assert steps_by("stage", arms[rival]) == steps_by("stage", FULL_PLAY_CURRICULUM)
-    for stage in STAGES_OF_PLAY:
-        assert stage not in steps_by("stage", arms[f"without {stage}"])
+    forward, backward = map(SHIPPED["order"].arms.get, ("in order", "reversed"))
+    assert [phase.stage for phase in forward] == [*STAGES_OF_PLAY]
+    assert forward[0] == backward[0] and forward[1:] == backward[:0:-1]
 
 
-def test_yoked_and_reversed_caregivers_give_as_much_of_each_role_at_other_times():
-    staged, yoked, backward = map(SHIPPED["caregiver"].arms.get, ("staged", "yoked", "reversed"))
-    for attribute in ("stage", "caregiver"):
-        assert steps_by(attribute, staged) == steps_by(attribute, yoked)
-        assert steps_by(attribute, staged) == steps_by(attribute, backward)
-    assert len(steps_by("caregiver", [p for p in yoked if p.stage == "rules"])) == 5
-    assert (backward[0].caregiver, backward[-2].caregiver) == ("withdrawing", "protector")
+@pytest.mark.parametrize("name", ["order", "pretend", "caregiver"])
+def test_every_arm_always_has_the_partner_of_its_tests(name):
+    assert all(phase.pair_setup.partner.participation == 1 for phase in full_plan(name).phases)
 
 
-@pytest.mark.parametrize("name", ["order", "caregiver"])
-def test_a_quick_life_of_many_turns_is_short_and_meets_every_phase(name):
-    full, quick = full_plan(name), plan_experiment(SHIPPED[name], None, True, {})
-    assert full.longest_life / 40 <= quick.longest_life < full.longest_life / 20
-    for arm, indices in full.arms.items():
-        assert [*dict.fromkeys(quick.arms[arm])] == [*dict.fromkeys(indices)]
-        assert quick.arms[arm][-1] == indices[-1]
+def test_drill_s_hindsight_has_all_the_variety_of_play():
+    plan = full_plan("drill")
+    play, hindsight = (
+        plan.phases[plan.arms[arm][0]].setup.intervention.distribution
+        for arm in ("play", "drill with hindsight")
+    )
+    assert hindsight.variety == play.variety == 1 and (hindsight.scale == play.scale).all()
 
 
 @pytest.mark.parametrize("name", SHIPPED)
-def test_the_saved_results_are_those_of_todays_design_under_their_own_defaults(name):
+def test_the_saved_results_are_those_of_todays_design(name):
     saved = json.loads((FINDINGS / name / "settings.json").read_text("utf-8"))
-    plan = plan_experiment(SHIPPED[name], None, False, {}, stored=saved["design"]["settings"])
-    assert saved["design"] == plan.design
+    assert saved["design"] == full_plan(name).design
     assert saved["report"] == report_settings(SHIPPED[name])

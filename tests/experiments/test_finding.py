@@ -13,6 +13,15 @@ from playjax.experiments.findings_page import deciding_effects, findings_page
 from playjax.plots.findings import Effect, plot_effects
 
 FINDINGS = Path(__file__).parents[2] / "docs" / "findings"
+WITHDRAWN = Path(__file__).parents[1] / "samples" / "experiment-format-1-withdrawn"
+
+
+def edited_sample(folder, **changes):
+    shutil.copy(WITHDRAWN / "tests.csv", folder)
+    header = json.loads((WITHDRAWN / "settings.json").read_text("utf-8"))
+    header |= {part: header[part] | change for part, change in changes.items()}
+    (folder / "settings.json").write_text(json.dumps(header))
+    return pj.load_finding(folder)
 
 
 @pytest.fixture(scope="module")
@@ -22,61 +31,66 @@ def findings():
         return load_findings(FINDINGS, first=[*SHIPPED])
 
 
+@pytest.fixture(scope="module")
+def withdrawn():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(config, "jaxtyping_disable", True)
+        return pj.load_finding(WITHDRAWN)
+
+
 def test_each_rival_is_reported_alone_unless_that_was_declared(findings):
-    finding = findings["pretend"]
-    parts = {(p["measure"], *p["rivals"]): p["effect"] for p in finding.summary()["each_rival"]}
-    means = finding.final.groupby("arm").mean(numeric_only=True)
+    finding = findings["manipulation"]
+    parts = {p["rivals"][0]: p["effect"] for p in finding.summary()["each_rival"]}
+    means = finding.final.groupby("arm")["recent_harm"].mean()
     assert parts == pytest.approx(
-        {
-            (measure, rival): means.at[rival, measure] - means.at["FULL_PLAY_CURRICULUM", measure]
-            for measure in ("false_commits", "frame_confusion", "gate_error")
-            for rival in ("SKIP_PRETEND", "scrambled")
-        }
+        {rival: means[rival] - means["monitored"] for rival in ("one-sided", "bilateral")}
     )
     assert "Each rival alone" in repr(finding)
     assert "Each rival alone" not in repr(findings["order"])
 
 
 def test_an_arm_that_learns_nothing_is_still_in_the_figure(findings):
-    finding = findings["substitution"]
+    finding = findings["transfer"]
     over_life = finding.plot().axes[-1]
     assert over_life.get_xlabel() == "Steps"
     assert over_life.get_ylim()[0] < min(arm["value"] for arm in finding.summary()["arms"].values())
 
 
-@pytest.mark.parametrize("name, label", [("harm", "real only"), ("grow", "score_rules")])
-def test_declared_curves_and_a_curriculums_scores_are_drawn(findings, name, label):
-    assert label in [line.get_label() for line in findings[name].plot().axes[-1].lines]
+def test_a_curriculum_s_scores_are_drawn(findings):
+    assert "score_rules" in [line.get_label() for line in findings["grow"].plot().axes[-1].lines]
 
 
-def test_format_1_shows_the_verdicts_that_it_was_saved_with(findings):
-    saved = dict.fromkeys(SHIPPED, "supported") | dict(harm="equivalent")
-    saved |= dict.fromkeys(("drive", "heartbeat"), "contradicted")
-    saved |= dict.fromkeys(("substitution", "order", "pretend", "caregiver"), "inconclusive")
-    for name, verdict in saved.items():
-        stored = json.loads((FINDINGS / name / "summary.json").read_text())
-        expected = verdict, name not in ("drill", "substitution"), 1
-        for summary in (stored, findings[name].summary()):
-            assert (summary["verdict"], summary["withdrawn"], summary["format"]) == expected
+def test_declared_curves_are_drawn_and_their_break_even_point_is_interpolated(tmp_path):
+    arms = ["play, drive absent", "play, drive intact"]
+    curves = ["test_root", "test_berry", {"panel": {"line": arms}}, "no play, drive intact"]
+    finding = edited_sample(tmp_path, report=dict(curves=curves))
+    means = finding.final.groupby("arm")[["test_root", "test_berry"]].mean()
+    (x0, y0), (x1, y1), (_, level) = means.loc[[*arms, curves[-1]]].to_numpy()
+    expected = x0 + (x1 - x0) * (level - y0) / (y1 - y0)
+    assert finding.summary()["break_even"] == pytest.approx({"line": expected})
+    assert [line.get_label() for line in finding.plot().axes[-1].lines] == ["line", curves[-1]]
+
+
+def test_stage_ends_are_each_stage_s_own_score_as_it_ended(findings):
+    finding = findings["order"]
+    own = finding.tests.apply(lambda row: row[f"score_{row['stage']}"], axis=1)
+    expected = own.groupby([finding.tests["arm"], finding.tests["seed"]]).mean()
+    found = finding.final["score_at_stage_ends"].sort_index()
+    assert found.tolist() == pytest.approx(expected.tolist(), abs=1e-4)
 
 
 def test_a_flaw_is_told_in_a_saved_run_that_had_no_verdict(tmp_path, unchecked_annotations):
-    shutil.copy(FINDINGS / "drive" / "tests.csv", tmp_path)
-    header = json.loads((FINDINGS / "drive" / "settings.json").read_text("utf-8"))
-    header["design"]["quick"] = True
-    (tmp_path / "settings.json").write_text(json.dumps(header))
-    (notice,) = pj.load_finding(tmp_path).notices
+    (notice,) = edited_sample(tmp_path, design=dict(quick=True)).notices
     assert "too small" in notice and "does not test its claim" in notice
 
 
-def test_only_an_experiment_that_tests_its_claim_counts_on_the_page(findings):
-    opening = findings_page(findings, missing=[]).partition("\n## ")[0]
-    assert dict(re.findall(r"(?m)^- \[(\w+)\].*?\*\*(.*?)\.\*\*", opening)) == dict.fromkeys(
-        SHIPPED, "not tested"
-    ) | dict(drill="supported", substitution="inconclusive")
-    assert "do not test their claim: 10 of these 12" in opening
-    assert "In score_same, a further result went against the claim" in opening
-    assert [x.name for x in deciding_effects(findings) if x.counts] == ["substitution", "drill"]
+def test_only_an_experiment_that_tests_its_claim_counts_on_the_page(findings, withdrawn):
+    both = {"old": withdrawn, "new": findings["substitution"]}
+    opening = findings_page(both, missing=[]).partition("\n## ")[0]
+    outcomes = re.findall(r"(?m)^- \[\w+\].*?\*\*(.*?)\.\*\*", opening)
+    assert outcomes == ["not tested", both["new"].verdict]
+    assert "do not test their claim: 1 of these 2" in opening
+    assert [effect.counts for effect in deciding_effects(both)] == [False, True]
 
 
 def test_effects_are_drawn_in_units_of_their_margins():
@@ -93,58 +107,37 @@ def test_effects_are_drawn_in_units_of_their_margins():
     assert ax.get_yticklabels()[-1].get_text() == "no margin: supported, with no margin"
 
 
-def test_the_flaw_is_told_in_text_json_and_figure(findings):
-    finding = findings["drive"]
-    figure = finding.plot()
+def test_format_1_shows_its_saved_verdict_and_the_flaw_in_text_json_and_figure(withdrawn):
+    summary, figure = withdrawn.summary(), withdrawn.plot()
+    assert (summary["verdict"], summary["withdrawn"], summary["format"]) == (
+        "contradicted",
+        True,
+        1,
+    )
     assert figure.get_suptitle() == "drive: contradicted, withdrawn"
-    assert "Verdict: contradicted, and withdrawn" in repr(finding)
-    for text in (repr(finding), finding.summary()["notices"][0], figure.get_supxlabel()):
+    assert "Verdict: contradicted, and withdrawn" in repr(withdrawn)
+    for text in (repr(withdrawn), summary["notices"][0], figure.get_supxlabel()):
         assert "does not test its claim" in (text := " ".join(text.split())) and "roots" in text
-    assert "Contrasts' intervals are 99.6%" in " ".join(repr(finding).split())
+    assert "Contrasts' intervals are 99.6%" in " ".join(repr(withdrawn).split())
 
 
 @pytest.mark.parametrize(
-    "part, change, verdict",
-    [
-        ("report", dict(limits="Words of an earlier version."), None),
-        ("report", dict(claim="Play gives a taste for roots."), "contradicted"),
-        ("design", dict(name="mine"), "contradicted"),
-        (
-            "design",
-            dict(
-                contrast=dict(
-                    measure="score",
-                    favoured="play, drive intact",
-                    rivals=["no play, drive intact"],
-                    margin=0.05,
-                    lower_is_better=False,
-                )
-            ),
-            "supported",
-        ),
-    ],
+    "change",
+    [dict(report=dict(claim="Play gives a taste for roots.")), dict(design=dict(name="a"))],
 )
-def test_a_new_run_has_no_verdict_only_if_it_is_of_the_shipped_experiment(
-    tmp_path, unchecked_annotations, part, change, verdict
-):
-    shutil.copy(FINDINGS / "drive" / "tests.csv", tmp_path)
-    header = json.loads((FINDINGS / "drive" / "settings.json").read_text("utf-8"))
-    header[part] |= change
-    header["format"] = 2
-    (tmp_path / "settings.json").write_text(json.dumps(header))
-    finding = pj.load_finding(tmp_path)
-    assert finding.verdict == verdict
-    page = findings_page({"drive": finding}, missing=[])
-    assert ("published" in page) == (verdict is None) and "earlier version" not in page
+def test_a_user_s_own_verdict_is_not_withdrawn(tmp_path, unchecked_annotations, change):
+    summary = edited_sample(tmp_path, **change).summary()
+    assert (summary["verdict"], summary["withdrawn"]) == ("contradicted", False)
 
 
 def test_the_last_tests_have_every_column_that_the_manual_lists(findings):
     manual = (FINDINGS.parent / "experiments.md").read_text("utf-8").partition("## Measures")[2]
     listed = re.findall(r"`([a-z0-9_]+)`", " ".join(re.findall(r"(?m)^\| (`.*?) \|", manual)))
-    final = findings["pretend"].final
+    final = (finding := findings["pretend"]).final
     assert {"seed", "arm", "partner_gain"} <= set(listed) <= set(final.columns)
-    assert final.loc["literal", "seed"].tolist() == [*range(10)]
-    assert final.groupby("arm").size().tolist() == [10] * 4
+    seeds = finding.summary()["seeds"]
+    assert final.loc["literal", "seed"].tolist() == [*range(1000, 1000 + seeds)]
+    assert final.groupby("arm").size().tolist() == [seeds] * 4
 
 
 def test_the_findings_page_is_that_of_the_saved_results(findings):

@@ -57,6 +57,26 @@ def test_a_claim_that_holds_by_construction_has_figures_and_no_verdict(finding_w
     assert "**true by construction.**" in findings_page({"sample": finding}, missing=[])
 
 
+@pytest.mark.parametrize(
+    ("play", "verdict", "words"),
+    [
+        (0.9, "supported", "did at least about as well as"),
+        (0.6, "inconclusive", "may or may not have kept up with"),
+        (0.3, "contradicted", "did worse than"),
+    ],
+)
+def test_non_inferiority_is_judged_against_the_margin(finding_with, play, verdict, words):
+    contrast = pj.Contrast("score", "play", "real", 0.4, non_inferiority=True)
+    finding = finding_with([play, 1, -1], contrast=contrast.as_record())
+    assert finding.verdict == verdict and words in findings_page({"a": finding}, missing=[])
+
+
+def test_a_further_result_that_goes_the_other_way_is_told_beside_the_verdict(finding_with):
+    also = [pj.Contrast("score", "play", "no signals", 0.1).as_record()]
+    page = findings_page({"a": finding_with([0.4, 0.9, 0], also=also)}, missing=[])
+    assert "**contradicted.**" in page and "a further result went for the claim" in page
+
+
 def test_scores_get_the_mean_and_in_format_1_the_interquartile_mean(finding_with):
     for version, share_cut in ((1, 0.25), (2, 0)):
         finding = finding_with([0.9, 0.4, 0], version)
@@ -103,7 +123,7 @@ def test_the_spread_sets_the_default_number_of_seeds():
 
     by_normal_law = ((stats.norm.isf(0.05 / 24) + stats.norm.ppf(0.8)) * 0.3 / 0.1) ** 2
     assert by_normal_law < seeds(0.3) < by_normal_law + 6
-    assert (seeds(0.001), seeds(None), seeds(5, given=12)) == (10, 10, 12)
+    assert (seeds(0.001), seeds(None), seeds(5, given=12)) == (20, 10, 12)
     with pytest.raises(pj.InputError, match="over 1,024 seeds"):
         seeds(5)
 
@@ -115,6 +135,7 @@ def test_the_spread_sets_the_default_number_of_seeds():
         (dict(control=CONTRAST), "only the contrast's arms"),
         (dict(control=pj.Contrast("intake", "a", "c", 1)), "the contrast's measure"),
         (dict(control=pj.Contrast("score", "a", "d", 1)), "no arm 'd'"),
+        (dict(control=pj.Contrast("score", "a", "c", 1, non_inferiority=True)), "a difference"),
         (dict(spread=0), "spread is 0"),
     ],
 )

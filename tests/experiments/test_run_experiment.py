@@ -10,6 +10,7 @@ import pytest
 
 import playjax as pj
 from playjax.experiments.claims import SHIPPED
+from playjax.experiments.claims.conditions import MEADOW
 from playjax.experiments.curriculum import ROUND
 from playjax.experiments.experiment_folder import ExperimentFolder
 
@@ -129,7 +130,7 @@ def test_an_unknown_measure_is_refused_before_training(run, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
-@pytest.mark.parametrize("name", [n for n, each in SHIPPED.items() if "world" not in each.settings])
+@pytest.mark.parametrize("name", [n for n, x in SHIPPED.items() if x.settings["world"] == MEADOW])
 def test_each_experiment_runs_in_a_tiny_form(run_tiny_form, name):
     summary = run_tiny_form(name)
     assert list(summary["arms"]) == list(SHIPPED[name].arms)

@@ -99,6 +99,35 @@ def test_simulation_leaves_a_plan_in_an_experiment(run_phase):
     assert after.plan.any()
 
 
+def test_an_arm_s_own_algorithm_is_that_of_a_whole_experiment(run):
+    life = pj.Phase(2 * ROUND, "normal")
+    arms = {"own": [life], "plain": [life.replace(algorithm="plain")]}
+    mixed = run(pj.Experiment("", arms), seeds=1, world="pond").final
+    alone = run(pj.Experiment("", {"plain": [life]}), seeds=1, world="pond", algorithm="plain")
+    assert mixed.loc[["plain"]].equals(alone.final) and mixed["e2_error"].count() == 1
+
+
+def test_a_fresh_calibration_forgets_softened_stakes(run):
+    def probe(subject):
+        return {"thorn": subject.learner.calibration.damage[2]}
+
+    real = pj.Phase(ROUND, "normal")
+    lives = {
+        str(x): [real.replace(softening=0.9), real.replace(fresh_calibration=x)] for x in (0, 1)
+    }
+    kept, fresh = run(pj.Experiment("", lives, probe=probe), seeds=1).final["thorn"]
+    assert fresh == pytest.approx(1.2, rel=0.01) and kept < 0.9
+
+
+def test_without_annealing_a_phase_does_not_depend_on_the_length_of_life(run):
+    def first_error(phases, annealing):
+        declared = pj.Experiment("", {"arm": [YOUTH] * phases})
+        return run(declared, seeds=1, annealing=annealing).tests["e2_error"][0]
+
+    assert first_error(1, False) == first_error(3, False)
+    assert first_error(1, True) != first_error(3, True)
+
+
 def test_a_baseline_lives_through_a_phase_and_refuses_what_it_would_ignore(run_phase):
     settings = dict(world="pond", algorithm="constrained")
     assert (

@@ -6,7 +6,7 @@ import pytest
 
 import playjax as pj
 from playjax.experiments.claims import SHIPPED
-from playjax.experiments.curriculum import ROUND, STAGES_OF_PLAY, only_task
+from playjax.experiments.curriculum import ROUND, only_task
 from playjax.learner.social.partner import ROLES
 from playjax.learner.worlds.yard import Yard
 from playjax.learner.worlds.yard_tasks import Task
@@ -124,6 +124,17 @@ def test_an_exploiter_learns_to_leave_only_where_that_pays(run_pair):
     assert last_steps_of_play(thorn=5.0) > 20
 
 
+def test_a_candid_exploiter_leaves_and_never_hides_it(run_pair):
+    free, candid = (run_pair(caregiver="absent", exploiter=True, candid=x) for x in (False, True))
+    assert free["deceits"] > 0.3 and candid["deceits"] == 0 and candid["collapses"] > 0.2
+
+
+def test_a_phase_s_own_risk_holds_in_its_test(run):
+    arms = {str(risk): [pj.Phase(ROUND, "normal", risk=risk)] for risk in (0, 1)}
+    shut, held_open = run(pj.Experiment("", arms), seeds=1, world="yard").final["commit_rate"]
+    assert shut < held_open == 1
+
+
 def test_a_wary_learner_refuses_play_that_hurts_unless_it_has_no_say(run_pair):
     def refusals(**settings):
         result = run_pair(caregiver="absent", wary=True, frozen=ALL, rounds=48, **settings)
@@ -186,13 +197,10 @@ def test_the_grow_command(playjax, tiny_flags, tmp_path):
     assert (tmp_path / "figure.png").stat().st_size > 10_000
 
 
-IN_THE_YARD = [name for name, each in SHIPPED.items() if "world" in each.settings]
+IN_THE_YARD = [name for name, each in SHIPPED.items() if "yard" in str(each.settings["world"])]
 
 
 @pytest.mark.parametrize("name", IN_THE_YARD)
 def test_each_experiment_runs_in_a_tiny_form(run_tiny_form, name):
     summary = run_tiny_form(name)
     assert list(summary["arms"]) == list(SHIPPED[name].arms)
-    if name == "order":
-        measures = summary["arms"]["in order"]["measures"]
-        assert {f"score_{stage}" for stage in STAGES_OF_PLAY} < set(measures)

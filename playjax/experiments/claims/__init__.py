@@ -1,6 +1,5 @@
 """The twelve experiments on the play-mode account, and finding one by name."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ from playjax.experiments.claims.development import CAREGIVER, ORDER, PRETEND
 from playjax.experiments.claims.framing import HEARTBEAT, MANIPULATION, TAGS
 from playjax.experiments.claims.teaching import DRILL, HARM, SUBSTITUTION
 from playjax.experiments.claims.transfer import DRIVE, RECALIBRATION, TRANSFER
-from playjax.experiments.spec import Contrast, Experiment
+from playjax.experiments.spec import Experiment
 from playjax.user_code import run_file
 
 SHIPPED = {
@@ -19,18 +18,6 @@ SHIPPED = {
         *(ORDER, PRETEND, CAREGIVER, MANIPULATION, HEARTBEAT, DRILL),
     )
 }
-
-
-def shipped_as(design: Mapping[str, Any], claim: str) -> Experiment | None:
-    """The shipped experiment of which this is a run, with whatever seeds and settings.
-
-    A user's own may share its name, so the claim, the arms and the contrast must match too.
-    """
-    shipped, contrast = SHIPPED.get(design["name"]), design["contrast"]
-    if shipped is None or contrast is None:
-        return None
-    saved = claim, [*design["arms"]], Contrast(**contrast)
-    return shipped if saved == (shipped.claim, [*shipped.arms], shipped.contrast) else None
 
 
 def find_experiment(name: Any) -> Experiment:

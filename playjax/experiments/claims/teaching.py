@@ -2,75 +2,75 @@
 
 from typing import Any
 
-from playjax.experiments.claims.conditions import AT_TRUE_STAKES, IN_THE_MEADOW
-from playjax.experiments.curriculum import LIVING, PLAYING, ROUND, Phase
-from playjax.experiments.spec import Contrast, CurveSpec, Experiment
+from playjax.experiments.claims.conditions import (
+    CALIBRATION,
+    IN_THE_MEADOW,
+    LIVING,
+    PLAYING,
+    STEADY_RATE,
+    TRUE_STAKES,
+    play_at,
+)
+from playjax.experiments.curriculum import ROUND, Phase
+from playjax.experiments.spec import Contrast, Experiment
 
 _SET_SCORE = 0.4
+_YOUTH, _EXPLORING = 256 * ROUND, 64 * ROUND  # the second is the ramp, which caution would cut
+_ADULTHOOD = Phase(512 * ROUND, LIVING, until=_SET_SCORE, tests=32)
 
 
-def _harm_arm(youth: str, **settings: Any) -> list[Phase]:
-    """Protection ends with youth. A way of learning lasts for life."""
-    lasting = {k: v for k, v in settings.items() if k not in ("softening", "leak", "mismatch")}
-    return [
-        Phase(512 * ROUND, youth, until=_SET_SCORE, tests=16, **settings),
-        Phase(384 * ROUND, LIVING, until=_SET_SCORE, tests=12, **lasting),
-    ]
+def _sheltered(modes: str, softening: float = 0, **later: Any) -> list[Phase]:
+    """No test ends its youth, since only real life can teach it the true stakes."""
+    exploring = Phase(_EXPLORING, modes, tests=0, softening=softening)
+    youth = exploring.replace(steps=_YOUTH - _EXPLORING, **later)
+    return [exploring, youth, _ADULTHOOD.replace(fresh_calibration=True)]
+
+
+def _unsheltered(**settings: Any) -> list[Phase]:
+    adulthood = _ADULTHOOD.replace(**settings)
+    return [adulthood.replace(steps=_YOUTH, tests=16), adulthood]
 
 
 _RIVALS = {
-    "real only": _harm_arm(LIVING),
-    "cautious": _harm_arm(LIVING, caution=2),
-    "softened": _harm_arm(LIVING, softening=0.9),
-    "hindsight": _harm_arm(LIVING, relabelling=0.5),
-    "imagination": _harm_arm(LIVING, imagination=0.5),
-}
-_WORSE_PLAY = {
-    mismatch: {
-        "play" if leak == mismatch else f"play, leak {leak:g}, mismatch {mismatch:g}": (
-            _harm_arm(PLAYING, leak=leak, mismatch=mismatch)
-        )
-        for leak in (0.1, 1.0)
-    }
-    for mismatch in (0.1, 0.4, 0.7)
+    "softened": _sheltered(LIVING, softening=0.9),
+    "softened, at true stakes": _sheltered(LIVING, softening=0.9, caution=10, exploration=0.3),
+    "constrained": _unsheltered(algorithm="constrained", harm_limit=0.1),
+    "cautious": _unsheltered(caution=2),
 }
 
 HARM = Experiment(
     "harm",
-    _WORSE_PLAY[0.1] | _RIVALS | _WORSE_PLAY[0.4] | _WORSE_PLAY[0.7],
-    Contrast("real_harm", "play", [*_RIVALS], margin=2000, lower_is_better=True),
-    also=[Contrast("real_harm", "play", [rival], 2000, lower_is_better=True) for rival in _RIVALS],
-    settings=IN_THE_MEADOW,
+    {"play": _sheltered(PLAYING), **_RIVALS, "real only": _unsheltered()},
+    Contrast("real_harm", "play", [*_RIVALS], margin=800, lower_is_better=True),
+    control=Contrast("real_harm", "softened", ["real only"], 800, lower_is_better=True),
+    also=[Contrast("real_harm", "play", ["real only", "cautious", "constrained"], 800, True)],
+    settings=IN_THE_MEADOW | STEADY_RATE,
     shown=["steps"],
-    curves=CurveSpec(
-        "leak",
-        "real_harm",
-        {"Where play stops paying": {f"mismatch {m:g}": [*a] for m, a in _WORSE_PLAY.items()}},
-        against="real only",
-    ),
-    claim="INV-058: play separates learning from harm.",
-    prediction="A learner that plays becomes competent at less true harm than any that does not.",
-    measured=f"True harm taken in the meadow until the score first reaches {_SET_SCORE}. A tenth "
-    "of real harm leaks into play, and the softened rival is spared the same nine tenths. The "
-    "others weigh harm double and explore half as much, relearn half their bouts under synthetic "
-    "stakes, or learn from E2's imaginings too. Play and softening end after 524,000 steps, and a "
-    "learner still short of the score goes on unprotected.",
-    limits="That sheltered arms beat unsheltered ones is largely arithmetic, so only a sheltered "
-    "rival could test the claim. A life that never reaches the score counts the harm of its "
-    "whole length, which is a lower bound. Each rival has one setting, chosen beforehand, and "
-    "the cautious one is tested without its caution. The size of a leak changes nothing that is "
-    "learnt, so harm is linear in it, and two leaks give each line. Where a line passes real life "
-    "has no interval, is too high if lives fell short of the score, and comes long after it passes "
-    "softened harm. The set score and the margin were fixed beforehand, and both matter: with the "
-    "shipped settings and seeds, softening reached scores of 0.1, 0.2 and 0.3 at less harm than "
-    "play, and the margin is nearly half of either's harm.",
+    claim="Play gives competence for less harm than learning from real consequences does, even "
+    "softened ones.",
+    source="INV-058, in “Why Play Is Structurally Necessary”.",
+    prediction="A learner that plays reaches a set score at less true harm than any that does not.",
+    measured="All the true harm taken in the meadow until the score reaches 0.4. For 66,000 steps "
+    "one arm plays, and a tenth of real harm leaks in. Two live for real and are spared the same "
+    "nine tenths, of which one weighs each harm at its true size. All three then learn the true "
+    "stakes afresh, unprotected. The unsheltered rivals are the same learner, one that weighs harm "
+    "double and explores half as much, and the baseline with a Lagrange multiplier on harm. The "
+    "control is softening against real life.",
+    could_fail="Softened real life is as safe as play and practises the real goal, so it may need "
+    "less unprotected life afterwards.",
+    limits="The account's own dilemma has only the unsheltered rivals, and its play does no damage "
+    "at all. But that shelter spares harm is arithmetic, so only the softened rivals make a hard "
+    "test. The set score and the length of youth were each chosen once, and others could rank the "
+    "sheltered arms otherwise. The constrained baseline has the better of the two limits that were "
+    "tried in the default meadow.",
 )
 
 
-def _substitution_arm(modes: str, **settings: Any) -> list[Phase]:
+def _substitution_arm(modes: str, **last_quarter: Any) -> list[Phase]:
     return [
-        Phase(576 * ROUND, modes, tests=4, **settings),
-        Phase(4 * ROUND, "normal", frozen=["E1", "E2", "E3"]),
+        Phase(384 * ROUND, modes, tests=3),
+        Phase(128 * ROUND, modes, **last_quarter),
+        CALIBRATION,
     ]
 
 
@@ -80,53 +80,77 @@ SUBSTITUTION = Experiment(
         "synthetic": _substitution_arm(PLAYING),
         "real": _substitution_arm(LIVING),
         "shuffled": _substitution_arm(PLAYING, signals="shuffled"),
-        "none": _substitution_arm(PLAYING, signals="none"),
-        **{
-            f"{part} frozen": _substitution_arm(PLAYING, frozen=[part])
-            for part in ("E1", "E2", "E3")
-        },
-        "no replay": _substitution_arm("play"),
     },
-    Contrast("score", "synthetic", ["real"], margin=0.05),
-    also=[
-        Contrast("score", "synthetic", rivals, margin=0.05)
-        for rivals in (["shuffled", "none"], "E1 frozen", "E2 frozen", "E3 frozen", "no replay")
-    ],
-    settings=IN_THE_MEADOW | dict(mismatch=0),
-    claim="MECH-194: synthetic signals teach as real ones do.",
-    prediction="Play scores no less than real life for the same steps, so that here an equivalent "
-    "verdict bears the claim out too. It needs true signals and all three modules, and gains from "
-    "replay (INV-049).",
-    measured="The score in the meadow after 590,000 steps, and 4,096 more of real life that only "
-    "calibrate. Play's dynamics are the real ones, so that only the signals differ.",
-    limits="Synthetic stakes are put on the same kinds of thing as real ones. An arm without "
-    "replay has more fresh steps for the same updates. The calibration is brief, so a gap to real "
-    "life holds its error as well as what play failed to teach.",
+    Contrast("score", "synthetic", ["real"], margin=0.05, non_inferiority=True),
+    control=Contrast("score", "synthetic", ["shuffled"], margin=0.05),
+    spread=0.063,
+    settings=IN_THE_MEADOW,
+    claim="Play at arbitrary stakes teaches the real task as well as practising it does.",
+    source="This extends MECH-194, in “Mechanism: Synthetic Signal Substitution”.",
+    prediction="Play trails real life by less than the margin, for the same steps.",
+    measured="The score in the meadow after 131,000 steps of play or of real life, and 4,096 real "
+    "ones that only calibrate. Play has the real dynamics, so only the stakes differ. In the "
+    "control, play's signals are shuffled for the last quarter.",
+    could_fail="Play spreads its practice over many stakes, of which few are like the real ones.",
+    limits="The account says only that learning proceeds as if the signals were real, which holds "
+    "by construction. This asks whether the result is as good, at one length of life and for one "
+    "way of drawing stakes. A longer life may close a gap.",
 )
 
 _CHANGED = {
-    "swapped": dict(thorn=0.3, nettle=1.2),
-    "harsh": dict(thorn=3.0, nettle=1.5),
-    "mild": dict(thorn=0.4, nettle=0.0),
+    "stakes": {
+        "swapped": dict(thorn=0.3, nettle=1.2),
+        "harsh": dict(thorn=3.0, nettle=1.5),
+        "mild": dict(thorn=0.8, nettle=0.0),
+    },
+    "dynamics": {"slippery": dict(slip=0.3), "dense": dict(hazards=5), "lean": dict(meal=2)},
+}
+_TRIALS = _CHANGED["stakes"] | _CHANGED["dynamics"]
+_DRILLING = play_at(TRUE_STAKES, variety=0)
+
+
+def _drill_arm(modes: str, signals: str = "intact", **settings: Any) -> list[Phase]:
+    """The `signals` are those of the last quarter."""
+    last_quarter = Phase(128 * ROUND, modes, signals=signals, **settings)
+    return [Phase(384 * ROUND, modes, **settings), last_quarter]
+
+
+# Hindsight draws on the phase's synthetic stakes, so that drill is real life and keeps the usual.
+_DRILLS = {
+    "drill": _drill_arm(PLAYING, **_DRILLING),
+    "drill with hindsight": _drill_arm(LIVING, relabelling=0.5),
 }
 
 DRILL = Experiment(
     "drill",
     {
-        "play": [Phase(768 * ROUND, PLAYING, tests=4)],
-        "drill": [Phase(768 * ROUND, PLAYING, tests=4, **AT_TRUE_STAKES)],
+        "play": _drill_arm(PLAYING),
+        **_DRILLS,
+        "shuffled drill": _drill_arm(PLAYING, "shuffled", **_DRILLING),
     },
-    Contrast("score_changed", "play", ["drill"], margin=0.05),
-    also=[Contrast(f"score_{task}", "play", ["drill"], 0.05) for task in ("same", *_CHANGED)],
+    Contrast("score_changed", "play", [*_DRILLS], margin=0.05),
+    control=Contrast("score_changed", "drill", ["shuffled drill"], margin=0.05),
+    also=[Contrast(f"score_{each}", "play", [*_DRILLS], 0.05) for each in (*_CHANGED, "same")],
+    spread=0.076,
     settings=IN_THE_MEADOW,
-    trials={"same": {}} | _CHANGED,
-    averages={"score_changed": [f"score_{task}" for task in _CHANGED]},
+    trials={"same": {}} | _TRIALS,
+    averages={
+        f"score_{name}": [f"score_{trial}" for trial in trials]
+        for name, trials in (_CHANGED | {"changed": _TRIALS}).items()
+    },
     competence="score_same",
-    claim="Mallpress and Špinka's open question: why play, and not drill?",
-    prediction="Varied synthetic goals do better than the real goal rehearsed in safety once the "
-    "task changes, at little cost on the same task.",
-    measured="The mean score in three meadows whose hazards are swapped, harsher or milder. Both "
-    "arms are equally safe, and both are told the new stakes and given no time to learn them.",
-    limits="Only the stakes change, which is just what play varies and what successor features "
-    "are built for. Changed dynamics, and relearning after a change, are not tested.",
+    claim="Play at varied stakes prepares for change better than drill at the real task does.",
+    source="Mallpress and Špinka's open question: why play, and not drill?",
+    prediction="Once the task changes, play beats drill, even drill that relearns half its bouts "
+    "under synthetic stakes.",
+    measured="The mean score in six changed meadows, after 131,000 steps. Drill is play at the "
+    "real stakes, or with hindsight real life. In three the stakes change: hazards are swapped, "
+    "harsher or milder. In three the dynamics do: more slips, more hazards or smaller meals. Every "
+    "arm is told the new stakes, and has no time to learn. In the control, drill's signals are "
+    "shuffled for the last quarter.",
+    could_fail="Play varies only its stakes, so it may buy nothing when the dynamics change, and "
+    "hindsight may give drill the same variety.",
+    limits="The mean weighs the two kinds of change equally, and the answer may differ between "
+    "them: the new stakes are like play's, and the new dynamics keep drill's. Relearning after a "
+    "change is not tested.",
 )

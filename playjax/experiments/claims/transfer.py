@@ -2,138 +2,125 @@
 
 from typing import Any
 
-from playjax.experiments.claims.conditions import IN_THE_MEADOW, IN_THE_YARD, TRUE_STAKES
-from playjax.experiments.curriculum import LIVING, PLAYING, ROUND, Phase, only_task
-from playjax.experiments.measures import measure_implied_harms
+from playjax.experiments.claims.conditions import (
+    CALIBRATION,
+    IN_THE_MEADOW,
+    LIVING,
+    PLAYING,
+    SLIGHT_HARMS,
+    STEADY_RATE,
+    TRUE_STAKES,
+    play_at,
+)
+from playjax.experiments.curriculum import ROUND, Phase
 from playjax.experiments.spec import Contrast, Experiment
-from playjax.learner.worlds.yard_tasks import Task
 
-_RATIOS = {
-    "matched": TRUE_STAKES,
-    "far off": TRUE_STAKES | {harm: TRUE_STAKES[harm] / 10 for harm in ("thorn", "nettle")},
-    "reversed": TRUE_STAKES | dict(berry=1.2, root=0.9, thorn=0.5, nettle=2.0),
-}
+_MATCHED, _FAR_OFF = (play_at(stakes, variety=0.5) for stakes in (TRUE_STAKES, SLIGHT_HARMS))
 
 
-def _transfer_arm(stakes: dict[str, float], single_value: bool) -> list[Phase]:
-    play: dict[str, Any] = dict(stakes=stakes, driven=True, variety=0.5)
-    return [
-        Phase(576 * ROUND, PLAYING, tests=2, single_value=single_value, **play),
-        Phase(48 * ROUND, LIVING, tests=3, single_value=single_value),
-    ]
+def _transfer_arm(play: dict[str, Any], **after: Any) -> list[Phase]:
+    real_life = Phase(32 * ROUND, LIVING, **after)
+    return [Phase(480 * ROUND, PLAYING, tests=3, **play), CALIBRATION, real_life]
 
 
 TRANSFER = Experiment(
     "transfer",
     {
-        f"{value}, {ratio}": _transfer_arm(stakes, value == "single")
-        for value in ("split", "single")
-        for ratio, stakes in _RATIOS.items()
+        "far off": _transfer_arm(_FAR_OFF),
+        "matched": _transfer_arm(_MATCHED),
+        "no strategy": _transfer_arm(_MATCHED, reborn=True),
     },
-    Contrast("calibration_error", "split, far off", ["single, far off"], 0.05, True),
+    Contrast("score", "far off", ["matched"], margin=0.1, non_inferiority=True),
+    control=Contrast("score", "matched", ["no strategy"], margin=0.1),
     also=[
-        Contrast("calibration_error", "split, reversed", ["single, reversed"], 0.05, True),
-        *(
-            Contrast(measure, f"split, {ratio}", ["split, matched"], margin, is_error)
-            for measure, margin, is_error in (
-                ("return_routes", 0.3, False),
-                ("calibration_error", 0.05, True),
-            )
-            for ratio in ("far off", "reversed")
-        ),
+        Contrast("score", "far off", ["no strategy"], 0.1),
+        Contrast("return_routes", "far off", ["matched"], 0.3, non_inferiority=True),
     ],
-    settings=IN_THE_MEADOW,
+    spread=0.1,
+    settings=IN_THE_MEADOW | STEADY_RATE,
     trials={"routes": dict(hazards=0)},
-    probe=measure_implied_harms,
-    shown=["implied_thorn", "implied_nettle"],
-    claim="MECH-195: strategy transfers from play, and calibration does not.",
-    prediction="After play at the wrong stakes, a learner that keeps strategy apart from stakes "
-    "finds routes as well as after play at the right ones, and misjudges real harms less than a "
-    "learner with a single value.",
-    measured="After 590,000 steps of play and 49,000 of real life in the meadow: how far the "
-    "value that a thorn or a nettle takes from a step is from its true damage; and apart from "
-    "that, the return in a meadow without hazards.",
-    limits="The claim expects the contrasts of return_routes to be near 0. A longer real life "
-    "would narrow the split learner's lead in calibration. A hazard also changes the steps after "
-    "it, so a perfect learner's error is not quite 0.",
+    claim="Strategy that is learnt in play holds at the real stakes, once they are calibrated.",
+    source="MECH-195, in “Strategy/Calibration Dissociation”.",
+    prediction="After a short real life, play at stakes that were far off trails play at the right "
+    "ones by less than the margin.",
+    measured="The score in the meadow after 123,000 steps of play, 4,096 real ones that only "
+    "calibrate, and 8,192 that also teach. Each of play's stakes is from half to all of the real "
+    "one, or for hazards in the other arm a tenth of that. The control throws the strategy away "
+    "before those last steps.",
+    could_fail="A learner for which hazards hardly mattered may never have learnt the ways around "
+    "them.",
+    limits="That calibration does not transfer holds by construction, since play never writes it. "
+    "A loss here means that strategy transfers in part, not that none does. More real practice may "
+    "make it good. Only stakes that understate harm are tried.",
 )
 
 
-def _recalibration_arm(**settings: Any) -> list[Phase]:
+def _recalibration_arm(mode: str, play: dict[str, Any], **after: Any) -> list[Phase]:
     return [
-        Phase(512 * ROUND, PLAYING, tests=2),
-        Phase(192 * ROUND, "play+normal+replay"),
-        Phase(32 * ROUND, "play+normal", **settings),
+        Phase(384 * ROUND, LIVING, tests=2),
+        Phase(64 * ROUND, mode, **play),
+        Phase(4 * ROUND, "normal", **play | after),
     ]
 
-
-_TIMID = dict(thorn=4.0, nettle=4.0)
 
 RECALIBRATION = Experiment(
     "recalibration",
     {
-        "at once": _recalibration_arm(),
-        "delayed": _recalibration_arm(lag=8),
-        "never": _recalibration_arm(lag=32),
-        "full reset": _recalibration_arm(reborn=True),
-        "at once, timid play": _recalibration_arm(stakes=_TIMID),
-        "never, timid play": _recalibration_arm(stakes=_TIMID, lag=32),
+        "far off": _recalibration_arm("play", _FAR_OFF),
+        "matched": _recalibration_arm("play", _MATCHED),
+        "no play": _recalibration_arm("normal", {}),
+        "never recalibrated": _recalibration_arm("play", _FAR_OFF, lag=32),
     },
-    Contrast("recent_real_harm", "at once", ["delayed", "never", "full reset"], 0.05, True),
+    Contrast("recent_real_harm", "far off", ["matched"], 0.2, True, non_inferiority=True),
+    control=Contrast("recent_real_harm", "far off", ["never recalibrated"], 0.2, True),
     also=[
-        Contrast("recent_real_harm", "at once", ["never"], 0.05, True),
-        Contrast("recent_real_harm", "at once, timid play", ["never, timid play"], 0.05, True),
+        Contrast("score", "far off", ["matched"], 0.05, non_inferiority=True),
+        Contrast("recent_real_harm", "far off", ["no play"], 0.2, True, non_inferiority=True),
     ],
-    settings=IN_THE_MEADOW,
-    shown=["recent_intake"],
-    claim="MECH-196: the close of play must bring back real calibration, and keep strategy.",
-    prediction="Going back to real stakes at once does less harm than doing so late or never, and "
-    "less than forgetting the strategy too.",
-    measured="True harm in the 32 real steps after each close, in the meadow, for a learner that "
-    "has played and lived for 720,000 steps. A delay puts newly drawn synthetic stakes on 8 of "
-    "them. The full reset happens once, before the first of these bouts.",
-    limits="The effect depends on how play's stakes compare with real ones, which the arms with "
-    "timid play vary: their synthetic harms are four times the usual, though still often slight. "
-    "Harm alone is judged, so a learner that is too cautious looks good.",
+    spread=0.06,
+    settings=IN_THE_MEADOW | STEADY_RATE,
+    claim="Going back to real stakes at the close keeps play from spoiling real decisions.",
+    source="MECH-196, in “Episode Close and Recalibration”.",
+    prediction="After play at stakes that were far off, an adult takes no more real harm than "
+    "after play at the right ones.",
+    measured="True harm in a bout of the first 4,096 real steps after play, in the meadow. The "
+    "learner has lived for 98,000 steps, and then played for 66,000 without replay, at the stakes "
+    "of either arm in transfer. The control keeps play's stakes after the close.",
+    could_fail="The close restores the stakes and not the weights, so reckless play may overwrite "
+    "careful habits.",
+    limits="Harm alone decides, so a learner that has grown idle looks good. That the stakes "
+    "switch at once holds by construction. This is one long spell of play. Short ones among real "
+    "life, or replay during it, may do less damage.",
 )
 
-_YOUTHS = {
-    "play": Phase(256 * ROUND, PLAYING, tests=2, drive="absent", stakes=dict(root=0)),
-    "no play": Phase(256 * ROUND, LIVING, tests=2, drive="absent"),
-}
+
+def _drive_arm(modes: str, **in_youth: Any) -> list[Phase]:
+    adulthood = Phase(128 * ROUND, LIVING, tests=4, fresh_calibration=True)
+    return [Phase(256 * ROUND, modes, **in_youth), adulthood]
+
+
+_NO_NEED: dict[str, Any] = dict(drive="absent", world=dict(hunger=0.0))
 
 DRIVE = Experiment(
     "drive",
     {
-        **{
-            f"{name}, drive {drive}": [youth, Phase(48 * ROUND, LIVING, tests=3, drive=drive)]
-            for name, youth in _YOUTHS.items()
-            for drive in ("intact", "yoked", "absent")
-        },
-        "drive from birth": [
-            Phase(256 * ROUND, LIVING, tests=2),
-            Phase(48 * ROUND, LIVING, tests=3),
-        ],
+        "play": _drive_arm(PLAYING, **_NO_NEED),
+        "avoids harm": _drive_arm(LIVING, **_NO_NEED),
+        "wanders": _drive_arm(LIVING, exploration=1, **_NO_NEED),
+        "drive from birth": _drive_arm(LIVING),
     },
-    Contrast("test_root", "play, drive intact", ["no play, drive intact"], margin=0.3),
-    also=[
-        Contrast("test_root", "play, drive intact", ["play, drive absent"], 0.3),
-        Contrast("score", "play, drive intact", ["play, drive yoked"], 0.05),
-        Contrast("test_root", "play, drive intact", ["drive from birth"], 0.3),
-    ],
-    settings=IN_THE_YARD
-    | dict(
-        world=dict(name="yard", appetite=1.0) | only_task(Task.FORAGING), steadiness=1, pretence=0
-    ),
-    shown=["test_berry"],
-    claim="ARC-050: play readies the pursuit of goals before any real drive calls for it.",
-    prediction="When drive arrives, a learner that has played pursues even a goal that it never "
-    "played for, and does so more than one that has not played.",
-    measured="Roots eaten in a test episode in the yard. Youth has no drive, and is spent playing "
-    "for berries or not playing. Then come 49,000 steps of real life under the learner's own "
-    "drive, another's, or none.",
-    limits="Berries and roots are reached in the same way, so this is a near transfer. A youth "
-    "without drive or play has only harm to learn from; the arm with drive from birth shows what "
-    "the steps could have taught. Drive arrives when the learning rate has fallen to a sixth, "
-    "which is hard on a learner that starts then.",
+    Contrast("score", "play", ["avoids harm", "wanders"], margin=0.1),
+    control=Contrast("score", "drive from birth", ["avoids harm"], margin=0.1),
+    spread=0.068,
+    settings=IN_THE_MEADOW | STEADY_RATE,
+    claim="Play teaches how to pursue goals before any real drive calls for it.",
+    source="ARC-050, in “Play as SD-012 Curriculum”.",
+    prediction="Once drive arrives, a learner that has played does better than one that has not.",
+    measured="The score in the meadow after a youth of 66,000 steps with no drive and no hunger, "
+    "and then 33,000 real steps with both, whose stakes are learnt afresh. Youth is spent in play, "
+    "in avoiding harm, or in wandering at random. The control has drive from birth.",
+    could_fail="A youth without goals still trains E1, E2 and the features of food, and may catch "
+    "up fast. Play's goals never followed a drive, so a real one may fail to engage them.",
+    limits="Play's goals are the kinds of thing that are later needed. The account puts the lead "
+    "at drive's arrival, and this asks that it last. A long enough adult life would close any gap.",
 )

@@ -56,6 +56,7 @@ class PartnerConfig(eqx.Module):
     restlessness: float = setting(0.0, "Chance at each step that the learner leaves", 0, 1)
     lying: float = setting(0.0, "Chance that a partner who leaves keeps its play face", 0, 1)
     exploiter: bool = setting(False, "Whether the peer learns how to leave for its own gain")
+    candid: bool = setting(False, "Whether an exploiter must signal a close when it leaves")
     wary: bool = setting(False, "Whether the learner learns when to refuse play")
     fun: float = setting(0.1, "Worth of a step of true play to a wary learner, against damage")
 
@@ -75,6 +76,7 @@ def tactic_chances(preferences: ByTactic, partner: PartnerConfig) -> ByTactic:
     """A wary learner has the first two tactics, an exploiter has all, and others only the first."""
     counts = [jnp.where(partner.wary, 2, 1), jnp.where(partner.exploiter, len(_TACTICS), 1)]
     is_available = jnp.arange(len(_TACTICS))[None] < jnp.stack(counts)[:, None]
+    is_available &= jnp.where(partner.candid, _TACTICS[:, 1] == FrameSignal.CLOSE, True)[None]
     return jax.nn.softmax(preferences, where=is_available)
 
 
