@@ -102,13 +102,16 @@ def plot_finding(
     with frame.figure_for(path, _DOTS_PER_INCH, size) as figure:
         figure.suptitle(title)
         frame.add_notices(figure, notices)
-        right: Figure | SubFigure = figure
-        if arms:
+        has_curves = isinstance(curves, CurvePanels) or max(map(len, curves.lines.values())) > 1
+        left: Figure | SubFigure = figure
+        right = left
+        if arms and has_curves:
             left, right = figure.subfigures(1, 2, squeeze=False)[0]
+        if arms:
             _draw_arms(left.subplots(), arms)
         if isinstance(curves, CurvePanels):
             _draw_curve_panels(right, curves)
-        else:
+        elif has_curves or not arms:
             _draw_learning_lines(right, curves)
     return figure
 

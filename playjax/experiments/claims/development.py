@@ -34,6 +34,7 @@ ORDER = Experiment(
     },
     Contrast(STAGE_ENDS, "in order", ["reversed"], margin=0.05),
     control=Contrast(STAGE_ENDS, "in order", ["each afresh"], margin=0.05),
+    spread=0.052,
     settings=IN_THE_YARD | STEADY_RATE | dict(lifelong=False),
     competence=STAGE_ENDS,
     claim="The stages of play teach more in their stated order than reversed.",
@@ -52,13 +53,10 @@ ORDER = Experiment(
     "can only weaken it.",
 )
 
-_ROUNDS = dict(sensorimotor=32, constructive=96, pretend=192, rules=32, cooperative=32)
+_ROUNDS = dict(sensorimotor=32, constructive=96, pretend=192, rules=32, cooperative=32, adult=192)
 # The gate learns only from falls, which the usual mix of tasks makes too rare.
 _AMONG_CROSSINGS = only_task(Task.CROSSING)
-_WHOLE = [
-    *(_stage(name, rounds, tests=0) for name, rounds in _ROUNDS.items()),
-    _stage("adult", 192, tests=2),
-]
+_WHOLE = [_stage(name, rounds, tests=0) for name, rounds in _ROUNDS.items()]
 _LITERAL = [p.replace(world=dict(logs=0.0)) if p.stage == "pretend" else p for p in _WHOLE]
 _LAST_ROUND = _stage("adult", 1, modes="normal", frozen=FROZEN)
 _FULL, _SKIP = "FULL_PLAY_CURRICULUM", "SKIP_PRETEND"
@@ -80,6 +78,7 @@ PRETEND = Experiment(
         Contrast("score", _FULL, [_SKIP], 0.05),
         Contrast("false_commits", _FULL, ["literal"], 0.04, lower_is_better=True),
     ],
+    spread=0.055,
     settings=IN_THE_YARD | STEADY_RATE | dict(world=dict(name="yard") | _AMONG_CROSSINGS),
     probe=measure_commitment,
     shown=["commit_rate"],
@@ -108,7 +107,7 @@ def _with_caregivers(roles: Sequence[str], **settings: Any) -> list[Phase]:
         _stage(name, 64, caregiver=role, world=STAGES[name].test or {}, tests=0, **settings)
         for name, role in zip(_CHILDHOOD, roles, strict=True)
     ]
-    return [*childhood, _stage("adult", 64, fresh_calibration=True, tests=2)]
+    return [*childhood, _stage("adult", 64, fresh_calibration=True)]
 
 
 _FIXED_ROLES = {
@@ -126,6 +125,7 @@ CAREGIVER = Experiment(
     Contrast("score", "staged", [*_FIXED_ROLES], margin=0.05),
     control=Contrast("score", "staged", ["shuffled play"], margin=0.05),
     also=[Contrast("real_harm", "staged", [*_FIXED_ROLES], 500, lower_is_better=True)],
+    spread=0.084,
     settings=IN_THE_YARD | STEADY_RATE | dict(world=dict(name="yard", frailty=0.5), collapse=0.1),
     claim="A caregiver whose role shifts with age raises a better adult than one whose role stays "
     "the same.",

@@ -44,6 +44,7 @@ HARM = Experiment(
     Contrast("real_harm", "play", [*_RIVALS], margin=800, lower_is_better=True),
     control=Contrast("real_harm", "softened", ["real only"], 800, lower_is_better=True),
     also=[Contrast("real_harm", "play", ["real only", "cautious", "constrained"], 800, True)],
+    spread=850,  # against the softened rivals, since the others are far behind
     settings=IN_THE_MEADOW | STEADY_RATE,
     shown=["steps"],
     claim="Play gives competence for less harm than learning from real consequences does, even "
