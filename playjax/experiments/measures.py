@@ -212,7 +212,7 @@ def measure_commitment(given: ProbeInput) -> dict[str, float]:
     stakes = _true_stakes(_REAL_LIFE, env)
     tested = _TestedLearner(learner, given.intervention, stakes, np.array(False))
     met = map_layouts(_run_test_episodes, env, tested, given.test_seed, given.layouts)
-    falls, prizes = met["test_fall"].sum(), met["test_prize"].sum()
+    falls, prizes = (float(met[f"test_{kind}"].sum()) for kind in ("fall", "prize"))
     count = _SAMPLES_PER_LAYOUT * given.layouts
     samples = map_layouts(_sample_crossings, env, learner, given.test_seed, count)
     return {"false_commits": (falls + 0.5) / (falls + prizes + 1)} | layout_means(samples)

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import jax.random as jr
@@ -253,7 +254,7 @@ class ArmTree:
 
 
 def _with_network_of(phase: CompiledPhase, state: TrainState) -> TrainState:
-    return state._replace(learner=dataclasses.replace(state.learner, config=phase.setup.network))
+    return eqx.tree_at(lambda state: state.learner.config, state, phase.setup.network)
 
 
 def _forget(phase: CompiledPhase, state: TrainState, init: Callable[[], TrainState]) -> TrainState:
@@ -263,7 +264,7 @@ def _forget(phase: CompiledPhase, state: TrainState, init: Callable[[], TrainSta
     if phase.resets_calibration:
         old, prior = state.learner.calibration, init_calibration(state.learner.interface)
         fresh = jax.tree.map(jnp.full_like, old, prior)
-        state = state._replace(learner=dataclasses.replace(state.learner, calibration=fresh))
+        state = eqx.tree_at(lambda state: state.learner.calibration, state, fresh)
     return state
 
 

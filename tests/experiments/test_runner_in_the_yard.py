@@ -130,9 +130,10 @@ def test_a_candid_exploiter_leaves_and_never_hides_it(run_pair):
 
 
 def test_a_phase_s_own_risk_holds_in_its_test(run):
-    arms = {str(risk): [pj.Phase(ROUND, "normal", risk=risk)] for risk in (0, 1)}
-    shut, held_open = run(pj.Experiment("", arms), seeds=1, world="yard").final["commit_rate"]
-    assert shut < held_open == 1
+    untrained = pj.Phase(ROUND, "normal", frozen=ALL)
+    arms = {"usual": [untrained], "held open": [untrained.replace(risk=1)]}
+    usual, held_open = run(pj.Experiment("", arms), seeds=1, world="yard").final["commit_rate"]
+    assert usual < held_open == 1
 
 
 def test_a_wary_learner_refuses_play_that_hurts_unless_it_has_no_say(run_pair):

@@ -98,7 +98,7 @@ SUBSTITUTION = Experiment(
     "way of drawing stakes. A longer life may close a gap.",
 )
 
-_CHANGED = {
+_CHANGED: dict[str, dict[str, Any]] = {
     "stakes": {
         "swapped": dict(thorn=0.3, nettle=1.2),
         "harsh": dict(thorn=3.0, nettle=1.5),
