@@ -7,9 +7,12 @@ import pytest
 import playjax as pj
 from playjax.experiments.claims import SHIPPED
 from playjax.experiments.curriculum import ROUND, only_task
+from playjax.experiments.experiment_plan import plan_experiment
+from playjax.experiments.runner import make_runner
 from playjax.learner.social.partner import ROLES
 from playjax.learner.worlds.yard import Yard
 from playjax.learner.worlds.yard_tasks import Task
+from playjax.parallel import Workers
 
 pytestmark = pytest.mark.end_to_end
 
@@ -129,11 +132,16 @@ def test_a_candid_exploiter_leaves_and_never_hides_it(run_pair):
     assert free["deceits"] > 0.3 and candid["deceits"] == 0 and candid["collapses"] > 0.2
 
 
-def test_a_phase_s_own_risk_holds_in_its_test(run):
-    untrained = pj.Phase(ROUND, "normal", frozen=ALL)
-    arms = {"usual": [untrained], "held open": [untrained.replace(risk=1)]}
-    usual, held_open = run(pj.Experiment("", arms), seeds=1, world="yard").final["commit_rate"]
-    assert usual < held_open == 1
+def test_a_phase_s_own_risk_is_the_learner_s_until_that_phase_ends(tiny):
+    usual = pj.Phase(ROUND, "normal")
+    declared = pj.Experiment("", {"arm": [usual.replace(risk=1), usual]})
+    with jax.enable_x64(False):
+        plan = plan_experiment(declared, 1, False, tiny | dict(world="yard"))
+        runner = make_runner(plan, Workers(1))
+        state = runner.init(0, plan.phases[1])
+        for phase, risk in zip(plan.phases, (1, 0.1), strict=True):
+            state = runner.start_phase(0, phase, state, has_met_peer=False)
+            assert runner.learner(state).config.risk == risk
 
 
 def test_a_wary_learner_refuses_play_that_hurts_unless_it_has_no_say(run_pair):
