@@ -34,7 +34,6 @@ def findings_page(findings: Mapping[str, Finding], missing: Sequence[str]) -> st
     reports = {folder: each._report for folder, each in findings.items()}
     claims = [each for each in reports.values() if each.summary["contrast"]]
     untested = sum(each.is_flawed for each in claims)
-    versions = sorted({each.summary["playjax_version"] for each in reports.values()})
     parts = [
         _OPENING,
         f"![Each effect, against its margin]({EFFECTS_FILE})" if claims else "",
@@ -42,8 +41,6 @@ def findings_page(findings: Mapping[str, Finding], missing: Sequence[str]) -> st
         _UNTESTED.format(untested, len(claims)) if untested else "",
         f"Not run in full, so without a finding: {', '.join(missing)}." if missing else "",
         _HOW_TO_READ if claims else "",
-        f"These were run with playjax {' and '.join(versions)}. Another version's learner may give "
-        "other figures.",
         *(part for folder, report in reports.items() for part in _section(folder, report)),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -75,12 +72,13 @@ def _overview_line(report: FindingReport) -> str:
 
 def _section(folder: str, report: FindingReport) -> list[str]:
     words, summary, link = report.header["report"], report.summary, quote(folder)
+    version = f"and playjax {summary['playjax_version']}"
     name, answer = _escape(summary["name"]), [*summary["notices"], *report.conclusions()]
     return [
         f"## {name}",
         _paragraph("The question", words["claim"], words.get("source", "")),
         _paragraph("The prediction", words["prediction"]),
-        _paragraph("The design", words["measured"], f"It used {report.seed_range()}."),
+        _paragraph("The design", words["measured"], f"It used {report.seed_range()}, {version}."),
         _paragraph("How it could fail", words.get("could_fail", "")),
         f"![The figures of {name}]({link}/{FIGURE_FILE})",
         _paragraph("The answer", *answer, *report.further_results()),

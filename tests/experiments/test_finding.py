@@ -10,6 +10,7 @@ import playjax as pj
 from playjax.experiments.claims import SHIPPED
 from playjax.experiments.experiment_folder import load_findings
 from playjax.experiments.findings_page import deciding_effects, findings_page
+from playjax.experiments.measures import mean_at_stage_ends
 from playjax.plots.findings import Effect, plot_effects
 
 FINDINGS = Path(__file__).parents[2] / "docs" / "findings"
@@ -46,7 +47,7 @@ def test_each_rival_is_reported_alone_unless_that_was_declared(findings):
         {rival: means[rival] - means["monitored"] for rival in ("one-sided", "bilateral")}
     )
     assert "Each rival alone" in repr(finding)
-    assert "Each rival alone" not in repr(findings["order"])
+    assert "Each rival alone" not in repr(findings["substitution"])
 
 
 def test_an_arm_that_learns_nothing_is_still_in_the_figure(findings):
@@ -71,12 +72,10 @@ def test_declared_curves_are_drawn_and_their_break_even_point_is_interpolated(tm
     assert [line.get_label() for line in finding.plot().axes[-1].lines] == ["line", curves[-1]]
 
 
-def test_stage_ends_are_each_stage_s_own_score_as_it_ended(findings):
-    finding = findings["order"]
-    own = finding.tests.apply(lambda row: row[f"score_{row['stage']}"], axis=1)
-    expected = own.groupby([finding.tests["arm"], finding.tests["seed"]]).mean()
-    found = finding.final["score_at_stage_ends"].sort_index()
-    assert found.tolist() == pytest.approx(expected.tolist(), abs=1e-4)
+def test_stage_ends_are_each_stage_s_own_score_as_it_ended():
+    rows = [("infant", 9, 9), ("rules", 0.1, 9), ("rules", 0.2, 9), ("pretend", 9, 0.6)]
+    tests = [dict(stage=stage, score_rules=a, score_pretend=b) for stage, a, b in rows]
+    assert mean_at_stage_ends(tests) == pytest.approx(0.4)
 
 
 def test_a_flaw_is_told_in_a_saved_run_that_had_no_verdict(tmp_path, unchecked_annotations):
@@ -141,4 +140,5 @@ def test_the_last_tests_have_every_column_that_the_manual_lists(findings):
 
 
 def test_the_findings_page_is_that_of_the_saved_results(findings):
-    assert (FINDINGS / "findings.md").read_text("utf-8") == findings_page(findings, missing=[])
+    missing = [name for name in SHIPPED if name not in findings]
+    assert (FINDINGS / "findings.md").read_text("utf-8") == findings_page(findings, missing)
