@@ -67,7 +67,8 @@ def _overview_line(report: FindingReport) -> str:
     name, claim = report.summary["name"], report.header["report"]["claim"]
     anchor = re.sub(r"[^\w-]", "", name.lower().replace(" ", "-"))
     link = f"[{_escape(name)}](#{anchor})"
-    return f"- {link}: **{report.outcome}.** {_escape(f'{claim} {report.plain_result()}')}".strip()
+    quoted = claim and f"“{_escape(claim)}” "
+    return f"- {link}: {quoted}**{report.outcome}.** {_escape(report.plain_result())}".strip()
 
 
 def _section(folder: str, report: FindingReport) -> list[str]:

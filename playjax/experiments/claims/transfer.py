@@ -79,7 +79,7 @@ RECALIBRATION = Experiment(
     ],
     spread=0.06,
     settings=IN_THE_MEADOW | STEADY_RATE,
-    claim="Going back to real stakes at the close keeps play from spoiling real decisions.",
+    claim="Going back to real stakes at the close keeps reckless play from adding to real harm.",
     source="MECH-196, in “Episode Close and Recalibration”.",
     prediction="After play at stakes that were far off, an adult takes no more real harm than "
     "after play at the right ones.",
@@ -88,9 +88,10 @@ RECALIBRATION = Experiment(
     "of either arm in transfer. The control keeps play's stakes after the close.",
     could_fail="The close restores the stakes and not the weights, so reckless play may overwrite "
     "careful habits.",
-    limits="Harm alone decides, so a learner that has grown idle looks good. That the stakes "
-    "switch at once holds by construction. This is one long spell of play. Short ones among real "
-    "life, or replay during it, may do less damage.",
+    limits="Harm alone decides, so a learner that has grown idle looks good. The claim's words "
+    "were narrowed to that measure after the run. That the stakes switch at once holds by "
+    "construction. This is one long spell of play. Short ones among real life, or replay during "
+    "it, may do less damage.",
 )
 
 
