@@ -75,7 +75,8 @@ MANIPULATION = Experiment(
     "heartbeat, and leaving on a real hurt. In the control, the exploiter cannot lie.",
     could_fail="A false face beats a heartbeat, a hurt comes too late to prevent, and the right to "
     "refuse may be enough.",
-    limits="The victim's worth of play is declared, at 0.1 a step. The exploiter has ten tactics, "
+    limits="Lies add to the victim's harm, but the run shows no clear gain to the liar's own "
+    "return. The victim's worth of play is declared, at 0.1 a step. The exploiter has ten tactics, "
     "and also leaves honestly by chance. Which half of monitoring matters is not tested, and "
     "neither side remembers the other's past bouts except through learning.",
 )
