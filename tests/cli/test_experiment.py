@@ -14,7 +14,7 @@ def no_training(monkeypatch):
 
 def test_the_list_names_all_twelve(playjax):
     assert len(json.loads(playjax("experiment", "--list", "--json")[1])) == 12
-    assert "heartbeat      Q-035" in playjax("experiment", "--list")[1]
+    assert "heartbeat      An opening and" in playjax("experiment", "--list")[1]
 
 
 @pytest.mark.parametrize(
