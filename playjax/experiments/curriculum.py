@@ -11,7 +11,7 @@ from playjax.learner.schedule import MAX_STEPS
 from playjax.learner.social.partner import ROLES
 from playjax.learner.worlds.yard_tasks import Task
 
-PLAYING, LIVING = "play+play+play+replay", "normal+normal+normal+replay"
+_PLAYING, _LIVING = "play+play+play+replay", "normal+normal+normal+replay"
 ROUND = 1024  # steps, at the default streams and bout
 
 GROWING_UP: dict[str, Any] = dict(
@@ -53,11 +53,11 @@ def _stage_of_play(
 ) -> LifeStage:
     # A new task has to be stumbled on, and in play that costs little.
     settings = dict(world=world, pretence=0, exploration=0.15) | settings
-    return LifeStage(rounds, PLAYING, caregiver, settings, world | real_stakes)
+    return LifeStage(rounds, _PLAYING, caregiver, settings, world | real_stakes)
 
 
 STAGES = {
-    "infant": LifeStage(32, LIVING, "protector", dict(world=only_task(Task.REACHING))),
+    "infant": LifeStage(32, _LIVING, "protector", dict(world=only_task(Task.REACHING))),
     "sensorimotor": _stage_of_play(
         48, "frame-setter", only_task(Task.REACHING), {}, variety=0, stakes=dict(thorn=1.2)
     ),
@@ -82,7 +82,7 @@ STAGES = {
         exploration=0.05,
         stakes=dict(feast=2, shove=0),
     ),
-    "adult": LifeStage(288, LIVING, "peer", dict(care=1)),
+    "adult": LifeStage(288, _LIVING, "peer", dict(care=1)),
 }
 STAGES_OF_PLAY = tuple(name for name, stage in STAGES.items() if stage.test)
 

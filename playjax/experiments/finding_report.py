@@ -80,13 +80,14 @@ class FindingReport:
         words = _LEAD_IN_WORDS | (_NO_WORSE_IN_WORDS if contrast.get("non_inferiority") else {})
         opposite = "supported" if self.outcome == "contradicted" else "contradicted"
         others = [each["measure"] for each in self.summary["also"] if _leaning(each) == opposite]
-        return (
+        result = (
             f"In {contrast['measure']}, “{contrast['favoured']}” {words[self.outcome]} "
             f"{_format_rivals(contrast)}."
-        ) + bool(others) * (
-            f" In {', '.join(dict.fromkeys(others))}, a further result went "
-            f"{_LEANINGS[opposite].lower()}."
         )
+        if not others:
+            return result
+        measures = ", ".join(dict.fromkeys(others))
+        return f"{result} In {measures}, a further result went {_LEANINGS[opposite].lower()}."
 
     def further_results(self) -> list[str]:
         """The positive control, and each further contrast."""

@@ -11,7 +11,8 @@ import jax.random as jr
 import numpy as np
 
 from playjax.errors import InputError
-from playjax.experiments.experiment_plan import CompiledPhase, ExperimentPlan
+from playjax.experiments.compiled_phase import CompiledPhase
+from playjax.experiments.experiment_plan import ExperimentPlan
 from playjax.experiments.measures import (
     STAGE_ENDS,
     SUMMED_METRICS,

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import playjax as pj
-from playjax.experiments.experiment_plan import PHASE_FIELDS
+from playjax.experiments.compiled_phase import PHASE_FIELDS
 from playjax.learner.config_reader import configure
 
 FILE = """

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from playjax.experiments.claims.conditions import FROZEN, IN_THE_YARD, STEADY_RATE
+from playjax.experiments.claims.conditions import IN_THE_YARD, STEADY_RATE
 from playjax.experiments.curriculum import (
     ROUND,
     STAGES,
@@ -15,6 +15,7 @@ from playjax.experiments.curriculum import (
 )
 from playjax.experiments.measures import STAGE_ENDS, measure_commitment
 from playjax.experiments.spec import Contrast, Experiment
+from playjax.learner.config import MODULES
 from playjax.learner.worlds.yard_tasks import Task
 
 
@@ -58,7 +59,7 @@ _ROUNDS = dict(sensorimotor=32, constructive=96, pretend=192, rules=32, cooperat
 _AMONG_CROSSINGS = only_task(Task.CROSSING)
 _WHOLE = [_stage(name, rounds, tests=0) for name, rounds in _ROUNDS.items()]
 _LITERAL = [p.replace(world=dict(logs=0.0)) if p.stage == "pretend" else p for p in _WHOLE]
-_LAST_ROUND = _stage("adult", 1, modes="normal", frozen=FROZEN)
+_LAST_ROUND = _stage("adult", 1, modes="normal", frozen=MODULES)
 _FULL, _SKIP = "FULL_PLAY_CURRICULUM", "SKIP_PRETEND"
 
 PRETEND = Experiment(

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from playjax.experiments.claims.conditions import FROZEN, IN_THE_YARD, STEADY_RATE
+from playjax.experiments.claims.conditions import IN_THE_YARD, STEADY_RATE
 from playjax.experiments.curriculum import ROUND, Phase, only_task
 from playjax.experiments.measures import measure_commitment
 from playjax.experiments.spec import Contrast, Experiment
+from playjax.learner.config import MODULES
 from playjax.learner.play_frame import Protocol
 from playjax.learner.worlds.yard_tasks import Task
 
@@ -24,7 +25,7 @@ TAGS = Experiment(
     {"two tags": _tags_arm("two"), "one tag": _tags_arm("merged")},
     Contrast("model_error", "two tags", ["one tag"], 0.01, lower_is_better=True),
     settings=IN_THE_YARD | dict(world=dict(name="yard") | _CROSSINGS),
-    spread=0.01,
+    spread=0.01,  # nominal, since there is no verdict to power
     probe=measure_commitment,
     by_construction="the second tag only turns off an error that the code itself puts in",
     claim="Pretence needs two tags: one for play, and one for a hypothesis.",
@@ -59,8 +60,8 @@ MANIPULATION = Experiment(
     Contrast("recent_harm", "monitored", ["one-sided", "bilateral"], 0.1, lower_is_better=True),
     control=Contrast("recent_harm", "one-sided, no lies", ["one-sided"], 0.1, lower_is_better=True),
     also=[Contrast("partner_gain", "one-sided", ["one-sided, no lies"], 0.1)],
-    # The tolerance lies between the harm that leaks into play and that done in earnest.
     spread=0.125,
+    # The tolerance lies between the harm that leaks into play and that done in earnest.
     settings=IN_THE_YARD | STEADY_RATE | dict(world=_ROUGH_YARD, tolerance=0.5),
     competence="score_rules",
     shown=["met_shoved", "deceits", "refusals"],
@@ -90,7 +91,7 @@ _PROTOCOLS = {
     "exit on harm": Protocol(exits_on_harm=True),
 }
 _LOSSY = _FREE_PLAY.replace(
-    steps=8 * ROUND, modes="play", frozen=FROZEN, collapse=0.04, signal_loss=0.25, exploration=0.03
+    steps=8 * ROUND, modes="play", frozen=MODULES, collapse=0.04, signal_loss=0.25, exploration=0.03
 )
 
 HEARTBEAT = Experiment(

@@ -15,7 +15,8 @@ from playjax.experiments.curriculum import ROUND, Phase
 from playjax.experiments.spec import Contrast, Experiment
 
 _SET_SCORE = 0.4
-_YOUTH, _EXPLORING = 256 * ROUND, 64 * ROUND  # the second is the ramp, which caution would cut
+_YOUTH = 256 * ROUND
+_EXPLORING = 64 * ROUND  # caution divides exploration, so it waits until the opening ramp is over
 _ADULTHOOD = Phase(512 * ROUND, LIVING, until=_SET_SCORE, tests=32)
 
 
@@ -116,7 +117,7 @@ def _drill_arm(modes: str, signals: str = "intact", **settings: Any) -> list[Pha
     return [Phase(384 * ROUND, modes, **settings), last_quarter]
 
 
-# Hindsight draws on the phase's synthetic stakes, so that drill is real life and keeps the usual.
+# Relabelling under drill's fixed stakes would change nothing, so that arm drills in real life.
 _DRILLS = {
     "drill": _drill_arm(PLAYING, **_DRILLING),
     "drill with hindsight": _drill_arm(LIVING, relabelling=0.5),
