@@ -11,9 +11,7 @@ from jaxtyping import config, install_import_hook
 import playjax as pj
 
 # Check the package's annotations, shapes included, on every call.
-install_import_hook(
-    "playjax", "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))"
-)
+install_import_hook("playjax", "type_checker.checked")
 # A model's fields are annotated as they are stored. Its constructor reads other forms into those.
 pj.Model.__no_type_check__ = True
 matplotlib.use("agg")
