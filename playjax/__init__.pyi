@@ -1,4 +1,6 @@
 from playjax._version import __version__ as __version__
+from playjax.analysis.explorer import Explorer as Explorer
+from playjax.analysis.explorer import explore as explore
 from playjax.analysis.fitting.fit import fit as fit
 from playjax.analysis.fitting.fit_result import Fit as Fit
 from playjax.analysis.fitting.fit_result import compare as compare
@@ -26,6 +28,9 @@ from playjax.analysis.stationary import Stationary as Stationary
 from playjax.analysis.stationary import load_stationary as load_stationary
 from playjax.analysis.stationary import stationary as stationary
 from playjax.analysis.sweeps.sweep import sweep as sweep
+from playjax.analysis.sweeps.sweep_result import Sweep as Sweep
+from playjax.analysis.sweeps.sweep_result import load_sweep as load_sweep
+from playjax.analysis.thresholds import Thresholds as Thresholds
 from playjax.analysis.thresholds import thresholds as thresholds
 from playjax.analysis.trajectories import Lives as Lives
 from playjax.analysis.worth import Worth as Worth
@@ -59,7 +64,6 @@ from playjax.experiments.run_experiment import experiment as experiment
 from playjax.experiments.run_experiment import grow as grow
 from playjax.experiments.spec import Contrast as Contrast
 from playjax.experiments.spec import Experiment as Experiment
-from playjax.io.sweep_file import load_sweep as load_sweep
 from playjax.io.sweep_file import save_sweep as save_sweep
 from playjax.learner.acting import Learner as Learner
 from playjax.learner.agent import Agent as Agent

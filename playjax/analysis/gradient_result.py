@@ -13,6 +13,8 @@ from playjax.dp.model import names_within, value_of
 from playjax.dp.scenario import Scenario
 from playjax.errors import InputError
 from playjax.io import formats
+from playjax.io.display import Displayed, NumberTable
+from playjax.io.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +23,7 @@ DERIVATIVE, WHOLE_STEP, NOT_FINITE = "derivative", "whole step", "not finite"
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Gradient(Mapping[str, Any]):
+class Gradient(Displayed, Mapping[str, Any]):
     """An output's slope in each parameter, by name. `gradient` makes one.
 
     Each entry of an array or a list by age is a key, such as `"food[2]"`. The name alone gives the
@@ -107,20 +109,22 @@ class Gradient(Mapping[str, Any]):
         rule, form = Smooth(self.temperature), formats.GRADIENT_SUMMARY
         return figures | provenance(self.model, rule, form, scenario=self.scenario)
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw a tornado plot of the elasticities."""
+    def plot(self, path: PathLike | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw a tornado plot of the elasticities; and save that, if given a `path`."""
+        from playjax.plots import frame  # matplotlib is slow to import
         from playjax.plots.tornado import plot_elasticities
 
-        return plot_elasticities(self.table, self._output_label, self.smooth, ax)
+        path = frame.figure_path(path)
+        return frame.save_axes(
+            plot_elasticities(self.table, self._output_label, self.smooth, ax), path
+        )
 
-    def __repr__(self) -> str:
+    def _sections(self) -> list[Any]:
         shown = self.printable_table().drop(columns="step")
         if "agree" in shown:
             shown["agree"] = shown["agree"].map({True: "yes", False: "NO", None: "unchecked"})
         shown = shown.dropna(axis=1, how="all")
-        table = shown.reset_index().to_string(index=False, na_rep="", float_format="{:.4g}".format)
         against = f", against {self.exact:.6g} under exact choice"
         against = "" if self.at_equilibrium or self.scenario.policy else against
         heading = f"{self.title}\n{self._output_label} is {self.smooth:.6g}{against}."
-        notices = "\n".join(f"Notice: {notice}" for notice in self.notices)
-        return "\n\n".join(filter(None, [heading, table, notices]))
+        return [heading, NumberTable(shown.reset_index())]

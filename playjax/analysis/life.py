@@ -11,7 +11,7 @@ import xarray as xr
 
 from playjax.analysis.drawn_levels import drawn_levels
 from playjax.analysis.labels import over_states
-from playjax.analysis.printing import as_html, as_text, mean_shares
+from playjax.analysis.printing import life_sections, mean_shares
 from playjax.analysis.record import (
     GivenModel,
     Record,
@@ -30,6 +30,7 @@ from playjax.dp.forward import joint_distribution
 from playjax.dp.scenario import Scenario
 from playjax.errors import InputError, require_known
 from playjax.io import formats
+from playjax.io.display import Displayed
 from playjax.io.files import PathLike
 from playjax.io.result_file import file_in, read_result, write_result
 from playjax.plots.policy_map import Level, read_plane, slice_policy
@@ -44,7 +45,7 @@ FILE_NAME = "life.nc"
 _HEADER = "playjax_life"
 
 
-class Life:
+class Life(Displayed):
     """A solved model, and the life of a cohort that follows it. `run` and `load` make one.
 
     Shares are of the starting cohort. Arrays over every state and age are computed on first use.
@@ -179,7 +180,7 @@ class Life:
     def sample(self, key: jax.Array | int, count: int = 100) -> Lives:
         """Draw `count` individual lives from the policy, with a PRNG key or a seed."""
         with jax.enable_x64(True):
-            return sample_lives(self.model, self._get_solution(), key, count)
+            return sample_lives(self.model, self._get_solution(), key, count, self.notices)
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Draw the policy, the budget, any means and the densities; and save them at `path`."""
@@ -277,11 +278,8 @@ class Life:
         warn_of_unsaved_fields(self.model)
         return file
 
-    def __repr__(self) -> str:
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        return as_html(self)
+    def _sections(self) -> list[Any]:
+        return life_sections(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # JAX arrays would be unpickled as float32 wherever float64 is off, so solve again.

@@ -2,7 +2,7 @@
 
 import html
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -17,37 +17,33 @@ def mean_shares(table: xr.Dataset) -> dict[str, float]:
     return {str(name): float(np.mean(share.values)) for name, share in table.items()}
 
 
-def as_text(life: Any) -> str:
-    notices = [f"Notice: {notice}" for notice in life.notices]
-    lines = [life.title, "", _value_line(life), "", *budget_lines(life), "", *_last_lines(life)]
-    return "\n".join([*lines, *notices]).rstrip()
+def life_sections(life: Any) -> list[Any]:
+    return [life.title, _value_line(life), BudgetBars(life), "\n".join(_last_lines(life))]
 
 
-def budget_lines(life: Any) -> list[str]:
-    rows, lines = _budget_rows(life), ["Lifetime budget"]
-    width = max(len(name) for name, _, _ in rows)
-    for name, share, remark in rows:
-        bar = "#" * round(_BAR_WIDTH * share)
-        lines.append(f"  {name:<{width}} {share:7.2%}  {bar}{'  ' if bar else ''}{remark}".rstrip())
-    return lines
+class BudgetBars(NamedTuple):
+    """A life's lifetime budget, with a bar for each share."""
 
+    life: Any
 
-def as_html(life: Any) -> str:
-    left = 'style="text-align:left"'
-    rows = "".join(
-        f"<tr><th {left}>{html.escape(name)}</th><td>{share:.2%}</td>"
-        f'<td style="width:10em"><div style="width:{share:.0%};height:0.8em;background:#888">'
-        f"</div></td><td {left}>{html.escape(remark)}</td></tr>"
-        for name, share, remark in _budget_rows(life)
-    )
-    heading = f"<b>{html.escape(life.title)}</b>"
-    totals = "".join(f"<p>{html.escape(line)}</p>" for line in _last_lines(life))
-    notices = "".join(f"<p><b>Notice:</b> {html.escape(text)}</p>" for text in life.notices)
-    return (
-        f"<div><p>{heading}</p><p>{_value_line(life)}</p>"
-        f'<table><tr><th colspan="4" {left}>Lifetime budget</th></tr>{rows}</table>'
-        f"{totals}{notices}</div>"
-    )
+    def __str__(self) -> str:
+        rows, lines = _budget_rows(self.life), ["Lifetime budget"]
+        width = max(len(name) for name, _, _ in rows)
+        for name, share, remark in rows:
+            bar = "#" * round(_BAR_WIDTH * share)
+            line = f"  {name:<{width}} {share:7.2%}  {bar}{'  ' if bar else ''}{remark}"
+            lines.append(line.rstrip())
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        left = 'style="text-align:left"'
+        rows = "".join(
+            f"<tr><th {left}>{html.escape(name)}</th><td>{share:.2%}</td>"
+            f'<td style="width:10em"><div style="width:{share:.0%};height:0.8em;background:#888">'
+            f"</div></td><td {left}>{html.escape(remark)}</td></tr>"
+            for name, share, remark in _budget_rows(self.life)
+        )
+        return f'<table><tr><th colspan="4" {left}>Lifetime budget</th></tr>{rows}</table>'
 
 
 def _budget_rows(life: Any) -> list[tuple[str, float, str]]:
@@ -86,8 +82,3 @@ def _last_lines(life: Any) -> list[str]:
     lines = [f"Expected totals over a life: {totals}"] if totals else []
     ties = f"Time spent where the best actions are tied: {life.tie_share:.2%}"
     return lines if life.scenario.policy else [*lines, ties]
-
-
-def text_as_html(result: object) -> str:
-    """A result's printed form, for a notebook."""
-    return f'<pre style="white-space:pre-wrap">{html.escape(repr(result))}</pre>'

@@ -76,6 +76,14 @@ def run_scenario(
     with jax.enable_x64(True):
         worlds = scenario.prepare(model, rule, dtype, fields_per_age=1)
         warn_if_single(worlds.lived.plan.grid.dtype, depth=1)
+    return run_worlds(model, rule, scenario, worlds, focus)
+
+
+def run_worlds(
+    model: Model, rule: ChoiceRule, scenario: Scenario, worlds: Worlds, focus: str | None
+) -> Life:
+    """`run_scenario`, once the model is checked and planned."""
+    with jax.enable_x64(True):
         problem = worlds.problem()
         jobs: dict[str, Any] = {"cohort": functools.partial(_solve_and_follow, problem)}
         if focus:
@@ -101,7 +109,7 @@ def run_scenario(
             f"Some values are too small for {dtype}, so states with a slight hope count as "
             "hopeless. Raise the smallest chances, or shorten the horizon."
         )
-        warnings.warn(notices[-1], RuntimeWarning, stacklevel=3)
+        warnings.warn(notices[-1], RuntimeWarning, stacklevel=4)
     elif model.zero_is_hopeless and log_value == -math.inf and not problem.guide:
         notices.append("No animal can reach a payoff from this start, so none has a choice.")
     elif rule.tie_tolerance() > DEFAULT_TOLERANCE and not math.isclose(

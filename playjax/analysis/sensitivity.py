@@ -20,6 +20,7 @@ from playjax.dp.parameters import read_count
 from playjax.dp.validate import validate_model
 from playjax.errors import InputError, InvalidPoint, require_known
 from playjax.io import formats
+from playjax.io.display import Displayed, NumberTable
 from playjax.io.files import PathLike
 from playjax.io.sweep_file import sweep_header
 
@@ -40,7 +41,7 @@ _Column = Float[np.ndarray, " _rows"]
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Sensitivity:
+class Sensitivity(Displayed):
     """How much each parameter matters to one output. `sensitivity` makes one.
 
     Attributes:
@@ -83,24 +84,23 @@ class Sensitivity:
             **formats.SENSITIVITY_SUMMARY.footer(header["playjax_version"]),
         }
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the indices with their intervals, the most influential at the top."""
+    def plot(self, path: PathLike | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the indices with their intervals; and save that, if given a `path`."""
+        from playjax.plots import frame  # matplotlib is slow to import
         from playjax.plots.tornado import plot_indices
 
-        return plot_indices(self.indices, self.method, self.output, ax)
+        path = frame.figure_path(path)
+        return frame.save_axes(plot_indices(self.indices, self.method, self.output, ax), path)
 
-    def __repr__(self) -> str:
+    def _sections(self) -> list[Any]:
         solves = self.points[self.output].size
         table = self.indices.assign(range=[str(self.ranges[name]) for name in self.indices.index])
         tables = [table.reset_index(), *([] if self.pairs is None else [self.pairs.head(10)])]
-        return "\n\n".join(
-            [
-                f"{sweep_header(self.points)['title']}\n{self.method.title()} indices of "
-                f"{self.output} with 95% intervals, from {solves:,} solves (seed {self.seed})",
-                *(t.to_string(index=False, float_format="{:.4f}".format) for t in tables),
-                *(f"Notice: {notice}" for notice in self.notices),
-            ]
-        )
+        return [
+            f"{sweep_header(self.points)['title']}\n{self.method.title()} indices of "
+            f"{self.output} with 95% intervals, from {solves:,} solves (seed {self.seed})",
+            *(NumberTable(each, digits=".4f", missing="NaN") for each in tables),
+        ]
 
 
 def sensitivity(

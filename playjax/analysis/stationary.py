@@ -13,7 +13,7 @@ import xarray as xr
 
 from playjax.analysis.drawn_levels import drawn_levels
 from playjax.analysis.labels import over_states
-from playjax.analysis.printing import mean_shares, text_as_html
+from playjax.analysis.printing import mean_shares
 from playjax.analysis.record import GivenModel, provenance, rebuild_model, warn_of_unsaved_fields
 from playjax.dp import Model, Solution
 from playjax.dp.backward import backward_induction
@@ -34,6 +34,7 @@ from playjax.dp.value_iteration import (
 )
 from playjax.errors import InputError
 from playjax.io import formats
+from playjax.io.display import Displayed
 from playjax.io.files import PathLike
 from playjax.io.result_file import file_in, read_result, write_result
 from playjax.plots.policy_map import MANY_ACTIONS, Level
@@ -52,7 +53,7 @@ _SAME_RATE = 1e-6
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Stationary:
+class Stationary(Displayed):
     """What `stationary` found. Check `status` before using the rest.
 
     Attributes:
@@ -130,10 +131,7 @@ class Stationary:
         shown = self.best_actions, self._drawn_levels, self.values, self.budget
         return stationary_figure(self.model, title, *shown, self.notices, new_figure)
 
-    def _repr_html_(self) -> str:
-        return text_as_html(self)
-
-    def __repr__(self) -> str:
+    def _sections(self) -> list[Any]:
         if self.growth_rate is not None:
             rate = f"Growth or survival rate for each period: {self.growth_rate:.6g}"
         elif self.gain is None:
@@ -146,7 +144,7 @@ class Stationary:
         if self.budget is not None and len(self.budget) <= MANY_ACTIONS:
             shares = (f"{name} {share:.2%}" for name, share in mean_shares(self.budget).items())
             lines.append(f"The stable population's budget: {', '.join(shares)}")
-        return "\n".join([*lines, *(f"Notice: {notice}" for notice in self.notices)])
+        return ["\n".join(lines)]
 
 
 def stationary(

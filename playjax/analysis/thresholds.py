@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -11,18 +11,54 @@ from playjax.analysis.sweeps.design import ONE_AT_A_TIME
 from playjax.analysis.sweeps.outputs import SHARE
 from playjax.analysis.sweeps.ranges import Range, read_ranges, remedy_for_range
 from playjax.analysis.sweeps.sweep import require_memory_for_sweep, sweep, without_edge_warnings
+from playjax.analysis.sweeps.sweep_result import Sweep
 from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
 from playjax.dp.parameters import Declaration, read_argument, read_count
 from playjax.dp.validate import validate_model
 from playjax.errors import InputError, InvalidPoint
+from playjax.io.display import Displayed, WordTable
+from playjax.io.files import PathLike
 from playjax.io.sweep_file import VARIED, sweep_header
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PLAY_THRESHOLD = 0.05  # the paper's threshold for play
 _PRECISION = 1e-3  # as a fraction of a range's length, on its own scale
 
 Curves = dict[str, dict[float, float]]  # by parameter, the share at each value tried
 Intervals = list[tuple[float, float]]
+
+
+class Thresholds(Displayed, dict[str, Intervals]):
+    """A dict from each parameter to its intervals, (low, high). `thresholds` makes one.
+
+    Attributes:
+        activity: The action.
+        share: The lifetime share that it takes, or more, in those intervals.
+        ranges: Each parameter's (low, high, scale), as searched.
+        notices: What a reader of the intervals should know, one line each.
+    """
+
+    def __init__(
+        self, curves: Curves, activity: str, share: float, ranges: dict[str, Range], scan: Sweep
+    ) -> None:
+        super().__init__({name: passing_intervals(each, share) for name, each in curves.items()})
+        self.activity, self.share, self.ranges = activity, share, ranges
+        self.notices, self._scan = scan.notices, scan
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw the share at the values that were tried first; and save that, given a `path`."""
+        return self._scan.plot(path, output=self.activity, share=self.share)
+
+    def _sections(self) -> list[Any]:
+        rows = [[k, show_intervals(self[k]), str(self.ranges[k])] for k in self]
+        where = f"Where {self.activity} takes {100 * self.share:g}% of life or more"
+        return [
+            sweep_header(self._scan)["title"],
+            WordTable(["Parameter", where, "Searched"], rows),
+        ]
 
 
 def thresholds(
@@ -35,7 +71,7 @@ def thresholds(
     choice: ChoiceRule | None = None,
     temperature: float | None = None,
     progress: bool = True,
-) -> dict[str, Intervals]:
+) -> Thresholds:
     """For each parameter alone, the intervals (low, high) where an activity takes `share` or more.
 
     Both ends of an interval pass. Each is within a thousandth of the range from a value that fails,
@@ -61,7 +97,7 @@ def thresholds(
 
     options: dict[str, Any] = dict(choice=choice, temperature=temperature, progress=progress)
 
-    def measure(values: Mapping[str, Any]) -> Curves:
+    def scan(values: Mapping[str, Any]) -> Sweep:
         try:
             result = sweep(model, values, design=ONE_AT_A_TIME, outputs=activity, **options)
         except InvalidPoint as error:
@@ -69,12 +105,15 @@ def thresholds(
             raise InputError(f"{error.fault} {remedy}") from None
         if list(sweep_header(result)["outputs"].values()) != [[SHARE, activity]]:
             raise InputError(f"{activity} is not an activity. Name an action, or no_payoff.")
-        return curves_by_parameter(result, activity)
+        return result
 
-    curves = measure({name: span.spaced(count) for name, span in ranges.items()})
+    def measure(values: Mapping[str, Any]) -> Curves:
+        return curves_by_parameter(scan(values), activity)
+
+    first = scan({name: span.spaced(count) for name, span in ranges.items()})
     with without_edge_warnings():  # the first sweep, which spans the ranges, has given them
-        curves = bisect_crossings(curves, ranges, share, measure)
-    return {name: passing_intervals(curve, share) for name, curve in curves.items()}
+        curves = bisect_crossings(curves_by_parameter(first, activity), ranges, share, measure)
+    return Thresholds(curves, activity, share, ranges, first)
 
 
 def curves_by_parameter(result: xr.Dataset, output: str) -> Curves:

@@ -12,6 +12,7 @@ from playjax.dp.memory import require_bytes
 from playjax.dp.parameters import read_count
 from playjax.dp.sampling import sample_paths, statuses
 from playjax.errors import InputError, show_given
+from playjax.io.display import Displayed, NumberTable
 from playjax.io.files import PathLike
 
 if TYPE_CHECKING:
@@ -19,9 +20,10 @@ if TYPE_CHECKING:
 
 _BYTES_PER_ROW = 150
 _BYTES_PER_OPTION = 32
+_MOST_ROWS_SHOWN = 10
 
 
-class Lives:
+class Lives(Displayed):
     """Individual lives drawn from a policy. `Life.sample` makes them.
 
     Attributes:
@@ -30,11 +32,15 @@ class Lives:
             `action`, any levels and records, `status` and `payoff`. A life's last row is at age T,
             or at the age when it is lost or has left. There its status is its fate, and it has no
             action. `payoff` is the discounted reward, or at age T the discounted terminal payoff.
+        notices: Those of the run that they were drawn from.
     """
 
-    def __init__(self, model: Model, table: pd.DataFrame, endings: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, model: Model, table: pd.DataFrame, endings: tuple[str, ...], notices: tuple[str, ...]
+    ) -> None:
         self.model = model
         self.table = table
+        self.notices = notices
         self._endings = endings
 
     @property
@@ -51,14 +57,15 @@ class Lives:
         path, table = frame.figure_path(path), self.table[self.table["life"] < most]
         return frame.save(lives_figure(self.model, table, self._endings), path)
 
-    def __repr__(self) -> str:
-        return repr(self.table)
+    def _sections(self) -> list[Any]:
+        payoffs = self.payoffs
+        caption = f"{len(payoffs):,} sampled lives, with a mean payoff of {payoffs.mean():.4g}"
+        return [NumberTable(self.table, caption, ".6g", most_rows=_MOST_ROWS_SHOWN)]
 
-    def _repr_html_(self) -> str:
-        return self.table.to_html(max_rows=10)
 
-
-def sample_lives(model: Model, solution: Solution, key: Any, count: int) -> Lives:
+def sample_lives(
+    model: Model, solution: Solution, key: Any, count: int, notices: tuple[str, ...]
+) -> Lives:
     count, traced = read_count("count", count), solution.problem.model
     grid, options = traced.grid, traced.options
     needed = (_BYTES_PER_ROW + 16 * len(options.quantities)) * (len(solution.ages) + 1)
@@ -81,7 +88,8 @@ def sample_lives(model: Model, solution: Solution, key: Any, count: int) -> Live
         if name in options.level_axes and (axis := options.level_axes[name]).categories:
             columns[name] = _column(axis.labels(), np.nan_to_num(columns[name], nan=-1).astype(int))
     columns["status"] = _column(np.array(statuses(solution.problem), object), paths.status[t, life])
-    return Lives(model, pd.DataFrame(columns | {"payoff": paths.payoff[t, life]}), options.endings)
+    table = pd.DataFrame(columns | {"payoff": paths.payoff[t, life]})
+    return Lives(model, table, options.endings, notices)
 
 
 def _column(labels: np.ndarray, index: np.ndarray) -> Any:

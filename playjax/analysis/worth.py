@@ -12,7 +12,6 @@ import jax
 import numpy as np
 import xarray as xr
 
-from playjax.analysis.printing import text_as_html
 from playjax.analysis.record import GivenModel, provenance, rebuild_model, warn_of_unsaved_fields
 from playjax.dp import Model, Priority
 from playjax.dp.backward import solve_problem
@@ -25,6 +24,7 @@ from playjax.dp.totals import value_at_start
 from playjax.dp.validate import check_numbers, validate_model
 from playjax.errors import InputError, overflow
 from playjax.io import formats
+from playjax.io.display import Displayed
 from playjax.io.files import PathLike
 from playjax.io.result_file import file_in, read_result, write_result
 from playjax.parallel import Workers
@@ -41,7 +41,7 @@ _NEGLIGIBLE = 1e-9  # of the payoff
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Worth:
+class Worth(Displayed):
     """The share of its payoff that an animal would lose without an activity. `worth` makes one.
 
     Attributes:
@@ -102,7 +102,7 @@ class Worth:
         warn_of_unsaved_fields(self.model)
         return file
 
-    def __repr__(self) -> str:
+    def _sections(self) -> list[Any]:
         peak = "At no single age does an unforeseen ban cost anything."
         if self.peak_age is not None:
             peak = (
@@ -110,15 +110,11 @@ class Worth:
                 f"{self.by_age.values[self.peak_age]:.4g} of the payoff."
             )
         lines = [
-            f"{self.model.title()}: {self.choice}\n",
             f"Selection for {self.activity}: {self.selection:.4g}",
             f"The best payoff is {self.value:.6g} with it, and {self.value_without:.6g} without.",
             peak,
         ]
-        return "\n".join([*lines, *(f"Notice: {notice}" for notice in self.notices)])
-
-    def _repr_html_(self) -> str:
-        return text_as_html(self)
+        return [f"{self.model.title()}: {self.choice}", "\n".join(lines)]
 
     def _figure(self, new_figure: Callable[..., "Figure"]) -> "Figure":
         from playjax.plots.worth_figure import worth_figure

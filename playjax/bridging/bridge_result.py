@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,9 +23,9 @@ from playjax.bridging.schedule_model import ScheduleSolver
 from playjax.bridging.stretches import WITHOUT_PLAY, list_schedules, mixed_script
 from playjax.dp import Model
 from playjax.experiments.statistics import estimate_average
+from playjax.io.display import Displayed, Prose, WordTable
 from playjax.io.files import PathLike
 from playjax.io.formats import Header, nan_to_none, stored_versions
-from playjax.io.table_writer import aligned_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,7 +35,7 @@ _MIN_SHARE = 0.02  # of the predicted payoff, below which a prediction error is 
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Bridge:
+class Bridge(Displayed):
     """Measured rates, the schedule that they call for, and how it fared. `bridge` makes one.
 
     Attributes:
@@ -123,7 +122,7 @@ class Bridge:
         )
         return plot_bridge(data, path)
 
-    def __repr__(self) -> str:
+    def _sections(self) -> list[Any]:
         return _describe(self.summary())
 
     @functools.cached_property
@@ -221,7 +220,7 @@ def _split_prediction_error(solver: ScheduleSolver, life: pd.DataFrame) -> pd.Se
     return parts
 
 
-def _describe(summary: dict[str, Any]) -> str:
+def _describe(summary: dict[str, Any]) -> list[Any]:
     rows = [
         [
             f"switch at {summary['switch_age']}" if name == "switch" else name,
@@ -235,14 +234,12 @@ def _describe(summary: dict[str, Any]) -> str:
     ]
     header = ["Schedule", "Play", "Predicted", "Realised (95%)", "Lead of solved", "Starved"]
     sentences = [_describe_outcome(summary), _describe_prediction_errors(summary)]
-    sentences += [f"Notice: {notice}" for notice in summary["notices"]]
     settings = summary["settings"]
     title = (
         f"Lifetime payoff on {settings['seeds']} fresh seeds, by a model of "
         f"{settings['measured']} measured lives"
     )
-    opening, *closing = (textwrap.fill(x, 100) for x in (_describe_play(summary), *sentences))
-    return "\n\n".join([opening, title, aligned_table(header, rows), *closing])
+    return [Prose(_describe_play(summary)), title, WordTable(header, rows), *map(Prose, sentences)]
 
 
 def _describe_play(summary: dict[str, Any]) -> str:

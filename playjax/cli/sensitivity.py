@@ -114,25 +114,16 @@ def thresholds(
     rule = options.choice_rule(temperature, priority, tolerance)
 
     from playjax.analysis.record import provenance
-    from playjax.analysis.sweeps.ranges import read_ranges
-    from playjax.analysis.thresholds import show_intervals
-    from playjax.dp.parameters import read_number
 
     cache.use_compilation_cache()
     keywords: dict[str, Any] = dict(activity=activity, share=share, count=count, choice=rule)
     result = pj.thresholds(chosen, ranges, **keywords)
-    spans, activity = read_ranges(chosen, ranges, with_sizes=False), activity or chosen.focus
-    level = float(read_number("share", share))
     if as_json:
-        searched = {name: span._asdict() for name, span in spans.items()}
-        summary = {"activity": activity, "share": level, "thresholds": result, "ranges": searched}
+        summary = {"activity": result.activity, "share": result.share, "thresholds": dict(result)}
+        summary["ranges"] = {name: span._asdict() for name, span in result.ranges.items()}
         options.print_json(summary | provenance(chosen, rule, formats.RUN))
-        return
-    print(f"{chosen.title()}: {rule}\nWhere {activity} takes {100 * level:g}% of life or more:\n")
-    shown = {name: show_intervals(intervals) for name, intervals in result.items()}
-    widths = [max(map(len, column)) for column in (shown, shown.values())]
-    for name, text in shown.items():
-        print(f"  {name:{widths[0]}}  {text:{widths[1]}}  (searched {spans[name]})")
+    else:
+        print(result)
 
 
 def _read_vary(vary: list[str] | None) -> dict[str, Any] | None:

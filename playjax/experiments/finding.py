@@ -25,6 +25,7 @@ from playjax.experiments.statistics import (
     worst_tail_mean,
 )
 from playjax.experiments.withdrawn import withdrawn_because
+from playjax.io.display import Displayed
 from playjax.io.files import PathLike
 from playjax.io.formats import Header, nan_to_none, stored_versions
 
@@ -35,7 +36,7 @@ LABEL_COLUMNS = ("seed", "arm", "phase", "stage", "diverged", "is_last")
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Finding:
+class Finding(Displayed):
     """An experiment's figures and verdict. `experiment`, `grow` and `load_finding` make one.
 
     Attributes:
@@ -136,8 +137,8 @@ class Finding:
         curves = findings.CurvePanels(spec.x, spec.y, panels, levels)
         return findings.plot_finding(title, len(arms), comparison, curves, path, caption)
 
-    def __repr__(self) -> str:
-        return self._report.as_text()
+    def _sections(self) -> list[Any]:
+        return self._report.sections()
 
     @property
     def _design(self) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ import pandas as pd
 
 from playjax.experiments.spec import CurveSpec
 from playjax.experiments.statistics import Estimate, average, is_score, is_trimmed, verdict_of
+from playjax.io.display import Prose, WordTable
 from playjax.io.formats import Header
-from playjax.io.table_writer import aligned_table
 
 FIGURE_FILE = "figure.png"
 SCOPE = "A verdict is about this learner in this world."
@@ -60,17 +59,16 @@ class FindingReport:
             return "true by construction"
         return self.summary["verdict"] or "no verdict"
 
-    def as_text(self) -> str:
+    def sections(self) -> list[Any]:
         summary, claim = self.summary, self.header["report"]["claim"]
         title = f"{summary['name']}, {self.seed_range()}" + (f"\n{claim}" if claim else "")
-        tables = [aligned_table(head, rows) for head, *rows in self._tables()]
+        tables = [WordTable(head, rows) for head, *rows in self._tables()]
         sentences = self.conclusions()
         if sentences:
             sentences[0] += (
                 f" Contrasts' intervals are {summary['confidence']:.1%}, and arms' 95%. {SCOPE}"
             )
-        sentences += [f"Notice: {notice}" for notice in summary["notices"]]
-        return "\n\n".join([title, *tables, *(textwrap.fill(each, 100) for each in sentences)])
+        return [title, *tables, *map(Prose, sentences)]
 
     def plain_result(self) -> str:
         """A verdict rests on one contrast, so it is told if any other went the opposite way."""

@@ -29,8 +29,7 @@ def save_sweep(result: xr.Dataset, path: PathLike) -> Path:
     return file
 
 
-def load_sweep(path: PathLike) -> xr.Dataset:
-    """Read a sweep that was saved as NetCDF."""
+def read_sweep(path: PathLike) -> xr.Dataset:
     file = Path(path).expanduser()
     with formats.SWEEP.reading(file):
         result = xr.load_dataset(file, engine="h5netcdf")

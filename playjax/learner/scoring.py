@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,8 @@ from jaxtyping import Array, Float, Key
 
 from playjax.accelerator import exact_products
 from playjax.errors import InputError
+from playjax.io.display import Displayed
+from playjax.io.files import PathLike
 from playjax.learner.acting import Learner, require_same_world
 from playjax.learner.config import RUN_FIELDS, parse_settings
 from playjax.learner.evaluation import (
@@ -26,9 +28,12 @@ from playjax.learner.worlds.registry import make_world
 from playjax.learner.worlds.world_checks import wrap_world
 from playjax.user_code import wrap_user_errors
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(Displayed):
     """How a policy did.
 
     Attributes:
@@ -50,11 +55,16 @@ class Evaluation:
     def notices(self) -> list[str]:
         return score_notices(self.score, self.baselines)
 
-    def __repr__(self) -> str:
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """The returns over the layouts, with the baselines' means. Given a path, it saves them."""
+        from playjax.plots.learning import plot_returns
+
+        return plot_returns(self.returns, self.baselines, path)
+
+    def _sections(self) -> list[Any]:
         score = "" if math.isnan(self.score) else f"Score {self.score:.3f}. "
         means = f"Mean return {self.returns.mean():.2f} and harm {self.harms.mean():.2f}"
-        lines = [f"{score}{means}, on {len(self.returns):,} unseen layouts."]
-        return "\n".join(lines + [f"Notice: {notice}" for notice in self.notices])
+        return [f"{score}{means}, on {len(self.returns):,} unseen layouts."]
 
 
 def evaluate(

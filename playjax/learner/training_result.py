@@ -10,6 +10,7 @@ import jax
 import numpy as np
 import pandas as pd
 
+from playjax.io.display import Displayed, WordTable
 from playjax.io.files import PathLike
 from playjax.io.formats import TRAINING_SUMMARY, nan_to_none
 from playjax.learner.acting import Learner
@@ -29,7 +30,7 @@ _BASELINE_LABELS = {
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Training:
+class Training(Displayed):
     """Trained learners and how they did. `learn` makes one.
 
     Attributes:
@@ -116,7 +117,7 @@ class Training:
         paths = episode_paths(path)
         return plot_episode(demonstrate(self._configuration, self.learner), paths)
 
-    def __repr__(self) -> str:
+    def _sections(self) -> list[Any]:
         return _describe(self)
 
 
@@ -169,33 +170,38 @@ def _learnt_stakes(learner: Learner) -> dict[str, Any]:
     }
 
 
-def _describe(result: Training) -> str:
+def _describe(result: Training) -> list[Any]:
     final, settings, floor = result.final, result.settings, floor_return(result.baselines)
     first, last = final.index[[0, -1]]
 
-    def row(label: str, column: str, style: str = ".2f", middle: float | None = None) -> str:
+    def row(label: str, column: str, style: str = ".2f", middle: float | None = None) -> list[str]:
         """The median unless told otherwise, and the range over seeds."""
         values = final[column]
-        span = f"  ({values.min():{style}} to {values.max():{style}})" if first < last else ""
-        return f"{label:<28}{np.median(values) if middle is None else middle:>10{style}}{span}"
+        span = f"({values.min():{style}} to {values.max():{style}})" if first < last else ""
+        return [label, f"{np.median(values) if middle is None else middle:{style}}", span]
 
     seeds = f"seed {first}" if first == last else f"seeds {first} to {last}"
-    lines = [f"{settings['world.name']}, {seeds}: {settings['schedule']}", ""]
-    if not math.isnan(result.score):
-        lines.append(row("Score", "score", ".3f"))
-    lines += [
-        row("Real harm in training", "real_harm", ",.0f", result.real_harm),
-        f"\nMean real return on {settings['layouts']:,} unseen layouts",
-        row("  learner", "return"),
-    ]
     has_models = not result.learner.config.is_baseline
-    lines += [row("  learner without rollouts", "return_without_rollouts")] * has_models
+    headline = [row("Score", "score", ".3f")] * (not math.isnan(result.score))
+    headline.append(row("Real harm in training", "real_harm", ",.0f", result.real_harm))
+    returns = [row("learner", "return")]
+    returns += [row("learner without rollouts", "return_without_rollouts")] * has_models
     for name, value in sorted(result.baselines.items(), key=lambda pair: -pair[1]):
-        remark = "  the floor" if value == floor else ""
-        lines.append(f"  {_BASELINE_LABELS.get(name, name):<26}{value:>10.2f}{remark}")
-    lines += [
-        '\nSquared error, as a share of that of "nothing changes"',
-        row("  E1", "e1_error"),
-        row("  E2", "e2_error"),
-    ] * has_models
-    return "\n".join(lines + [f"\nNotice: {notice}" for notice in result.notices])
+        returns.append(
+            [
+                _BASELINE_LABELS.get(name, name),
+                f"{value:.2f}",
+                "the floor" if value == floor else "",
+            ]
+        )
+    tables = {
+        "Result": headline,
+        f"Mean real return on {settings['layouts']:,} unseen layouts": returns,
+    }
+    if has_models:
+        errors = [row("E1", "e1_error"), row("E2", "e2_error")]
+        tables['Squared error, as a share of that of "nothing changes"'] = errors
+    return [
+        f"{settings['world.name']}, {seeds}: {settings['schedule']}",
+        *(WordTable([title, "", ""], rows) for title, rows in tables.items()),
+    ]

@@ -29,7 +29,6 @@ def plot_fit(
 ) -> Axes:
     """`rows` and `curves` have the columns of `Fit.rows` and `Fit.curve`."""
     rows, curves = _of_activity(rows, activity), _of_activity(curves, activity)
-    area = 4 + 26 * rows["total"] / rows["total"].max()
     rivals = {key: look for key, look in _RIVALS.items() if key in curves}
     with frame.styled_axes(ax) as ax:
         key: list[Any] = [
@@ -38,25 +37,38 @@ def plot_fit(
             *[Patch(color="black", alpha=0.15, lw=0, label="95% of rows")] * ("low" in curves),
             *(Line2D([], [], color="black", lw=0.8, ls=ls, label=x) for x, ls in rivals.values()),
         ]
-        for group, own, look in _by_group(rows):
+        key += draw_observed(rows, ax)
+        for group, _, look in _by_group(rows):
             curve = curves if group is None else curves[curves["group"] == group]
             colour, ages = look["color"], curve["age"]
-            ax.scatter(own["age"], own["observed"], area[own.index], lw=0, **look)
-            if "age_to" in rows:
-                ax.hlines(own["observed"], own["age_from"], own["age_to"], lw=0.4, **look)
             if "low" in curve:
                 ax.fill_between(ages, curve["low"], curve["high"], color=colour, alpha=0.15, lw=0)
             ax.plot(ages, curve["fitted"], color=colour, lw=1.3)
             for name, (_, dashes) in rivals.items():
                 ax.plot(ages, curve[name], color=colour, lw=0.8, ls=dashes, scaley=False)
-            if group is not None:
-                key.append(Line2D([], [], color=colour, lw=3, label=str(group)[:_LONGEST_LABEL]))
         highest = max(rows["observed"].max(), curves.get("high", curves["fitted"]).max())
-        ax.set(xlim=(0, maturity), xlabel="Age")
-        ax.set(ylim=(0, 1.05 * highest), ylabel=f"Share of observed time in {activity}")
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.set(xlim=(0, maturity), ylim=(0, 1.05 * highest))
+        label_shares(ax, activity)
         frame.legend_below(ax, key, columns=3)
     return ax
+
+
+def draw_observed(rows: pd.DataFrame, ax: Axes) -> list[Line2D]:
+    """A point for each row, as large as its total. Returns the key to any groups."""
+    area, key = 4 + 26 * rows["total"] / rows["total"].max(), []
+    for group, own, look in _by_group(rows):
+        ax.scatter(own["age"], own["observed"], area[own.index], lw=0, **look)
+        if "age_to" in rows:
+            ax.hlines(own["observed"], own["age_from"], own["age_to"], lw=0.4, **look)
+        if group is not None:
+            label = str(group)[:_LONGEST_LABEL]
+            key.append(Line2D([], [], color=look["color"], lw=3, label=label))
+    return key
+
+
+def label_shares(ax: Axes, activity: str, age_label: str = "Age") -> None:
+    ax.set(xlabel=age_label, ylabel=f"Share of observed time in {activity}")
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def checks_figure(

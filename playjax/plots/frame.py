@@ -126,8 +126,8 @@ def figure_path(given: object) -> Path | None:
         return None
     if not isinstance(given, str | os.PathLike):
         raise InputError(
-            "This takes a file's path. To draw on an Axes, pass ax= to plot_policy, plot_level, "
-            "plot_budget, plot_mean, plot_density or plot_sweep."
+            "This takes a file's path. To draw on an Axes, pass ax= to a plot of one panel, such "
+            "as plot_policy, plot_budget or plot_sweep."
         )
     path = Path(given).expanduser()
     if path.suffix.lower().lstrip(".") not in FigureCanvasBase.get_supported_filetypes():
@@ -139,6 +139,12 @@ def save_each(figure: Figure, paths: Iterable[Path]) -> None:
     for path in paths:
         save(figure, path)
         figure.set_layout_engine("none")  # laying it out is slow, and once is enough
+
+
+def save_axes(ax: Axes, path: Path | None) -> Axes:
+    """Save the whole figure that these Axes are in."""
+    save(ax.get_figure(root=True), path)  # type: ignore[arg-type]
+    return ax
 
 
 def save(figure: Figure, path: Path | None, dpi: int | None = None) -> Figure:

@@ -1,6 +1,7 @@
 """The learner's figures: its learning curves, and a picture and a film of it at play."""
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -48,6 +49,20 @@ class LearningCurves:
     has_score: bool
     baselines: dict[str, float]
     phases: list[tuple[list[str], int]]
+
+
+def plot_returns(returns: np.ndarray, baselines: dict[str, float], path: object) -> Figure:
+    means = {"this policy": returns.mean()} | baselines
+    with frame.figure_for(path, 200, (5.2, 3.2)) as figure:
+        ax = figure.subplots()
+        ax.hist(returns, 30, color=style.BEHIND_LINES)
+        lines = [
+            ax.axvline(mean, color=colour, lw=1.3, label=f"mean of {name}")
+            for (name, mean), colour in zip(means.items(), itertools.cycle(style.GROUPS))
+        ]
+        ax.set(xlabel="Real return", ylabel="Unseen layouts")
+        frame.legend_below(ax, lines, columns=3)
+    return figure
 
 
 def plot_learning_curves(curves: LearningCurves, paths: Sequence[Path]) -> Figure:

@@ -16,6 +16,7 @@ def test_the_rivals_are_what_they_say_on_seeds_that_measured_nothing(saved):
     assert schedules["mixed"]["play"] == schedules["solved"]["play"]
     assert schedules["always"]["starved"] == 6 and schedules["mixed"]["lead"]["low"] > 0
     assert "No rate departed" in " ".join(str(saved[0]).split())
+    assert "<td>without play</td>" in saved[0]._repr_html_()
     assert not saved[0].summary()["wins"] and "does not clearly beat switch" in str(saved[0])
 
 

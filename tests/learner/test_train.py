@@ -180,6 +180,7 @@ def test_the_same_learner_beats_random_in_the_pond(small_run, tmp_path):
     assert result.baselines["random"] < 0
     assert result.final["return"].median() > 3
     assert result.summary()["score"] is None and "no planner" in str(result)
+    assert "no planner" in result._repr_html_() and "<td>random walk</td>" in result._repr_html_()
     result.plot(tmp_path / "curves.png")
     assert (tmp_path / "curves.png").stat().st_size > 10_000
 

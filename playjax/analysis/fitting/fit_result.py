@@ -11,11 +11,11 @@ import pandas as pd
 from playjax.analysis.fitting.layout import position_of, shifted, slope_name
 from playjax.analysis.fitting.predictions import Predictive
 from playjax.analysis.observations.reader import Observations
-from playjax.analysis.printing import text_as_html
 from playjax.analysis.sweeps.ranges import Range
 from playjax.dp.parameters import read_count, read_number
 from playjax.errors import InputError, require_known, unknown_name
 from playjax.io import formats
+from playjax.io.display import Displayed, NumberTable
 from playjax.io.files import PathLike, staged_file, write_json
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _GROUP_TEST = (
 )
 
 
-class Fit:
+class Fit(Displayed):
     """A model fitted to field data. `fit` and `load_fit` make one.
 
     Attributes:
@@ -129,8 +129,7 @@ class Fit:
         file, activity = frame.figure_path(path), activity or self._activities[0]
         require_known("activity", [activity], self._activities)
         ax = plot_fit(self.rows, self.curve, activity, self._stored["maturity"], ax)
-        frame.save(ax.get_figure(root=True), file)  # type: ignore[arg-type]
-        return ax
+        return frame.save_axes(ax, file)
 
     def plot_checks(self, path: PathLike | None = None) -> "Figure":
         """Draw the fit and its rivals, over its residuals by age and by animal; and save that."""
@@ -151,10 +150,7 @@ class Fit:
         shown = self.rows, self.curve, self._activities, self._stored["maturity"]
         return checks_figure(title, *shown, self.notices, new_figure)
 
-    def _repr_html_(self) -> str:
-        return text_as_html(self)
-
-    def __repr__(self) -> str:
+    def _sections(self) -> list[Any]:
         stored, entries = self._stored, self.parameters | self.observation_model
         ranges = [entry["range"] or "fixed" for entry in entries.values()]
         table = self.table.assign(searched=ranges).reset_index()
@@ -163,20 +159,14 @@ class Fit:
         how = "estimated" if stored["temperature_estimated"] else "fixed"
         starts, count = stored["starts"], len(self.rows) // len(self._activities)
         tested = [_GROUP_TEST.format(**stored["group_test"])] if "group_test" in stored else []
-        return "\n\n".join(
-            [
-                f"{describe_join(stored, count)}\nStep T is age "
-                f"{stored['maturity']:g}. The temperature is {self.temperature:.3g} ({how}). "
-                f"{starts['agreeing']} of {starts['count']} starts reached the best fit.",
-                f"Estimates{intervals}\n"
-                + table.dropna(axis=1, how="all").to_string(
-                    index=False, na_rep="", float_format="{:.4g}".format
-                ),
-                comparison.to_string(index=False, float_format="{:.2f}".format),
-                *tested,
-                "\n".join(f"Notice: {notice}" for notice in self.notices),
-            ]
-        ).strip()
+        return [
+            f"{describe_join(stored, count)}\nStep T is age {stored['maturity']:g}. "
+            f"The temperature is {self.temperature:.3g} ({how}). "
+            f"{starts['agreeing']} of {starts['count']} starts reached the best fit.",
+            NumberTable(table.dropna(axis=1, how="all"), f"Estimates{intervals}"),
+            NumberTable(comparison, digits=".2f"),
+            *tested,
+        ]
 
 
 def load_fit(path: PathLike) -> Fit:

@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from playjax.analysis.fitting.fit_result import describe_join, rank_by_aic, values_at
-from playjax.analysis.printing import text_as_html
 from playjax.io import formats
+from playjax.io.display import Displayed, NumberTable
 from playjax.io.files import PathLike
 from playjax.io.result_file import file_in, read_result, write_result
 
@@ -22,7 +22,7 @@ FILE_NAME = "posterior.nc"
 _HEADER = "playjax_posterior"
 
 
-class Posterior:
+class Posterior(Displayed):
     """Draws from a posterior, and their summary. `posterior` and `load_posterior` make one.
 
     Attributes:
@@ -75,25 +75,18 @@ class Posterior:
         path = frame.figure_path(path)
         return frame.save(self._figure(frame.new_figure), path)
 
-    def __repr__(self) -> str:
+    def _sections(self) -> list[Any]:
         stored, error = self._stored, self._stored["log_evidence_error"]
         scores = rank_by_aic([stored["score"], *stored["rivals"].values()])
         scores = scores.rename(columns={"name": "the best draw, compared with"})
-        return "\n\n".join(
-            [
-                f"{describe_join(stored, stored['rows'])}\nStep T is age {stored['maturity']:g}. "
-                f"The {stored['particles']:,} draws are worth at most "
-                f"{self.effective_sample_size:.0f} independent ones.\nThe log evidence is "
-                f"{self.log_evidence:.2f}, with an error of {error:.2f} or more.",
-                "Medians, with central 95% intervals\n"
-                + self.table.reset_index().to_string(index=False, float_format="{:.4g}".format),
-                scores.to_string(index=False, float_format="{:.2f}".format),
-                "\n".join(f"Notice: {notice}" for notice in self.notices),
-            ]
-        ).strip()
-
-    def _repr_html_(self) -> str:
-        return text_as_html(self)
+        return [
+            f"{describe_join(stored, stored['rows'])}\nStep T is age {stored['maturity']:g}. "
+            f"The {stored['particles']:,} draws are worth at most "
+            f"{self.effective_sample_size:.0f} independent ones.\nThe log evidence is "
+            f"{self.log_evidence:.2f}, with an error of {error:.2f} or more.",
+            NumberTable(self.table.reset_index(), "Medians, with central 95% intervals"),
+            NumberTable(scores, digits=".2f"),
+        ]
 
     def _figure(self, new_figure: Callable[..., "Figure"]) -> "Figure":
         from playjax.plots.posterior_figure import posterior_figure

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from playjax.analysis.life import Life
-from playjax.analysis.printing import budget_lines, text_as_html
+from playjax.analysis.printing import BudgetBars
 from playjax.analysis.record import (
     GivenModel,
     pack_record,
@@ -20,6 +20,7 @@ from playjax.dp import Model
 from playjax.dp.choice import rule_from_dict
 from playjax.dp.model import title_without
 from playjax.io import formats
+from playjax.io.display import Displayed
 from playjax.io.files import PathLike
 from playjax.io.result_file import Groups, file_in, read_result, write_result
 
@@ -35,7 +36,7 @@ _MOST_SHARES_SHOWN = 5
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Equilibrium:
+class Equilibrium(Displayed):
     """What `equilibrium` found. Check `converged` before using the rest.
 
     Attributes:
@@ -105,29 +106,22 @@ class Equilibrium:
         warn_of_unsaved_fields(self.model)
         return file
 
-    def __repr__(self) -> str:
-        lines = [
-            self._title(),
-            "",
+    def _sections(self) -> list[Any]:
+        figures = [
             f"Residual {self.residual:.2g}, after {len(self.residuals)} best responses.",
             f"Set by the population: {self._show_parameters()}",
             f"Expected payoff from the start: {self.life.value:.6g}",
             f"The best mutant would gain: {self.exploitability:.3g}",
-            "",
-            *budget_lines(self.life),
-            "",
         ]
+        others = []
         for other in self.others:
             shares = sorted(other.life.lifetime.items(), key=lambda pair: -pair[1])
             budget = ", ".join(f"{k} {share:.2%}" for k, share in shares[:_MOST_SHARES_SHOWN])
-            lines.append(
+            others.append(
                 f"Another, {'stable' if other.stable else 'unstable'}: {other._show_parameters()}; "
                 f"payoff {other.life.value:.6g}; {budget}"
             )
-        return "\n".join([*lines, *(f"Notice: {notice}" for notice in self.notices)]).rstrip()
-
-    def _repr_html_(self) -> str:
-        return text_as_html(self)
+        return [self._title(), "\n".join(figures), BudgetBars(self.life), "\n".join(others)]
 
     def _title(self) -> str:
         kind = "a stable equilibrium" if self.stable else "an unstable equilibrium"

@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -42,8 +42,13 @@ from playjax.analysis.observations.sessions import require_filled_in
 from playjax.analysis.observations.words import mentions, show_names
 from playjax.errors import InputError, unknown_name
 from playjax.io.dates import read_date_style
+from playjax.io.display import Displayed, NumberTable
+from playjax.io.files import PathLike
 from playjax.io.formats import OBSERVATIONS_SUMMARY
 from playjax.io.table_reader import TextTable, frame_to_table, read_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMS = (*budgets.FORMS, logs.SCANS)
 USUAL_ACTIVITIES = ("play", "forage", "rest")
@@ -54,7 +59,7 @@ _LISTED = ", which playjax data --json lists"
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Observations:
+class Observations(Displayed):
     """Activity by age, as `read_observations` understood it.
 
     Attributes:
@@ -98,17 +103,22 @@ class Observations:
             "format": OBSERVATIONS_SUMMARY.version,
         }
 
-    def __repr__(self) -> str:
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw each activity's share by age; and save that, if given a `path`."""
+        from playjax.plots import frame  # matplotlib is slow to import
+        from playjax.plots.observations_figure import observations_figure
+
+        others = (*ROLES, ages.AGE_FROM, ages.AGE_TO, *self.covariates)
+        path, shown = frame.figure_path(path), [str(x) for x in self.rows if x not in others]
+        return frame.save(observations_figure(self.source, self.rows, shown, self.age_unit), path)
+
+    def _sections(self) -> list[Any]:
         lines = [f"{self.source}: {len(self.rows):,} rows, from {self.form}"]
         lines += [f"  {role} is the column {header!r}" for role, header in self.columns.items()]
         lines += [f"  age is in {self.age_unit} since birth"] if self.age_unit else []
         lines += [f"  {name} is coded {show_names(codes)}" for name, codes in self.codes.items()]
         lines += [f"  not used: {show_names(self.unused)}"] if self.unused else []
-        table = self.rows.to_string(
-            index=False, max_rows=_MOST_ROWS_SHOWN, float_format="{:.8g}".format, na_rep="NA"
-        )
-        notices = "\n".join(f"Notice: {notice}" for notice in self.notices)
-        return "\n\n".join(filter(None, ["\n".join(lines), table, notices]))
+        return ["\n".join(lines), NumberTable(self.rows, "", ".8g", "NA", _MOST_ROWS_SHOWN)]
 
 
 def read_observations(

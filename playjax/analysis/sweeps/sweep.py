@@ -34,6 +34,7 @@ from playjax.analysis.sweeps.jobs import Chunk, GroupSolver, Resources
 from playjax.analysis.sweeps.outputs import Output, read_outputs
 from playjax.analysis.sweeps.ranges import declaration_of
 from playjax.analysis.sweeps.sweep_checkpoint import SweepCheckpoint, describe_sweep
+from playjax.analysis.sweeps.sweep_result import Sweep
 from playjax.dp import Model, Smooth
 from playjax.dp.choice import USUAL_TEMPERATURE, ChoiceRule, choose_rule
 from playjax.dp.forward import notices_of_edges
@@ -75,7 +76,7 @@ def sweep(
     chunk_size: int | str | None = None,
     devices: Sequence[Any] | None = None,
     progress: bool = True,
-) -> xr.Dataset:
+) -> Sweep:
     """Solve a model at many settings, on all the cores or devices that JAX has.
 
     Args:
@@ -203,7 +204,7 @@ class SweepResults:
         if self.checkpoint:
             self.checkpoint.add(points, self.table[points])
 
-    def to_dataset(self, model: Model, invalid: InvalidPoints, about: dict[str, Any]) -> xr.Dataset:
+    def to_dataset(self, model: Model, invalid: InvalidPoints, about: dict[str, Any]) -> Sweep:
         design, coordinates = self.design, self.design.coordinates(model)
         for name in design.values:
             coordinates[name].attrs["long_name"] = declaration_of(model, name).meaning or name
@@ -224,7 +225,7 @@ class SweepResults:
             "varied": list(design.values),
             "outputs": {output.name: list(output) for output in self.outputs},
         }
-        return xr.Dataset(variables, coordinates, {HEADER: json.dumps(header)})
+        return Sweep(variables, coordinates, {HEADER: json.dumps(header)})
 
 
 def _require_one_sweep(header: dict[str, Any]) -> None:
