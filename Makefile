@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadgroup
 
-.PHONY: run test test-fast test-end-to-end notebooks check-notebooks manual wheel bench clean
+.PHONY: run test test-fast test-end-to-end notebooks check-notebooks manual figures wheel bench clean
 
 run: $(VENV)/installed
 	$(BIN)/playjax run 1 --out results/model-1
@@ -17,7 +17,7 @@ test: $(VENV)/installed-dev
 test-fast: $(VENV)/installed-dev
 	$(PYTEST) -m "not slow and not end_to_end"
 
-test-end-to-end: $(VENV)/installed-dev
+test-end-to-end: $(VENV)/installed-dev $(VENV)/installed-gymnax
 	$(PYTEST) --dist=loadfile -m end_to_end
 
 notebooks: $(VENV)/installed-notebooks
@@ -28,6 +28,9 @@ check-notebooks: $(VENV)/installed-notebooks
 
 manual: $(VENV)/installed-docs
 	$(BIN)/mkdocs build --strict
+
+figures: $(VENV)/installed
+	MPLBACKEND=agg $(BIN)/python docs/figures.py
 
 # As a user would meet it: installed, and away from the source.
 wheel: $(VENV)/installed

@@ -1,5 +1,6 @@
-"""The pages that MkDocs makes and that are not kept: the first, and the two of reference."""
+"""What MkDocs makes and is not kept: the first page, the commands, and the reference's entries."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,11 +12,17 @@ import playjax as pj
 
 README = Path(__file__).parents[1] / "README.md"
 
+_ENTRY = """
+[](){{#{name}}}
+
+::: {module}.{name}
+    options: {{show_root_heading: true, show_root_full_path: false}}
+"""
+
 
 def on_files(files: Files, config: Any) -> Files:
     pages = {
         "index.md": README.read_text("utf-8").replace("](docs/", "]("),
-        "api.md": _functions_and_classes(),
         "commands.md": _commands(),
     }
     for name, text in pages.items():
@@ -23,10 +30,13 @@ def on_files(files: Files, config: Any) -> Files:
     return files
 
 
-def _functions_and_classes() -> str:
-    options = "\n    options: {show_root_heading: true, show_root_full_path: false}"
-    entries = (f"::: {pj._MODULE_OF[name]}.{name}{options}" for name in pj.__all__)
-    return "\n\n".join(["# Functions and classes", "Each is an attribute of `playjax`.", *entries])
+def on_page_markdown(markdown: str, **_: Any) -> str:
+    """`::: pj.run` becomes that docstring, under an anchor that outlives a move of its module."""
+
+    def entry(found: re.Match[str]) -> str:
+        return _ENTRY.format(name=found[1], module=pj._MODULE_OF[found[1]])
+
+    return re.sub(r"(?m)^::: pj\.(\w+)$", entry, markdown)
 
 
 def _commands() -> str:

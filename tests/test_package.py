@@ -68,8 +68,16 @@ assert {name: jax.config.values[name] for name in before} == before
     python(script, child_environment)
 
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = {page.name: re.findall(r"```python\n(.*?)```", page.read_text(), re.S) for page in PAGES}
+PAGES = {
+    page.name: page.read_text("utf-8")
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+}
+EXAMPLES = {name: re.findall(r"```py\w*\n(.*?)```", text, re.S) for name, text in PAGES.items()}
+
+
+def test_the_reference_has_every_public_name_once():
+    entries = re.findall(r"(?m)^::: pj\.(\w+)$", "\n".join(PAGES.values()))
+    assert sorted(entries) == pj.__all__
 
 
 @pytest.mark.end_to_end

@@ -115,6 +115,10 @@ def gradient(
 ) -> Gradient:
     """How an output changes with each parameter, as the animal adapts its policy. In float64.
 
+    A parameter that is given as a function of age is left out. A slope includes the parameters that
+    follow its own. Those that need whole steps are found from the moves at age 0, or for an entry
+    at the first age at which it moves anything, and from comparisons with the parameter.
+
     Args:
         model: The model.
         parameters: Their names. If not given, every number that the model reads, except those that
@@ -125,7 +129,9 @@ def gradient(
             given, or else its value.
         age: The t at which to read an output by age.
         temperature: The temperature of the smooth choice rule.
-        check: Also take finite differences of the exact model, and flag disagreement.
+        check: Also take central differences of the exact model: over ±3% of each parameter, ±0.001
+            for one that is zero, or one whole step. A slope is flagged if the two differ by more
+            than a fifth. Entries that must keep their sum are left unchecked.
         evolved_in: As for `sweep`. With a model, the animal does not adapt to the change.
         policy: As for `run`.
         prevent: As for `run`.

@@ -87,7 +87,12 @@ class Gradient(Displayed, Mapping[str, Any]):
         return shown if is_missing.any() else self.table
 
     def summary(self) -> dict[str, Any]:
-        """The slopes and their provenance, as `playjax grad --json` prints them."""
+        """The slopes and their provenance, as `playjax grad --json` prints them.
+
+        Format 1 has the output's smooth value under its own name, and then `gradient`,
+        `elasticity`, `method`, `whole_steps`, `check`, `exact`, `output`, `age`, `temperature`,
+        `notices` and the model's settings.
+        """
         finite = self.table.replace([np.inf, -np.inf], np.nan)
         plain = finite.astype(object).where(finite.notna(), None)
         steps = plain.loc[plain["method"] == WHOLE_STEP, ["step", "below", "above"]]

@@ -50,6 +50,10 @@ class Life(Displayed):
 
     Shares are of the starting cohort. Arrays over every state and age are computed on first use.
 
+    `values`, `distributions` and `joint` run to age T, and the other arrays to T−1. Those of
+    actions and levels, and `lead`, also run over any cues. Categories are selected by label, as in
+    `.sel(weather="cold")`. In dead and hopeless states, values are 0.
+
     Attributes:
         model: The model that was run.
         choice: Its choice rule.
@@ -162,7 +166,12 @@ class Life(Displayed):
         return self._over_states(joint_distribution)
 
     def summary(self) -> dict[str, Any]:
-        """The headline figures and their provenance, as `playjax run --json` prints them."""
+        """The headline figures and their provenance, as `playjax run --json` prints them.
+
+        Format 2 has `value`, `log_value`, `lifetime`, `play_bounds`, `no_payoff_by_cause` (lifetime
+        means), `fate`, `tie_share`, `notices`, `model`, `parameters`, `choice`, `dtype`,
+        `playjax_version` and `format`. A model with levels or records adds `totals`.
+        """
         figures = {
             "value": self.value,
             "log_value": self.log_value,
@@ -183,7 +192,23 @@ class Life(Displayed):
             return sample_lives(self.model, self._get_solution(), key, count, self.notices)
 
     def plot(self, path: PathLike | None = None) -> "Figure":
-        """Draw the policy, the budget, any means and the densities; and save them at `path`."""
+        """Draw the policy, the budget, any means and the densities; and save them at `path`.
+
+        It saves PNG, SVG or PDF, in colours from Okabe and Ito's palette for colour-blind readers.
+        The policy is mapped over age and the first axis of numbers. Each kind of tie has its own
+        colour, under every choice rule, but with more than three actions all ties share one.
+        Densities have a shade for each factor of ten, and white is zero.
+
+        - A level adds a row of maps, white where its action is not taken. A level of categories
+          shows the likeliest, and black in a tie.
+        - A level or a record adds its mean by age.
+        - Categories or cues give a map for each combination. Past eight maps, evenly spaced values
+          stand for the rest. The density of a few categories is a stack.
+        - One axis with a cue of over four values gives maps at three of those values, and maps over
+          the cue at three ages.
+        - An ending is a hatched band in the budget, for those who have left.
+        - On an uneven axis, cells meet halfway between the points.
+        """
         from playjax.plots import frame  # matplotlib is slow to import
         from playjax.plots.life_figure import life_figure
 
@@ -326,6 +351,21 @@ def load(
 
     Its summaries are read as stored. Its values and policy are solved again on first use, and
     refused if that does not give the stored value.
+
+    Format 2 is NetCDF-4. Its attribute `playjax_life` is JSON, with `format`, `playjax_version`,
+    `dtype`, `model`, `parameters` (links stay links, and functions become points), `choice`,
+    `value`, `log_value`, `bounds`, `notices`, `value_bounds`, `axes` and `totals`. If the run has
+    them, it adds `fields` (the model's data), `evolved_in`, `prevent` and `policy` (the rule's
+    name). Its groups are:
+
+    - `budget`: a variable for each action, each ending and `no_payoff`, over t = 0 … T−1.
+    - `conditional_budget` and `means`: one for each action, and for each level and record,
+      likewise.
+    - `ties`: `share`, likewise.
+    - `losses` and `endings`: one for each cause, and for each ending, over t = 0 … T.
+    - `distributions/AXIS`: `share`, over t = 0 … T and the axis. Categories are stored by label.
+
+    Format 1 lacks `totals`, `endings` and `means`, which then load as empty.
 
     Args:
         path: The file, or the folder that holds `life.nc`.

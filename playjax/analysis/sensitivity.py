@@ -44,6 +44,10 @@ _Column = Float[np.ndarray, " _rows"]
 class Sensitivity(Displayed):
     """How much each parameter matters to one output. `sensitivity` makes one.
 
+    Morris's `mu_star`, `mu` and `sigma` are the mean size, the mean and the spread of a parameter's
+    effect, scaled to its whole range. Sobol's `first` and `total` are its share of the output's
+    variance, alone and with its interactions. Intervals come from 500 bootstrap resamples.
+
     Attributes:
         indices: A row for each parameter, the most influential first. Morris gives `mu_star`, `mu`
             and `sigma`; Sobol gives `total` and `first`. Columns that end in `_low` and `_high`
@@ -65,7 +69,11 @@ class Sensitivity(Displayed):
     points: xr.Dataset
 
     def summary(self) -> dict[str, Any]:
-        """The indices and their provenance, as `playjax sensitivity --json` prints them."""
+        """The indices and their provenance, as `playjax sensitivity --json` prints them.
+
+        Format 1 has `method`, `output`, `samples`, `seed`, `indices`, `pairs`, `ranges` and
+        `notices`, and the model's settings as for a run.
+        """
         header = sweep_header(self.points)
         return {
             "method": self.method,

@@ -158,6 +158,16 @@ def stationary(
 ) -> Stationary:
     """Work back from the terminal payoff until the policy no longer feels the horizon.
 
+    Its `status` is `"converged"` if the values' pattern changed by less than `tolerance` in the
+    last cycle, and no action is catching up with the best. It is `"oscillates"` if the values
+    repeat: the policy then covers one repeat, and the rate is its mean. Otherwise, or if the values
+    ran away, it is `"not converged"`, and the results are provisional.
+
+    `values` are at the cycle's first age. Without rewards they are scaled to a peak of 1, and if
+    parts of the grid cannot reach each other, `growth_rate` is the best part's. Without offspring,
+    `distribution` and `budget` describe the long-run survivors, and are `None` unless those settle
+    within 5,000 periods.
+
     Args:
         model: The model. The dynamics of `model.cycle_length()` periods are repeated.
         choice: A choice rule; `SplitTies()` if not given.
@@ -241,7 +251,12 @@ def stationary(
 
 
 def load_stationary(path: PathLike, model: GivenModel = None) -> Stationary:
-    """Read what `Stationary.save` wrote. The arguments are those of `load`."""
+    """Read what `Stationary.save` wrote. The arguments are those of `load`.
+
+    Format 1 is NetCDF-4, with the summary as JSON in the attribute `playjax_stationary`. Its groups
+    are `values`, `policy`, `best_actions`, `levels`, `drawn_levels`, and any `distribution` and
+    `budget`.
+    """
     file = file_in(path, FILE_NAME)
     with formats.STATIONARY.reading(file):
         header, groups = read_result(file, _HEADER, formats.STATIONARY)

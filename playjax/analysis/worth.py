@@ -173,7 +173,11 @@ def worth(
 
 
 def load_worth(path: PathLike, model: GivenModel = None) -> Worth:
-    """Read what `Worth.save` wrote. The arguments are those of `load`."""
+    """Read what `Worth.save` wrote. The arguments are those of `load`.
+
+    Format 1 is NetCDF-4, with the group `table`. Its attribute `playjax_worth` is the summary as
+    JSON, without the curves.
+    """
     file = file_in(path, FILE_NAME)
     with formats.WORTH.reading(file):
         header, groups = read_result(file, _HEADER, formats.WORTH)

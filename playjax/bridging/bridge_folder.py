@@ -97,7 +97,12 @@ def split_seeds(settings: dict[str, Any]) -> tuple[range, range]:
 
 
 def load_bridge(folder: PathLike) -> Bridge:
-    """The finished run of the bridge that was saved in a folder."""
+    """The finished run of the bridge that was saved in a folder.
+
+    In format 2 the record is two files. `stretches.csv` is `Bridge.stretches`. `bridge.json` has
+    `format`, `playjax_version`, and the `design`: the bridge's settings and the learner's. Format 1
+    has no schedule `without play`, also when it is resumed, so its `play_pays` is null.
+    """
     path = Path(folder).expanduser()
     saved = BridgeFolder(path)
     saved.load()

@@ -39,7 +39,8 @@ class Bridge(Displayed):
     """Measured rates, the schedule that they call for, and how it fared. `bridge` makes one.
 
     Attributes:
-        stretches: A row for each stretch of each life; docs/bridge.md has its columns.
+        stretches: A row for each stretch of each life: `schedule`, `seed`, `age`, `activity`,
+            `competence` at its start, `gain`, `intake` and `harm`.
     """
 
     stretches: pd.DataFrame
@@ -48,7 +49,13 @@ class Bridge(Displayed):
 
     @property
     def rates(self) -> pd.DataFrame:
-        """Each activity's gain, intake and harm by level of competence, with 95% intervals."""
+        """Each activity's gain, intake and harm by level of competence, with 95% intervals.
+
+        By `activity`, `measure` and `competence`, it has the `estimate`, `low`, `high`, a single
+        stretch's `spread`, the number of `lives`, and `is_noisy`. A level is too noisy if its
+        interval is wider than half the largest estimate of that measure, or if fewer than three
+        lives did that activity nearer to it than to any other level.
+        """
         return self._solver.rates
 
     @property
@@ -85,7 +92,13 @@ class Bridge(Displayed):
         ]
 
     def summary(self) -> dict[str, Any]:
-        """The results, as `playjax bridge --json` prints them."""
+        """The results, as `playjax bridge --json` prints them.
+
+        It has `play_pays`, `predicted`, `schedules`, `wins`, `switch_age`, `surprises`,
+        `too_noisy`, `notices`, `settings`, `quick`, `playjax_version` and `format`. Each of
+        `schedules` has its `payoff`, `low` and `high`, its `predicted` payoff, the solved
+        schedule's `lead` over it, its share of `play`, and how many `starved`.
+        """
         schedules = {name: self._summarise_schedule(name) for name in self.payoffs.columns}
         _, *rivals = schedules.values()
         is_quick = self._header["design"]["quick"]

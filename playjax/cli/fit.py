@@ -125,7 +125,8 @@ def fit(
     bayes: bool = options.switch("--bayes", "Sample the posterior. With --out, it resumes."),
     priors: list[str] | None = option(
         "NAME=PRIOR",
-        "LOW:HIGH, LOW:HIGH:log, normal:MEAN:SD, lognormal:MEDIAN:SD or beta:A:B. May be repeated.",
+        "LOW:HIGH, LOW:HIGH:log, normal:MEAN:SD, lognormal:MEDIAN:SD or beta:ALPHA:BETA. "
+        "May be repeated.",
         flag="--prior",
     ),
     particles: str | None = option("N", "How many draws from the posterior; 400 if unset."),

@@ -30,8 +30,8 @@ ModelName = Annotated[
     str,
     typer.Argument(
         metavar="MODEL",
-        help="1, 2, 3a, 3b, patch_selection, patch_reproduction, willow_tit, a TOML file of "
-        "parameters, or file.py:name.",
+        help="1, 2, 3a, 3b, a shipped example such as forager, a TOML file of parameters, or "
+        "file.py:name.",
     ),
 ]
 SETTINGS = option("NAME=VALUE", "Change a parameter. May be repeated.", flag="--set")

@@ -120,8 +120,15 @@ class Event:
 
         Several axes change independently.
 
+        It is resolved over five standard deviations each way. Against closed forms, 41 outcomes
+        give an error under 0.0022 standard deviations in the mean of max(x, 0), and under 0.05 in
+        the chance of passing a threshold. Each outcome is then interpolated, as any change is,
+        which adds up to a quarter of a cell's width squared to the variance. A notice says when
+        outcomes lie more than two cells apart.
+
         Args:
-            points: How many evenly spaced outcomes stand for it. Its mean and variance are exact.
+            points: How many evenly spaced outcomes stand for it, up to 10,001. Its mean and
+                variance are exact.
         """
         points = read_count("points", points, 2, _MOST_NORMAL_POINTS)
         events = [_normal(name, pair, points) for name, pair in changes.items()]

@@ -41,9 +41,14 @@ class Model(eqx.Module):
     Declare fields with `parameter` and `size`, among them the horizon `T`, and write `axes`,
     `actions`, `terminal` and `start`. That one description feeds every pass of the engine.
 
+    Set the attributes below in the class, without a type annotation. A field that is not a number
+    or a declared parameter is data, which is set only in Python. A run saves text, numbers, lists
+    and arrays of up to 100,000 numbers; for other data, give `load` the model.
+
     Attributes:
-        zero_is_hopeless: Whether a state in which no action is worth more than zero has no
-            choice. Set it for values like a chance of survival, not for signed payoffs.
+        zero_is_hopeless: Whether a state in which no action is worth more than zero has no choice,
+            and counts as `hopeless`. Set it for values like a chance of survival. Payoffs then
+            cannot be negative.
         payoff_scale: What ties and temperatures are relative to. `None` means the size of the
             best action's value; give a constant if payoffs have either sign.
         death_cause: The name under which deaths by an action's `survival` are reported.
@@ -98,7 +103,7 @@ class Model(eqx.Module):
         return {}
 
     def landmarks(self) -> Mapping[str, Mapping[str, float]]:
-        """Labelled values for figures to mark, by axis name or `"t"`."""
+        """Labelled values for figures to mark, by axis name or `"t"`: `{"t": {"weaning": 50}}`."""
         return {}
 
     def scan_ranges(self) -> Mapping[str, tuple[float, float] | tuple[float, float, str]]:

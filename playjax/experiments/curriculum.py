@@ -91,6 +91,60 @@ STAGES_OF_PLAY = tuple(name for name, stage in STAGES.items() if stage.test)
 class Phase:
     """A part of a life, in which the modes, the task and the interventions stay the same.
 
+    Of the settings of `learn`, it takes `rate`, `trace`, `exploration`, `forecasting`,
+    `harm_limit`, `frozen`, `risk`, the world's numbers as `world={...}`, and those in the table
+    `play`, where `caregiver` is called `one_sided`. An arm may have its own `algorithm`, given to
+    each of its phases. Any other setting that recompiles, such as `symmetry`, is the same in all
+    arms.
+
+    It also takes these interventions, here with their defaults:
+
+    - `stakes` (1 each): the greatest synthetic stake of each kind, as in `{"thorn": 3}`.
+    - `variety` (1): how much of a synthetic stake is left to chance.
+    - `driven` (false): drive scales synthetic goals too.
+    - `scrambled` (false): an object's meaning is drawn anew for each bout.
+    - `signals` (`intact`): in play, what was met is `shuffled` among the streams, or `none` is
+      reported.
+    - `softening` (0): the share of real damage that is taken off. Calibration learns the softened
+      damage.
+    - `caution` (1): multiplies real harms' weights in training, and divides exploration.
+    - `relabelling` (0): the share of bouts that teach in hindsight, under new synthetic stakes.
+      Those follow `stakes` and `variety`.
+    - `imagination` (0): the weight of learning strategy from E2's imaginings. Turning it on
+      compiles anew.
+    - `lifelong` (false): replay draws on all of life, not on its latest rounds.
+    - `single_value` (false): strategy and stakes are learnt as one value.
+    - `lag` (0): steps at the start of each real bout that are taken under synthetic stakes. Those
+      are drawn anew, and are not the stakes of the play before.
+    - `reborn` (false): all that was learnt is lost as the phase begins. Stored bouts are kept.
+    - `fresh_calibration` (false): only the real stakes are forgotten as it begins.
+    - `annealing` (true): the learning rate falls with age.
+    - `drive` (`intact`): real goals are scaled by another stream's need if `yoked`, and by 0 if
+      `absent`.
+    - `tags` (`two`): if `merged`, a pretended identity is learnt as real. If `inferred`, it is too,
+      but the observation includes the play signal.
+    - `tag_noise` (0): the chance that a tag is wrong at a step.
+    - `protocol`: a `Protocol`, or its name. It sets `one_sided`, `patience`, `exit_on_harm` and
+      `timeout`.
+    - `tolerance` (0): damage in a step that does not count as a hurt, for leaving.
+
+    In the yard it takes these, for company:
+
+    - `steadiness`, `watchfulness` and `participation` (0, 0, 1): the chances in a bout that the
+      partner never leaves, that a caregiver watches, and that the adult plays. Roles set them.
+    - `restlessness` (0): the chance at each step that the learner leaves. `collapse` is the
+      partner's.
+    - `lying` (0): the chance that a partner who leaves keeps its play face.
+    - `care` (0): the weight of other-cost, the partner's harm, as a share of the learner's own.
+      Tests leave it out.
+    - `perspective` (true): in a yard with `push`, care also counts where a shove would throw the
+      partner.
+    - `exploiter` (false): the peer has no care, and learns for its own gain when to leave and what
+      to signal then.
+    - `candid` (false): an exploiter must signal a close when it leaves.
+    - `wary` and `fun` (false, 0.1): the learner learns whether to accept play, counting `fun` for
+      each step of true play against its damage.
+
     Args:
         steps: How long it lasts, or with `until` the longest that it may.
         modes: Those that take turns, as in "play+replay". A stage has its own.
@@ -98,7 +152,7 @@ class Phase:
         caregiver: Another role than the stage's own.
         until: A score at which to move on: that of the stage's task, or else that of real life.
         tests: Tests, evenly spaced, of which the last ends the phase.
-        settings: Whatever else differs in it; docs/experiments.md lists what can.
+        settings: Whatever else differs in it.
     """
 
     steps: int

@@ -100,7 +100,18 @@ class ExperimentFolder(ResultsFolder):
 
 
 def load_finding(folder: PathLike) -> Finding:
-    """The finished experiment that was saved in a folder."""
+    """The finished experiment that was saved in a folder.
+
+    In format 2 the record is two files, of up to 500 MB each. `tests.csv` is `Finding.tests`.
+    `settings.json` has `format`, `playjax_version`, the `report`'s words, `baselines`, `columns`,
+    and the `design`: seeds, settings, phases, arms, trials and contrasts, and any `control`,
+    `spread` and `by_construction`.
+
+    The design's `behaviour` identifies a world of your own, as in a learner's checkpoint, and a
+    probe of your own. A probe is known by a digest of its code, your code that it names, and the
+    data that those name, compared under one version of Python. That misses files that the probe
+    reads, and the contents of lists, arrays and objects if the probe writes to any.
+    """
     path = Path(folder).expanduser()
     if (finding := _load_if_finished(path)) is None:
         raise InputError(f"The experiment in {path} is unfinished. Run it again to resume it.")

@@ -39,8 +39,32 @@ LABEL_COLUMNS = ("seed", "arm", "phase", "stage", "diverged", "is_last")
 class Finding(Displayed):
     """An experiment's figures and verdict. `experiment`, `grow` and `load_finding` make one.
 
+    The columns of `tests` and `final` are:
+
+    - `seed`, `arm`, `phase`, `stage`, `steps`, `is_last`, `diverged`: whose test it is, and when.
+    - `score`, `return`, `commit_rate`, `e1_error`, `e2_error`, `real_harm`, `intake`, `real_steps`,
+      `play_steps`, `exposed_steps`: as in a `Training`.
+    - `test_harm`, `test_KIND`: damage, and how much of a kind was met, in a test episode.
+    - `score_NAME`, `return_NAME`: in each trial, and in the task of each stage that any arm goes
+      through.
+    - `recent_harm`: true harm in a bout, since the last test.
+    - `recent_real_harm`, `recent_intake`: the same, and benefit, in a bout's worth of steps at real
+      stakes.
+
+    An experiment that names `score_at_stage_ends` gets that too: the mean, over the stages so far,
+    of each one's own score as it ended. The yard adds these, for a bout since the last test:
+
+    - `collapses`, `delay`: whether the partner left while the learner believed in play, and the
+      steps for which it then went on believing.
+    - `false_alarms`: whether a side left while both still wanted to play.
+    - `lost_play`: steps at real stakes at which the partner wanted to play.
+    - `misjudged_steps`: those, and the steps of delay.
+    - `refusals`, `deceits`: whether the learner would not play, and whether the partner hid its
+      leaving.
+    - `partner_gain`, `met_KIND`: the partner's real return, and what the learner met.
+
     Attributes:
-        tests: A row for each test of each seed in each arm; docs/experiments.md has its columns.
+        tests: A row for each test of each seed in each arm. Figures keep five digits.
     """
 
     tests: pd.DataFrame
@@ -84,7 +108,15 @@ class Finding(Displayed):
         return notices
 
     def summary(self) -> dict[str, Any]:
-        """The results, as `playjax experiment --json` prints them."""
+        """The results, as `playjax experiment --json` prints them.
+
+        It has `name`, `verdict`, `withdrawn`, `effect`, `low`, `high`, `seeds`, `arms`, `contrast`,
+        `confidence`, `control`, `seeds_to_settle`, `also`, `each_rival`, `break_even`, `diverged`,
+        `quick`, `notices`, `scope`, `baselines`, `playjax_version` and `format`.
+
+        Each of `arms` has the contrast's measure as `value`, `low` and `high` (95%), the number
+        that `diverged`, all its `measures`, and the `worst` fifth of each harm.
+        """
         design, contrast = self._design, self._contrast
         estimate = self._estimate_contrast(contrast) if contrast else Estimate(*[np.nan] * 3)
         summary = {

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,13 @@ from playjax.io.formats import Header
 
 FIGURE_FILE = "figure.png"
 SCOPE = "A verdict is about this learner in this world."
+SIGN_OF_A_LEAD = "A lead is positive where that arm does better, as by taking less harm."
 
+_MEASURES_IN_WORDS = {
+    "recent_harm": "harm in a bout",
+    "recent_real_harm": "harm in a real bout",
+    "score_at_stage_ends": "score as each stage ends",
+}
 _LEAD_IN_WORDS = {
     "supported": "did better than",
     "contradicted": "did worse than",
@@ -66,7 +73,8 @@ class FindingReport:
         sentences = self.conclusions()
         if sentences:
             sentences[0] += (
-                f" Contrasts' intervals are {summary['confidence']:.1%}, and arms' 95%. {SCOPE}"
+                f" {SIGN_OF_A_LEAD} Contrasts' intervals are {summary['confidence']:.1%}, and "
+                f"arms' 95%. {SCOPE}"
             )
         return [title, *tables, *map(Prose, sentences)]
 
@@ -79,12 +87,12 @@ class FindingReport:
         opposite = "supported" if self.outcome == "contradicted" else "contradicted"
         others = [each["measure"] for each in self.summary["also"] if _leaning(each) == opposite]
         result = (
-            f"In {contrast['measure']}, “{contrast['favoured']}” {words[self.outcome]} "
+            f"In {_in_words(contrast['measure'])}, “{contrast['favoured']}” {words[self.outcome]} "
             f"{_format_rivals(contrast)}."
         )
         if not others:
             return result
-        measures = ", ".join(dict.fromkeys(others))
+        measures = " and ".join(map(_in_words, dict.fromkeys(others)))
         return f"{result} In {measures}, a further result went {_LEANINGS[opposite].lower()}."
 
     def further_results(self) -> list[str]:
@@ -178,11 +186,15 @@ def _leaning(contrast: dict[str, Any]) -> str:
     return verdict_of(estimate, contrast["margin"], contrast.get("non_inferiority", False))
 
 
+def _in_words(measure: str) -> str:
+    in_a_trial = re.sub(r"^(score|return)_(.+)", r"\1 (\2)", measure)
+    return _MEASURES_IN_WORDS.get(measure, in_a_trial.replace("_", " "))
+
+
 def _describe_lead(contrast: dict[str, Any]) -> str:
     return (
-        f"in {contrast['measure']}, where {'lower' if contrast['lower_is_better'] else 'higher'} "
-        f"is better, the lead of “{contrast['favoured']}” over {_format_rivals(contrast)} is "
-        f"{_format_interval(contrast['effect'], contrast)}"
+        f"in {_in_words(contrast['measure'])}, the lead of “{contrast['favoured']}” over "
+        f"{_format_rivals(contrast)} is {_format_interval(contrast['effect'], contrast)}"
     )
 
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from playjax.experiments.experiment_folder import ExperimentFolder
 from playjax.experiments.finding import Finding
-from playjax.experiments.finding_report import FIGURE_FILE, SCOPE, FindingReport
+from playjax.experiments.finding_report import FIGURE_FILE, SCOPE, SIGN_OF_A_LEAD, FindingReport
 from playjax.io.manifest import SUMMARY_FILE
 from playjax.io.table_writer import markdown_table
 from playjax.plots.findings import Effect
@@ -18,10 +18,9 @@ _OPENING = (
     f"it. {SCOPE}"
 )
 _HOW_TO_READ = (
-    "An effect is positive where the favoured arm does better, and its margin is the smallest "
-    "effect that matters. Its interval is 99.6%, which shares a 5% chance of error among up to "
-    "twelve experiments (Bonferroni). An arm's interval is 95%. In figures, steps include those "
-    "replayed."
+    f"{SIGN_OF_A_LEAD} Its margin is the smallest effect that matters. Its interval is 99.6%, "
+    "which shares a 5% chance of error among up to twelve experiments (Bonferroni). An arm's "
+    "interval is 95%. In figures, steps include those replayed."
 )
 _UNTESTED = (
     "**Experiments that do not test their claim: {} of these {}.** Their flaws were found after "
@@ -82,11 +81,11 @@ def _section(folder: str, report: FindingReport) -> list[str]:
         _paragraph("The design", words["measured"], f"It used {report.seed_range()}, {version}."),
         _paragraph("How it could fail", words.get("could_fail", "")),
         f"![The figures of {name}]({link}/{FIGURE_FILE})",
-        _paragraph("The answer", *answer, *report.further_results()),
+        _paragraph("The answer", *answer),
+        "\n".join(f"- {_escape(each)}" for each in report.further_results()),
         "" if summary["contrast"] else _table(report.phase_table()),
         _paragraph("What it cannot show", words["limits"]),
-        f"In full: [every arm and contrast]({link}/{SUMMARY_FILE}), and "
-        f"[every test]({link}/{ExperimentFolder.table_file}).",
+        f"Data: [contrasts]({link}/{SUMMARY_FILE}), [tests]({link}/{ExperimentFolder.table_file}).",
     ]
 
 

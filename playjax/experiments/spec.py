@@ -68,8 +68,9 @@ class Experiment:
             sets the default number of seeds.
         by_construction: Why the set-up ensures the result, if it does. There is then no verdict.
         settings: Those of every arm, as for a phase. Here any of `learn`'s may be set too.
-        trials: By name, changes to the world. The learner is told the stakes there, and its
-            results go in the columns score_NAME and return_NAME.
+        trials: By name, changes to the world. The learner is told the stakes there, and its results
+            go in the columns score_NAME and return_NAME. A world of your own needs a parameter for
+            the worth of each goal and harm, named after it.
         averages: By name, further measures that are the means of others.
         probe: Gives further measures at each test, from an object with a `learner`, a `world`
             and its `params`.

@@ -1,4 +1,13 @@
-"""A folder's manifest: which files playjax wrote there, for which command, and their digests."""
+"""A folder's manifest: which files playjax wrote there, for which command, and their digests.
+
+`.playjax.json`, format 1, has `format`, `playjax_version` and `files`. For each name, `files` gives
+the `command` and the `digests` of the last two versions: the first 16 hexadecimal digits of the
+SHA-256, with CRLF read as LF. For `tests.csv` and `stretches.csv` there is a digest for each life,
+of its values to 12 digits.
+
+A folder without a manifest is recognised by its `summary.json`, and its other files by having been
+written in the same few minutes. Its budgets and TOML files must also begin as playjax's do.
+"""
 
 import contextlib
 import hashlib

@@ -17,7 +17,16 @@ POINT, VARIED, REASON = "point", "varied", "reason"
 
 
 def save_sweep(result: xr.Dataset, path: PathLike) -> Path:
-    """Write a sweep as NetCDF (`.nc`), or as a table (`.csv`) with its settings in `.csv.json`."""
+    """Write a sweep as NetCDF (`.nc`), or as a table (`.csv`) with its settings in `.csv.json`.
+
+    In format 1, NetCDF-4 holds the Dataset, with its settings as JSON in the attribute
+    `playjax_sweep`. A table has a column for each varied parameter, and then for each output. It
+    has a row for each point, and for each age `t` if an output has ages.
+
+    The settings are `format`, `playjax_version`, `dtype`, `model`, `parameters`, `choice`,
+    `design`, `varied`, `outputs`, `actions`, `focus` and `title`; and any `evolved_in`, `prevent`,
+    `policy`, `equilibrium` or `notices`.
+    """
     file, header = sweep_destination(path), sweep_header(result)
     names = _file_names(file)
     with staged(file.parent, names) as scratch:

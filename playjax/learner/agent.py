@@ -48,6 +48,10 @@ class Agent:
     ) -> tuple[TrainState, RoundMetrics]:
         """One round, and its metrics.
 
+        The metrics are the round's true `real_harm` and `intake`, its `real_steps` and
+        `play_steps`, and the `losses` of E1, E2 and E3. Replay does nothing until something has
+        been stored.
+
         Args:
             mode: A name, for which only that mode is compiled; or its index in `modes`, which may
                 be traced. One that is then out of range changes nothing, and gives NaN losses.

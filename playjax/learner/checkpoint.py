@@ -199,6 +199,19 @@ def load_learner(
 ) -> Learner:
     """The learner in a checkpoint or in a run's folder, as far as it has been trained.
 
+    A checkpoint, format 2, is a zip file, and is refused if it fails zip's checksums. Nothing is
+    pickled, and loading needs no world. Each array is a `.npy` member named by its seed and its
+    path in the training state, such as `0/learner/residue.npy`. An unfinished run also has
+    `optimisers`, `scenes` and `store` beside `learner`. `header.json` has:
+
+    - `format`, `playjax_version`, `interface`, `baselines`, `rounds`, `finished` and `history`.
+    - `settings`. Here, and for an experiment or a bridge, `world.frailty` is left out when it is 0.
+    - `behaviour`, by which a world of your own is known on resuming: sums over a few random walks,
+      and a digest of its traced methods and its parameters. The digest is compared only under the
+      versions of playjax and JAX, and the kind of device, that made it.
+    - `own`, which lists the modules that are yours; and `parts`, with digests of those, of your
+      optimiser, and of a warm start's learner.
+
     Args:
         seed: Which one, if the run had several; the first if unset.
         e1: What built a module of your own, since no code is stored. So too `e2` and `e3`.

@@ -74,7 +74,7 @@ def _require_effect_in_world(values: dict[str, Any], env: Environment) -> None:
         if values[name] not in (0, FIELDS[name].default) and not is_present:
             raise InputError(
                 f"{name} would do nothing, since this {type(world).__name__} has no {part}. "
-                "Set it to 0, or change the world; see docs/worlds.md."
+                "Set it to 0, or change the world; see the docstring of make_world."
             )
 
 

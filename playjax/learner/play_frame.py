@@ -22,6 +22,15 @@ class Protocol(NamedTuple):
 
     With the defaults, both sides open the frame with a bow, and either closes it with one signal.
 
+    A phase also takes these by name:
+
+    - `one-sided`: `Protocol(is_one_sided=True)`.
+    - `open and close`: `Protocol()`.
+    - `timeout`: `Protocol(timeout=16)`.
+    - `heartbeat`: `Protocol(patience=3)`.
+    - `exit on harm`: `Protocol(exits_on_harm=True)`.
+    - `monitored`: a heartbeat, and exit on harm.
+
     Attributes:
         is_one_sided: Whether the partner opens the frame without an answer.
         patience: Steps without a signal after which a side leaves; 0 for no limit.

@@ -33,9 +33,23 @@ _BASELINE_LABELS = {
 class Training(Displayed):
     """Trained learners and how they did. `learn` makes one.
 
+    The columns of `curve` are:
+
+    - `seed`, `steps`: whose test it is, and when.
+    - `score`, `return`: the mean real return on unseen layouts, and that as a score.
+    - `score_without_rollouts`, `return_without_rollouts`: the same weights, choosing without E2.
+    - `commit_rate`: the share of steps at which the gate commits.
+    - `e1_error`, `e2_error`: squared error of prediction, as a share of that of "nothing changes".
+      E2's is in latent space.
+    - `real_harm`, `intake`: true damage and benefit in training so far, which the learner cannot
+      see.
+    - `real_steps`, `play_steps`: steps so far at truly real and truly synthetic stakes.
+    - `exposed_steps`: steps so far at real stakes that the learner took for play.
+    - `e1_loss`, `e2_loss`, `e3_loss`, `imagined_gain`: means since the last test.
+
     Attributes:
         learners: By seed.
-        curve: A row for each test of each seed; docs/learner.md lists its columns.
+        curve: A row for each test of each seed.
         baselines: The mean real returns of the trivial policies and of the planner.
     """
 
@@ -83,7 +97,13 @@ class Training(Displayed):
         return notices
 
     def summary(self) -> dict[str, Any]:
-        """The results and their settings, as `playjax learn --json` prints them."""
+        """The results and their settings, as `playjax learn --json` prints them.
+
+        Format 1 has `score`, `real_harm`, `returns`, `steps`, `seeds`, `notices`, `settings`,
+        `dtype`, `playjax_version` and `format`. Each entry of `seeds` has that seed's last test,
+        and its calibrated `benefit` and `damage` and its `residue` by kind. A baseline has its
+        `multiplier` instead.
+        """
         final = self.final.drop(columns=["steps", *LOSSES, "imagined_gain"])
         seeds = [
             {"seed": seed} | row | _learnt_stakes(self.learners[seed])

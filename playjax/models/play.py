@@ -162,7 +162,16 @@ class PlayModel(Model):
         }
 
     def scan_ranges(self) -> dict[str, tuple[float, float, str]]:
-        """The paper's ranges. As there, mating varies only where ability affects it."""
+        """The paper's ranges. As there, mating varies only where ability affects it.
+
+        They are cut to what the model allows:
+
+        - Whole sizes: `X` 150 to 600, `A` 10 to 250, `T` 50 to 350.
+        - Whole: `tau` 1 to 100, `w_e` 0 to 10, `y_e` 1 to 10, `c_f` 0 to 5, `c_p` 0 to 14, `c_r` −1
+          to 3, `x_crit` 1 to 265, `x_start` 1 to 280, `a_start` 0 to 95.
+        - Linear: `w_z`, `y_z`, `s_f` and `s_p` 0 to 1, `q` 0 to 2, and in Model 3 `omega_0` 0 to 1.
+        - Log: `m_f` 0.0001 to 0.3, `m_p` 0.0001 to 0.06, `m_r` 0.00001 to 0.06.
+        """
         by_age = parameter_values(self)
         mating_matters = np.any(by_age["omega_0"] != by_age["omega_A"])
         return {k: v for k, v in SCAN_RANGES.items() if mating_matters or k != "omega_0"}

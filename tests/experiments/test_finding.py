@@ -130,8 +130,8 @@ def test_a_user_s_own_verdict_is_not_withdrawn(tmp_path, unchecked_annotations, 
 
 
 def test_the_last_tests_have_every_column_that_the_manual_lists(findings):
-    manual = (FINDINGS.parent / "experiments.md").read_text("utf-8").partition("## Measures")[2]
-    listed = re.findall(r"`([a-z0-9_]+)`", " ".join(re.findall(r"(?m)^\| (`.*?) \|", manual)))
+    bullets = re.findall(r"(?m)^ *- (`[^:]*):", pj.Finding.__doc__)
+    listed = re.findall(r"`([a-z0-9_]+)`", " ".join(bullets))
     final = (finding := findings["pretend"]).final
     assert {"seed", "arm", "partner_gain"} <= set(listed) <= set(final.columns)
     seeds = finding.summary()["seeds"]

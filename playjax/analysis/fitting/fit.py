@@ -48,6 +48,15 @@ def fit(
 ) -> Fit:
     """Fit a model's budget by age to field data, by maximum likelihood, in float64.
 
+    Unless `starts` is 1, the search begins with a Latin hypercube over the ranges, and generations
+    of differential evolution among the best points. Early generations favour points that lie alone,
+    so that a broad peak does not crowd out a narrow one. Where groups have values of their own,
+    half the moves change one group alone. Each trust-region step then linearises the model's curve
+    by differences, and L-BFGS maximises the likelihood of that curve, within the bounds.
+
+    There can be 1,000 free numbers and 50 groups. Each group with a parameter of its own adds to
+    the solves. Groups and the nodes of each covariate multiply, up to 250 solves for each step.
+
     Args:
         model: The model, with every parameter that is not estimated.
         observations: What `read_observations` gives, or anything that it reads.
@@ -59,7 +68,10 @@ def fit(
         lived: Parameters that differ between groups, or with a covariate, only in the world that is
             lived in. The policy evolved at the model's own values of them.
         covariates: By parameter, or for `"free_time"`, the column that it depends on.
-        nodes: How many values of a covariate the model is solved at. Rows lie between those.
+        nodes: How many values of a covariate the model is solved at, spread evenly over its column.
+            Each row's budget is interpolated between them, and a column with no more values than
+            that is exact. The summary states how far the fitted shares would move with nodes twice
+            as close, and there is a notice if the log-likelihood would move by 1.
         random: Whether each animal has an effect of its own, if any has several rows.
         free_time: Fixes the share of observed time that the model covers.
         background: Fixes the rate of the activity that the model does not explain.

@@ -170,7 +170,25 @@ class Fit(Displayed):
 
 
 def load_fit(path: PathLike) -> Fit:
-    """Read a fit that `Fit.save` wrote, or the folder of `playjax fit --out`."""
+    """Read a fit that `Fit.save` wrote, or the folder of `playjax fit --out`.
+
+    Format 2 is JSON, the same as `Fit.summary`:
+
+    - `parameters` and `observation_model`: for each parameter, its `estimate`, `low`, `high`,
+      `name`, `group`, `range` and `drop`, and its `profile` as pairs of value and log-likelihood.
+    - The fit's merit, and its rivals': `log_likelihood`, `aic`, `comparison`, `score` and `rivals`.
+    - `group_test`, with `--test-groups`: `statistic`, `df`, `residual_df` and `p`.
+    - How the search went: `converged`, `starts`, `interval` and `notices`.
+    - How the model was joined to the data: `temperature`, `temperature_estimated`, `maturity`,
+      `activity`, `animals`, `lived`, `covariates` and `interpolation_error`.
+    - The data: `source`, `data_digest`, the `rows` that were fitted, the fitted `curve` by age, and
+      the `design` that a simulation needs.
+    - The model before the fit: `title`, `model`, `settings`, `choice`, `dtype`, `playjax_version`
+      and `format`.
+
+    Format 1 has a `constant` as its only rival, and no band, residuals or `design`, so it cannot be
+    simulated.
+    """
     file = Path(path).expanduser()
     file = file / "summary.json" if file.is_dir() else file
     with formats.FIT.reading(file):

@@ -74,6 +74,15 @@ def posterior(
 
     The other arguments are those of `fit`.
 
+    The likelihood's power rises until half the effective sample is left. The particles are then
+    resampled and moved: many times in the observation model, which needs no solve, and in the
+    model's own parameters until enough of them are distinct. Where the model is not valid, the
+    likelihood is zero.
+
+    A prior for an array or a list by age applies to each entry. With several activities, one for
+    `background` or `animal_sd` applies to all, and a name such as `background_play` takes a
+    distribution for one. The observation model's settings take no log scale.
+
     Args:
         priors: By name, `(low, high)` or `(low, high, "log")` for a uniform prior; or
             `("normal", mean, sd)`, `("lognormal", median, sd)`, `("beta", a, b)` or a distribution

@@ -99,7 +99,12 @@ class Posterior(Displayed):
 
 
 def load_posterior(path: PathLike) -> Posterior:
-    """Read what `Posterior.save` wrote, or the folder of `playjax fit --bayes --out`."""
+    """Read what `Posterior.save` wrote, or the folder of `playjax fit --bayes --out`.
+
+    Format 1 is NetCDF-4, with a group for each of `draws`, and the summary as JSON in the attribute
+    `playjax_posterior`. A checkpoint, also format 1, is a NumPy archive of the particles at the
+    latest stage, with the settings as JSON in `header`.
+    """
     file = file_in(path, FILE_NAME)
     with formats.POSTERIOR.reading(file):
         stored, groups = read_result(file, _HEADER, formats.POSTERIOR)

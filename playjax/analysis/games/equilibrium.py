@@ -86,6 +86,12 @@ def equilibrium(
 ) -> Equilibrium:
     """Find parameters that the population's own behaviour would set, by the model's `feedback`.
 
+    A search moves part of the way to each best response. Anderson's method speeds that up, but only
+    where the last steps show a stable point, since it would converge to an unstable one too. If
+    responses jump to and fro, the search raises the temperature until they settle, and follows that
+    point back down by Newton's method. Two more searches leave each unstable equilibrium. Stability
+    is judged from the Jacobian's eigenvalues, in up to 24 directions.
+
     Args:
         model: A model with `feedback`.
         temperature: The size of the errors in choice. Without errors, a mixed equilibrium has no

@@ -149,7 +149,12 @@ class Equilibrium(Displayed):
 
 
 def load_equilibrium(path: PathLike, model: GivenModel = None) -> Equilibrium:
-    """Read what `Equilibrium.save` wrote. The arguments are those of `load`."""
+    """Read what `Equilibrium.save` wrote. The arguments are those of `load`.
+
+    Format 1 is NetCDF-4. Under `equilibria`, its JSON attribute `playjax_equilibrium` has each
+    one's figures and its run's settings. Its groups are those of a saved run, under `0/`, `1/` and
+    so on.
+    """
     file, found = file_in(path, FILE_NAME), []
     with formats.EQUILIBRIUM.reading(file):
         header, groups = read_result(file, _HEADER, formats.EQUILIBRIUM)

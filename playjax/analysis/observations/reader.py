@@ -91,7 +91,11 @@ class Observations(Displayed):
     unread: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def summary(self) -> dict[str, Any]:
-        """The rows and how they were read, as `playjax data --json` prints them."""
+        """The rows and how they were read, as `playjax data --json` prints them.
+
+        Format 1 has `rows`, `source`, `form`, `counted`, `columns`, `unused`, `codes`, `age_unit`,
+        `dropped` and `notices`.
+        """
         rows = self.rows.astype(object).where(self.rows.notna(), None).to_dict("records")
         dropped = sorted((row, why) for why, some in self.dropped.items() for row in some)
         copied = ("source", "form", "counted", "columns", "unused", "codes", "age_unit")
@@ -140,6 +144,52 @@ def read_observations(
     decimal: str | None = None,
 ) -> Observations:
     """Read field data on activity by age.
+
+    These columns are found by their headers:
+
+    - `age`: `age`, with or without a unit; else `days`, `weeks`, `months` or `years`; else `age
+      class`, `class` or `stage`. Never `year`, which may be a date.
+    - `date`: `date`, `observation date`, or `year`, `month` and `day`.
+    - `born`: `born`, `birth date`, `dob` and the like.
+    - `total`: `total`, `scans`, `samples`, `n`, `observation time` and the like.
+    - `play`: `play`, with words of measure such as `count`, `seconds`, `total` or `%`. A rival with
+      other values, such as `pl` beside `n_play`, gets a question.
+    - `behaviour`: `behaviour`, `behavior`, `activity` or `state`.
+    - `amount`, beside a behaviour: `count`, `n`, `frequency` or `duration`. One that is constant
+      within sessions may be their length, and gets a question.
+    - `session`: what tells apart the watches at one age, each with its own total. Animals always
+      do; a date or a session's number does if the totals show it.
+    - `animal`: `animal`, `individual`, `focal`, `subject`, `participant`, `id`, `name` and the
+      like; else `actor`, `identity`, `bird_id` and the like. Never a column of yes and no. Two that
+      sort the rows differently get a question.
+
+    What an activity's column holds is read from its header and its values:
+
+    - With `%`, `percent`, `proportion` or a unit of time in its header, or `%` in its cells, it
+      holds what that says.
+    - Yes and no are scans. Beside a total they get a question, as do 1 and 0 unless they are a few
+      counts of scans.
+    - Whole numbers are counts; or durations, if a header speaks of time or the totals are
+      fractional.
+    - Fractions from 0 to 1 are proportions. If they could be hours or minutes of the total, they
+      get a question.
+    - Fractions above 1 are durations. If they could be percentages, they get a question.
+
+    Animals are told apart thus:
+
+    - `Oda` and `ODA` are one animal, as are `7`, `07` and `7.0`.
+    - A row with a blank, or a placeholder such as `?`, `unknown` or `No focal subject`, is taken as
+      independent. It is an error if half the cells are blank. With a table of `animals`, a blank
+      drops the row.
+    - Numbers that mostly recur in each `group` or `troop` are different animals, named as in `7
+      (north)`, with a notice. Making the troop `unused` rules that out.
+    - Any other name under two troops, herds, sites or the like gets a question, since the animal
+      may have moved.
+    - With no column of animals, a notice names any unused ones in which labels repeat.
+
+    Dates may be numbers, Excel's dates, or have the month's name in English, French, German,
+    Spanish, Portuguese, Italian or Dutch. A year of two digits is the latest such year, up to next
+    year. The time of day is ignored. A month is 30.4375 days, and a year 365.25.
 
     Args:
         source: A CSV, TSV or xlsx file; a DataFrame; or a dict of columns.

@@ -79,6 +79,32 @@ def sweep(
 ) -> Sweep:
     """Solve a model at many settings, on all the cores or devices that JAX has.
 
+    The outputs are:
+
+    - `value` and `log_value`: the expected payoff from the start, and its logarithm.
+    - An action, an ending or `no_payoff`: its lifetime share. `lifetime` gives them all.
+    - `play_bounds`, or another action's: `play_least` and `play_most`, over all optimal policies.
+      `bounds` gives those of the model's focus.
+    - `play_by_age`: its budget over `t`. `budget` gives them all.
+    - `play_conditional`: its conditional budget over `t`. `conditional_budget` gives them all.
+    - `effort_total`, for a level or a recorded quantity: its expected sum over a starting animal's
+      life. `totals` gives them all.
+    - `effort_mean`: its mean over `t`, among those who take an action that has it. `means` gives
+      them all.
+
+    Ages past a point's own `T` are NaN. Points that differ only in their start share one solve;
+    with a forward pass, 64 starts share one.
+
+    Every point's parameters are checked before any solve. The checks of the model's numbers run
+    first on 128 points spread over the sweep, and on the rest as they are solved. The edges of the
+    grid are checked only at the first and last points, and from 150 points on, at those where the
+    first output is greatest and least. Unlike `run`, a sweep does not warn of underflow.
+
+    On a CPU each core solves a chunk of points in a loop; from 2,048 points on a grid of at most 32
+    states, it uses `vmap`. A GPU uses `vmap`, as wide as half of its memory allows, up to 1,024
+    points. Chunks are made equal, so padding adds about an eighth at most. Several devices or hosts
+    share a chunk by `jax.shard_map`, and memory is checked on the smallest.
+
     Args:
         model: The model, with every parameter that does not vary.
         vary: Values by parameter name: a list or an array, or text such as `"0.1:0.9:5"` or

@@ -1,4 +1,14 @@
-"""A sweep's finished chunks in an SQLite file, whose commits survive a kill at any moment."""
+"""A sweep's finished chunks in an SQLite file, whose commits survive a kill at any moment.
+
+In format 2, the table `playjax_sweep` holds the settings as JSON, with the model's `behaviour` and
+any digests of its `code`. Each row of `chunks` holds the numbers of some points as little-endian
+int64, and their outputs as float64. Every row ends in the CRC-32 of its other columns. Format 1 has
+no checksums, so a changed output in it cannot be noticed; it becomes format 2 when it is resumed.
+
+To notice an edited model, its chances, moves, payoffs and start are compared at nine scattered
+points. A method that can differ between points is also compared by a digest of what it computes,
+unless the version of playjax or JAX has changed, or it uses a JAX callback.
+"""
 
 import contextlib
 import hashlib

@@ -20,6 +20,34 @@ from playjax.user_code import run_file, wrap_user_errors, wrap_value_errors
 def make_world(world: Any = "meadow", /, **settings: Any) -> tuple[Any, Any]:
     """A world and its parameters, for `world.reset(key, params)` and `world.step`.
 
+    A world of your own may have these, besides what it needs:
+
+    - `default_params`: a dictionary, named tuple or dataclass. Its plain fields, and those of a
+      world that is a dataclass, are the settings `world.NAME`.
+    - `objects`: names of kinds that have no worth, and can stand for others in play.
+    - `meanings`: by object, the kind for which it stands in pretence; any, if absent.
+    - `drive(state, params)`: what scales benefit; 1 if absent.
+    - `pause_action`: the action taken when the gate holds back, and by the baseline that stays
+      still.
+    - `irreversible`: names of the harms that the gate guards against. In the meadow and the yard,
+      that is `fall`.
+    - `symmetries`: pairs of a function, from a flat observation to its image, and a list of each
+      action's image. The world must behave alike under each. The meadow has seven, or one with a
+      door or a partner.
+    - `survival_of_damage(damage, params)`: the chance that the episode goes on after a step's felt
+      damage. playjax draws that ending, so `step` does not.
+    - `tire(state, effort, params)`: the state after paying `effort` steps' worth of energy for
+      earlier play. The setting `cost` needs it.
+    - `distort(params, mismatch)`: the parameters in play. The setting `mismatch` needs it, and
+      parameters that are a pytree.
+    - `planned_returns(state, params)`: expected returns from a starting state, by name. `"planner"`
+      is the top of the score, and any others are trivial baselines.
+
+    Each call traces a world anew. If JAX holds an outdated trace of a helper, as it can under
+    `jax.jit` or `lax.scan`, playjax clears JAX's caches in memory. A world with a callback,
+    `jax.debug.print` included, compiles at each call, and on resuming is known only by its random
+    walks and parameters.
+
     Args:
         world: "meadow", "pond", "yard", "file.py:name", or a world or its class.
         settings: New values for the world's fields, or for those of its `default_params`.

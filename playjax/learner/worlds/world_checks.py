@@ -51,7 +51,7 @@ def wrap_world(world: Any, params: Any) -> Environment:
     if missing := [part for part in missing if part in _REQUIRED]:
         raise InputError(
             f"{name} breaks the world protocol: it has no {', '.join(missing)}. A world needs "
-            f"{', '.join(_REQUIRED)}; see docs/worlds.md."
+            f"{', '.join(_REQUIRED)}; see docs/own-world.md."
         )
     actions = _integer_attribute(world, "num_actions", 2, _MAX_ACTIONS)
     _integer_attribute(world, "horizon", 1, _MAX_HORIZON)
