@@ -21,8 +21,8 @@ plugins:
         python:
           options: {show_source: false, show_bases: false, heading_level: 2, members_order: source}
 nav:
+  - playjax: index.md
   - Getting started:
-      - playjax: index.md
       - start.md
       - tutorial.md
       - study.md

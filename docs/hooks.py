@@ -16,8 +16,18 @@ _ENTRY = """
 [](){{#{name}}}
 
 ::: {module}.{name}
-    options: {{show_root_heading: true, show_root_full_path: false}}
+    options: {{show_root_heading: true, show_root_full_path: false, members: {members}}}
 """
+# The other methods of these classes are the engine's or the trainer's, and not promised to users.
+_MEMBERS = {
+    **dict.fromkeys(["SplitTies", "Priority", "Smooth", "State", "Cue"], ""),
+    **dict.fromkeys(["Protocol", "Experiment", "Contrast", "Phase"], ""),
+    "Axis": "at, of",
+    "Action": "over",
+    "Event": "always, maybe, one_of, to, markov, normal",
+    "PlayModel": "scan_ranges",
+    "Learner": "start, act",
+}
 
 
 def on_files(files: Files, config: Any) -> Files:
@@ -34,7 +44,9 @@ def on_page_markdown(markdown: str, **_: Any) -> str:
     """`::: pj.run` becomes that docstring, under an anchor that outlives a move of its module."""
 
     def entry(found: re.Match[str]) -> str:
-        return _ENTRY.format(name=found[1], module=pj._MODULE_OF[found[1]])
+        name = found[1]
+        members = f"[{_MEMBERS[name]}]" if name in _MEMBERS else "null"
+        return _ENTRY.format(name=name, module=pj._MODULE_OF[name], members=members)
 
     return re.sub(r"(?m)^::: pj\.(\w+)$", entry, markdown)
 

@@ -109,7 +109,8 @@ def test_a_result_has_notices_html_and_a_figure(kind, tmp_path):
     page = Page(result._repr_html_())
     assert type(result) is getattr(pj, kind) and "mark" not in page.tags
     assert (MARKUP in page.text) == (kind in WITH_USERS_TEXT)
-    assert all(notice in page.text for notice in result.notices)
+    assert all(notice in page.text and notice in repr(result) for notice in result.notices)
+    assert result.notices or kind not in ("Life", "Lives", "Sweep", "Thresholds", "Fit")
     result.plot(path=tmp_path / "figure.png")
     assert plt.imread(tmp_path / "figure.png").std() > 0.05
     plt.close("all")

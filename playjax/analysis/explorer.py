@@ -1,6 +1,7 @@
 """Sliders for a model's parameters in a notebook, beside its figure."""
 
 import dataclasses
+import functools
 import io
 import math
 from collections.abc import Mapping
@@ -13,8 +14,9 @@ from playjax.analysis.life import Life
 from playjax.analysis.run import read_scenario, run_worlds
 from playjax.analysis.sweeps.ranges import (
     Range,
-    by_entry,
     declaration_of,
+    has_usual_range,
+    ranges_by_entry,
     read_ranges,
     require_number,
 )
@@ -62,8 +64,8 @@ class Explorer:
         shown = ipywidgets.VBox([self._figure, self._summary], layout={"flex": "1 1 24em"})
         self.widget = ipywidgets.Box([controls, shown], layout={"flex_flow": "row wrap"})
         self._draw(self.life)
-        for slider in self.sliders.values():
-            slider.observe(self._on_move, "value")
+        for name, slider in self.sliders.items():
+            slider.observe(functools.partial(self._on_move, name), "value")
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         return self.widget._repr_mimebundle_(**options) | {"text/plain": repr(self)}
@@ -71,17 +73,20 @@ class Explorer:
     def __repr__(self) -> str:
         return f"Sliders for {', '.join(self.sliders)}. They need a running notebook."
 
-    def _on_move(self, change: Any) -> None:
+    def _on_move(self, name: str, change: Any) -> None:
         # Only what was moved is set, so a parameter goes on following another until then.
-        self._changes[change.owner.description] = change.new
-        self.life = None
+        self._changes[name] = change.new
+        # Whatever stops the run, the old figure must not pass for that of the new values.
+        self.life, self._figure.layout.visibility = None, "hidden"
+        self._summary.value = as_html(["Solving…"])
         try:
-            self.life = self._run()
+            life = self._run()
         except InputError as error:
             self._figure.layout.display = "none"
             self._summary.value = as_html([f"These values cannot be run. {error}"])
         else:
-            self._draw(self.life)
+            self._draw(life)
+            self.life = life
 
     def _run(self) -> Life:
         model, scenario = validate_model(self._model.replace(**self._changes)), self._scenario
@@ -99,7 +104,8 @@ class Explorer:
 
         with style.context():
             life_figure(life).savefig(drawn := io.BytesIO(), format="png", dpi=_DOTS_PER_INCH)
-        self._figure.value, self._figure.layout.display = drawn.getvalue(), None
+        self._figure.value = drawn.getvalue()
+        self._figure.layout.display = self._figure.layout.visibility = None
         self._summary.value = life._repr_html_()
 
 
@@ -119,9 +125,10 @@ def explore(
     Args:
         model: The model.
         ranges: Up to 60 names, or ranges by name, as for `sensitivity`. If not given, there is a
-            slider for each number that the model reads, but for sizes, arrays and those that
-            follow another. One with no usual range runs from 0 to twice its value. A slider for
-            an amount, such as a cost, makes each solve slower.
+            slider for each number that the model reads, but for sizes, arrays and those that follow
+            another. A range is widened to hold the present value. Without one, a slider runs from 0
+            to twice that value, or from −1 to 1 if it is 0, within its bounds. A slider for an
+            amount, such as a cost, makes each solve slower.
 
     The other arguments are those of `run`.
     """
@@ -159,24 +166,25 @@ def _slider_ranges(model: Model, given: Any) -> dict[str, Range]:
         read = set().union(*map(traced.parameters_in, traced.methods))
         numbers = (k for k in declarations(type(model)) if isinstance(vars(model)[k], float))
         given = [name for name in numbers if read & _moved_with(model, {name})]
-    elif not isinstance(given, str | Mapping | list | tuple):
-        raise InputError("Give the ranges by name, as in {'s_p': (0.1, 0.9)}, or a list of names.")
-    given = by_entry(model, given)
+    given = ranges_by_entry(model, given)
     if not 1 <= len(given) <= _MOST_SLIDERS:
         raise InputError(
             f"That is {len(given):,} sliders, and there can be 1 to {_MOST_SLIDERS}. Name the "
             'parameters to vary, as in ["risk", "food[1]"].'
         )
-    ranges = {}
+    ranges, wholes = {}, {Entry.read(name).name for name in given}
     for name, own in given.items():
         require_number(model, name, "given a slider")
+        if followed := wholes & {*chain_of(model, Entry.read(name).name)[1:]}:
+            raise InputError(
+                f"{name} follows {min(followed)}, so they cannot both have sliders. Leave one "
+                f"out, or set {name} to a number first."
+            )
         value = float(value_of(model, name))
-        try:
-            span = read_ranges(model, {name: own}, with_sizes=False)[name]
-        except InputError:
-            if own is not None:
-                raise
+        if own is None and not has_usual_range(model, name):
             span = _range_around(model, name, value)
+        else:
+            span = read_ranges(model, {name: own}, with_sizes=False)[name]
         is_off_scale = {"log": value <= 0, "whole": value % 1, "linear": False}[span.scale]
         scale = "linear" if is_off_scale else span.scale
         ranges[name] = Range(min(span.low, value), max(span.high, value), scale)

@@ -124,7 +124,7 @@ def gradient(
         parameters: Their names. If not given, every number that the model reads, except those that
             follow another. `"food[2]"` is one entry of an array or a list by age, and `"food"` is
             all of them.
-        output: `"value"`, `"log_value"`, an action, `"no_payoff"`, a total such as
+        output: `"value"`, `"log_value"`, an action, an ending, `"no_payoff"`, a total such as
             `"eggs_total"`, or with `age` an output by age of `sweep`. The model's focus if not
             given, or else its value.
         age: The t at which to read an output by age.

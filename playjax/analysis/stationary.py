@@ -168,6 +168,8 @@ def stationary(
     `distribution` and `budget` describe the long-run survivors, and are `None` unless those settle
     within 5,000 periods.
 
+    A notice says when the best actions themselves change from cycle to cycle.
+
     Args:
         model: The model. The dynamics of `model.cycle_length()` periods are repeated.
         choice: A choice rule; `SplitTies()` if not given.

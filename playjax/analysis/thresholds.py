@@ -53,7 +53,7 @@ class Thresholds(Displayed, dict[str, Intervals]):
         return self._scan.plot(path, output=self.activity, share=self.share)
 
     def _sections(self) -> list[Any]:
-        rows = [[k, show_intervals(self[k]), str(self.ranges[k])] for k in self]
+        rows = [[k, show_intervals(self[k]), str(self.ranges.get(k, ""))] for k in self]
         where = f"Where {self.activity} takes {100 * self.share:g}% of life or more"
         return [
             sweep_header(self._scan)["title"],

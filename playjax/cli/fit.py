@@ -107,7 +107,7 @@ def fit(
     free: list[str] | None = option(
         "NAME[=LOW:HIGH],...", "The parameters to estimate, or the temperature."
     ),
-    maturity: str | None = option("AGE", "The age that is step T; if unset, T itself."),
+    maturity: str | None = option("AGE", "The age that is step T. Ages from dates need it."),
     separate: str | None = option("A,B", "What is estimated for each group apart."),
     test_groups: bool = options.switch(
         "--test-groups", "Fit without --separate too, and test whether the groups differ."

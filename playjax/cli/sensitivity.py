@@ -114,13 +114,16 @@ def thresholds(
     rule = options.choice_rule(temperature, priority, tolerance)
 
     from playjax.analysis.record import provenance
+    from playjax.analysis.sweeps.sweep import without_edge_warnings
 
     cache.use_compilation_cache()
     keywords: dict[str, Any] = dict(activity=activity, share=share, count=count, choice=rule)
-    result = pj.thresholds(chosen, ranges, **keywords)
+    with without_edge_warnings():  # the notices give them
+        result = pj.thresholds(chosen, ranges, **keywords)
     if as_json:
         summary = {"activity": result.activity, "share": result.share, "thresholds": dict(result)}
         summary["ranges"] = {name: span._asdict() for name, span in result.ranges.items()}
+        summary["notices"] = list(result.notices)
         options.print_json(summary | provenance(chosen, rule, formats.RUN))
     else:
         print(result)

@@ -44,7 +44,9 @@ def sweep(
     priority: str | None = options.PRIORITY,
     tolerance: str | None = options.TOLERANCE,
     dtype: str = options.PRECISION,
-    out: str | None = option("FILE", "A .csv or .nc file. A stopped sweep resumes beside it."),
+    out: str | None = option(
+        "FILE", "A .csv or .nc file, beside which it resumes; printed if unset."
+    ),
     plot: str | None = option("FILE", "Draw it in a .png, .svg or .pdf file."),
     skip_invalid: bool = switch("--skip-invalid", "Mark invalid points as missing, and go on."),
     chunk_size: str | None = option("N", "Solves in a chunk; fitted to the device if unset."),

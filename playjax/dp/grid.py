@@ -81,7 +81,8 @@ class Axis:
     def of(cls, categories: Any, **options: Any) -> "Axis":
         """An axis of categories: `Axis.of(["good", "bad"])`. The options are those of `Axis`.
 
-        A model's `state` holds the category's index. Starts and results use its label.
+        A model's `state` holds the category's index. Starts and results use its label. Both edges
+        are limits.
         """
         labels = read_labels(categories, "Axis.of")
         options = {"limit_at_low": True, "limit_at_high": True} | options

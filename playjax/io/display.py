@@ -24,14 +24,10 @@ class Displayed:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        notices = "\n".join(f"Notice: {notice}" for notice in self._notices())
-        return "\n\n".join(filter(None, [*map(str, self._sections()), notices]))
+        return as_text(self._sections(), self.notices)  # type: ignore[attr-defined]
 
     def _repr_html_(self) -> str:
-        return as_html(self._sections(), self._notices())
-
-    def _notices(self) -> Sequence[str]:
-        return self.notices  # type: ignore[attr-defined]
+        return as_html(self._sections(), self.notices)  # type: ignore[attr-defined]
 
 
 class Prose(NamedTuple):
@@ -83,6 +79,11 @@ class WordTable(NamedTuple):
     def _repr_html_(self) -> str:
         table = pd.DataFrame(self.rows, columns=list(self.header))
         return NumberTable(table)._repr_html_()
+
+
+def as_text(sections: Iterable[Any], notices: Iterable[str]) -> str:
+    lines = "\n".join(f"Notice: {notice}" for notice in notices)
+    return "\n\n".join(filter(None, [*map(str, sections), lines]))
 
 
 def as_html(sections: Iterable[Any], notices: Iterable[str] = ()) -> str:

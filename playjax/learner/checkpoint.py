@@ -214,7 +214,8 @@ def load_learner(
 
     Args:
         seed: Which one, if the run had several; the first if unset.
-        e1: What built a module of your own, since no code is stored. So too `e2` and `e3`.
+        e1: What built a module of your own, since no code is stored. So too `e2` and `e3`. Only its
+            arrays' names and shapes can be checked, so give the code that was trained.
     """
     path = Path(path).expanduser()
     checkpoint = LearnerCheckpoint(path / CHECKPOINT_FILE if path.is_dir() else path)

@@ -55,6 +55,7 @@ def test_a_users_model_gets_a_slider_for_each_number(compilations):
     explorer = pj.explore(Bird())
     ends = {name: (each.min, each.value, each.max) for name, each in explorer.sliders.items()}
     assert ends == {"risk": (0, 0.1, 0.5), "meal": (0, 1.5, 3), "debt": (-4, -2, -1)}
+    assert "application/vnd.jupyter.widget-view+json" in explorer._repr_mimebundle_()
     entries = pj.explore(Bird(), ["food"], prevent={"feed": (0, 1)}, evolved_in={"risk": 0.4})
     compilations.clear()
     entries.sliders["food[1]"].value = 0.3
@@ -72,7 +73,7 @@ def test_levels_and_cues_compile_nothing_either(compilations):
     assert_same(explorer.life, pj.run(Hunter().replace(**{name: slider.value})))
 
 
-def test_values_that_cannot_be_run_hide_the_old_figure():
+def test_values_that_cannot_be_run_hide_the_old_figure(monkeypatch):
     explorer = pj.explore(pj.load_model("forager", T=3), ["switching[0,0]"])
     slider = explorer.sliders["switching[0,0]"]
     usual, slider.value = slider.value, 0.5
@@ -80,11 +81,16 @@ def test_values_that_cannot_be_run_hide_the_old_figure():
     assert "sum to" in explorer._summary.value
     slider.value = usual
     assert explorer.life.value > 0 and explorer._figure.layout.display is None
+    monkeypatch.setattr(explorer, "_run", lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        slider.value = 0.4
+    assert explorer.life is None and explorer._figure.layout.visibility == "hidden"
 
 
 @pytest.mark.parametrize(
     ("ranges", "message"),
     [
+        (["m_p", "m_f_A"], "m_f_A follows m_p"),
         (["T"], "T is a size"),
         (["decay"], "decay is off"),
         (["s_q"], "no parameter 's_q'"),

@@ -34,6 +34,7 @@ def test_a_sweep_is_close_and_its_checkpoint_is_not_mixed_up(small, tmp_path, va
     with pytest.warns(UserWarning, match="In float32"):
         rough = sweep(dtype="float32", checkpoint=tmp_path / "kept")
     assert json.loads(rough.attrs["playjax_sweep"])["dtype"] == "float32"
+    assert "In float32" in str(rough)
     assert 0 < abs(rough - sweep()).to_dataarray().max() < 1e-4
     with pytest.raises(pj.InputError, match="precision is float32"):
         sweep(checkpoint=tmp_path / "kept")

@@ -121,7 +121,7 @@ def read_fit_data(
     if maturity is None and observations.age_unit:
         raise InputError(
             f"The ages are in {observations.age_unit}, and the model's are in steps. Give the age "
-            f"at maturity, in {observations.age_unit}, with --maturity."
+            f"at maturity, in {observations.age_unit}, with --maturity, or in Python maturity=."
         )
     maturity = model.T if maturity is None else maturity
     maturity = float(read_argument("maturity", maturity, _MATURITY))

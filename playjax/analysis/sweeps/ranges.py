@@ -95,21 +95,15 @@ def read_values(model: Model, name: str, given: Any) -> np.ndarray:
 
 def read_ranges(model: Model, given: Any, *, with_sizes: bool) -> dict[str, Range]:
     """Ranges by name. A name alone gets the model's own range; no name at all, each of those."""
-    with wrap_user_errors(f"{type(model).__name__}.scan_ranges"):
-        usual = {
-            str(read_name(model, k)): _read_range(model, k, v, None)
-            for k, v in model.scan_ranges().items()
-        }
+    usual = _scan_ranges(model)
     if given is None:
         declared = {name: declaration_of(model, name) for name in usual}
         names = [name for name in usual if with_sizes or not declared[name].is_size]
         given = dict.fromkeys(
             entry for k in names for entry in (names_within(model, k) if declared[k].rank else [k])
         )
-    elif isinstance(given, Iterable):
-        given = by_entry(model, given)
     else:
-        raise InputError("Give the ranges by name, as in {'s_p': (0.1, 0.9)}, or a list of names.")
+        given = ranges_by_entry(model, given)
     if not given:
         raise InputError("There is nothing to vary. Name a parameter and its range, LOW:HIGH.")
     ranges = {k: _read_range(model, k, v, _usual_range(model, k, usual)) for k, v in given.items()}
@@ -121,6 +115,16 @@ def read_ranges(model: Model, given: Any, *, with_sizes: bool) -> dict[str, Rang
                 f"{declaration_of(model, name).allowed({})}, so narrow the ranges."
             )
     return {k: _within_bounds(model, k, ranges) if given[k] is None else ranges[k] for k in ranges}
+
+
+def ranges_by_entry(model: Model, given: Any) -> dict[str, Any]:
+    if not isinstance(given, Iterable):
+        raise InputError("Give the ranges by name, as in {'s_p': (0.1, 0.9)}, or a list of names.")
+    return by_entry(model, given)
+
+
+def has_usual_range(model: Model, name: str) -> bool:
+    return _usual_range(model, name, _scan_ranges(model)) is not None
 
 
 def read_names(given: Iterable[str] | str) -> list[str]:
@@ -160,6 +164,14 @@ def remedy_for_range(names: Iterable[str], fault: str, usual: str) -> str:
         "Each entry moves alone here, so declare the free chances as parameters, and work out the "
         "rest in the model, as in [1 - self.p, self.p]."
     )
+
+
+def _scan_ranges(model: Model) -> dict[str, Range]:
+    with wrap_user_errors(f"{type(model).__name__}.scan_ranges"):
+        return {
+            str(read_name(model, k)): _read_range(model, k, v, None)
+            for k, v in model.scan_ranges().items()
+        }
 
 
 def _usual_range(model: Model, name: str, usual: Mapping[str, Range]) -> Range | None:

@@ -105,6 +105,9 @@ def sweep(
     points. Chunks are made equal, so padding adds about an eighth at most. Several devices or hosts
     share a chunk by `jax.shard_map`, and memory is checked on the smallest.
 
+    Progress is a bar on a terminal, or a line a minute in a log. If a checkpoint is from other
+    settings, the first difference is named.
+
     Args:
         model: The model, with every parameter that does not vary.
         vary: Values by parameter name: a list or an array, or text such as `"0.1:0.9:5"` or

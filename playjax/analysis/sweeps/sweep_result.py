@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 from xarray.plot.accessor import DatasetPlotAccessor
 
-from playjax.io.display import as_html
+from playjax.dp.numerics import CAVEAT
+from playjax.io.display import as_html, as_text
 from playjax.io.files import PathLike
 from playjax.io.sweep_file import HEADER, read_sweep, sweep_header
 
@@ -30,12 +31,16 @@ class Sweep(xr.Dataset):
     @property
     def notices(self) -> tuple[str, ...]:
         """What a reader of the whole sweep should know, one line each."""
-        return tuple(sweep_header(self).get("notices", ())) if HEADER in self.attrs else ()
+        header = sweep_header(self) if HEADER in self.attrs else {}
+        return (*header.get("notices", ()), *[CAVEAT] * (header.get("dtype") == "float32"))
 
     @property
     def plot(self) -> SweepPlots:  # type: ignore[override]
         """`plot(path=None, ...)` draws it, as `plot_sweep` does."""
         return SweepPlots(self)
+
+    def __repr__(self) -> str:
+        return as_text([super().__repr__()], self.notices)
 
     def _repr_html_(self) -> str:
         return as_html([super()], self.notices)
