@@ -13,7 +13,10 @@ validation:
   omitted_files: warn
   unrecognized_links: warn
   anchors: warn
-markdown_extensions: [attr_list, pymdownx.superfences]
+markdown_extensions:
+  - attr_list
+  - pymdownx.superfences
+  - pymdownx.highlight: {noclasses: true}
 plugins:
   - search
   - mkdocstrings:

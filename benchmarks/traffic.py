@@ -1,7 +1,9 @@
 """Count the bytes that playjax's compiled programs move on a GPU, and estimate rates from them.
 
 With a GPU it compiles for that card. Without one it compiles for an H100, which needs JAX's CUDA
-plug-in and no device: see docs/performance.md.
+plug-in and no device. With Python 3.12:
+
+    pip install jax==0.11.2 jax-cuda13-plugin==0.11.2 "nvidia-cuda-nvcc==13.*"
 
 Usage: [JAX_PLATFORMS=cpu] python benchmarks/traffic.py
 """

@@ -36,6 +36,7 @@ from playjax.io.display import as_html
 _MOST_SLIDERS = 60
 _LEAST_STEPS = 50  # along a slider
 _DOTS_PER_INCH = 130
+_DIGITS = ".3g"
 
 
 class Explorer:
@@ -65,7 +66,7 @@ class Explorer:
         self.widget = ipywidgets.Box([controls, shown], layout={"flex_flow": "row wrap"})
         self._draw(self.life)
         for name, slider in self.sliders.items():
-            slider.observe(functools.partial(self._on_move, name), "value")
+            slider.observe(functools.partial(self._on_move, name, ranges[name]), "value")
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         return self.widget._repr_mimebundle_(**options) | {"text/plain": repr(self)}
@@ -73,9 +74,10 @@ class Explorer:
     def __repr__(self) -> str:
         return f"Sliders for {', '.join(self.sliders)}. They need a running notebook."
 
-    def _on_move(self, name: str, change: Any) -> None:
+    def _on_move(self, name: str, span: Range, change: Any) -> None:
         # Only what was moved is set, so a parameter goes on following another until then.
-        self._changes[name] = change.new
+        shown = float(format(change.new, _DIGITS if span.scale == "log" else ".12g"))
+        self._changes[name] = min(max(shown, span.low), span.high)
         # Whatever stops the run, the old figure must not pass for that of the new values.
         self.life, self._figure.layout.visibility = None, "hidden"
         self._summary.value = as_html(["Solving…"])
@@ -213,7 +215,7 @@ def _slider(model: Model, name: str, span: Range) -> Any:
         description=name,
         tooltip=declaration_of(model, name).meaning or name,
         continuous_update=False,
-        readout_format=".3g",
+        readout_format=_DIGITS,
         style={"description_width": f"{max(len(name) + 1, 12)}ch"},
         layout={"width": "auto"},
     )

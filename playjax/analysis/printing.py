@@ -36,9 +36,9 @@ class BudgetBars(NamedTuple):
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        left = 'style="text-align:left"'
+        left, padded = 'style="text-align:left"', 'style="text-align:right;padding:0 1em"'
         rows = "".join(
-            f"<tr><th {left}>{html.escape(name)}</th><td>{share:.2%}</td>"
+            f"<tr><th {left}>{html.escape(name)}</th><td {padded}>{share:.2%}</td>"
             f'<td style="width:10em"><div style="width:{share:.0%};height:0.8em;background:#888">'
             f"</div></td><td {left}>{html.escape(remark)}</td></tr>"
             for name, share, remark in _budget_rows(self.life)

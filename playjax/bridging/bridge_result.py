@@ -38,6 +38,17 @@ _MIN_SHARE = 0.02  # of the predicted payoff, below which a prediction error is 
 class Bridge(Displayed):
     """Measured rates, the schedule that they call for, and how it fared. `bridge` makes one.
 
+    The report opens with the lead over `without play`. In the summary, `play_pays` is `yes` if the
+    95% intervals of that lead and of the lead over `never` both lie above 0, and `no` if either
+    lies below. It is `never plays` if the solved schedule did not play, and otherwise `unclear`, as
+    in any quick run. The solved schedule `wins` if its lead over every rival has a 95% interval
+    above 0.
+
+    The model assumes that competence alone decides what a stretch gives. So the gap between the
+    realised and the predicted payoff is shared out among the nine rates, and any that clearly moves
+    it by over 2% is named. Chance error in a rate, and a line that misses a sharp bend, show there
+    too.
+
     Attributes:
         stretches: A row for each stretch of each life: `schedule`, `seed`, `age`, `activity`,
             `competence` at its start, `gain`, `intake` and `harm`.

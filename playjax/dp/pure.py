@@ -25,6 +25,14 @@ def solve(
 ) -> Solution:
     """Find the value of every state at every age. Pure JAX: jit, vmap and grad apply.
 
+    It keeps 8 bytes for each state and age, or 9 under exact choice among a few plain actions. On
+    such a model with over a million of them, `run` keeps only that last byte, and solves again when
+    you first ask for values, a policy or sampled lives. `values` and `lead` each take 8 bytes more,
+    and `policy` and `action_values` take that for each action.
+
+    `lifetime_share` needs no more memory for a longer horizon, but its gradient keeps two such
+    fields, as does the likelihood's. A fit keeps one on each core, or for up to 64 points on a GPU.
+
     Args:
         model: The model.
         choice: A choice rule; `SplitTies()` if not given.

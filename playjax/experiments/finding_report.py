@@ -87,13 +87,13 @@ class FindingReport:
         opposite = "supported" if self.outcome == "contradicted" else "contradicted"
         others = [each["measure"] for each in self.summary["also"] if _leaning(each) == opposite]
         result = (
-            f"In {_in_words(contrast['measure'])}, “{contrast['favoured']}” {words[self.outcome]} "
+            f"On {_in_words(contrast['measure'])}, “{contrast['favoured']}” {words[self.outcome]} "
             f"{_format_rivals(contrast)}."
         )
         if not others:
             return result
         measures = " and ".join(map(_in_words, dict.fromkeys(others)))
-        return f"{result} In {measures}, a further result went {_LEANINGS[opposite].lower()}."
+        return f"{result} On {measures}, a further result went {_LEANINGS[opposite].lower()}."
 
     def further_results(self) -> list[str]:
         """The positive control, and each further contrast."""
@@ -193,7 +193,7 @@ def _in_words(measure: str) -> str:
 
 def _describe_lead(contrast: dict[str, Any]) -> str:
     return (
-        f"in {_in_words(contrast['measure'])}, the lead of “{contrast['favoured']}” over "
+        f"on {_in_words(contrast['measure'])}, the lead of “{contrast['favoured']}” over "
         f"{_format_rivals(contrast)} is {_format_interval(contrast['effect'], contrast)}"
     )
 

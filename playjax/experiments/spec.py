@@ -76,7 +76,8 @@ class Experiment:
             and its `params`.
         competence: The score that some arm must have clearly above 0, or there is no verdict.
         shown: Further measures for the table of arms.
-        claim, source, prediction, could_fail, measured, limits: Sentences for the report.
+        claim: A sentence for the report. So too are `source`, `prediction`, `could_fail`,
+            `measured` and `limits`.
     """
 
     name: str

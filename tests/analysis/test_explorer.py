@@ -28,6 +28,8 @@ def test_a_slider_gives_that_run_and_compiles_nothing(small, compilations):
     for life, settings in seen[:2] + seen[-1:]:
         assert_same(life, pj.run(model.replace(**settings)))
     assert explorer.life.model.c_p == 21
+    explorer.sliders["m_p"].value = 10**-2.53  # as a slider on a log scale gives
+    assert explorer.life.model.m_p == 0.00295
 
 
 def test_a_users_model_gets_a_slider_for_each_number(compilations):

@@ -114,7 +114,8 @@ class Observations(Displayed):
 
         others = (*ROLES, ages.AGE_FROM, ages.AGE_TO, *self.covariates)
         path, shown = frame.figure_path(path), [str(x) for x in self.rows if x not in others]
-        return frame.save(observations_figure(self.source, self.rows, shown, self.age_unit), path)
+        title = f"Activity by age in {self.source}"
+        return frame.save(observations_figure(title, self.rows, shown, self.age_unit), path)
 
     def _sections(self) -> list[Any]:
         lines = [f"{self.source}: {len(self.rows):,} rows, from {self.form}"]
