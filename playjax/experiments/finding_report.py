@@ -83,17 +83,19 @@ class FindingReport:
         if self.outcome not in _LEAD_IN_WORDS:
             return ""
         contrast = self.summary["contrast"]
-        words = _LEAD_IN_WORDS | (_NO_WORSE_IN_WORDS if contrast.get("non_inferiority") else {})
+        words = _words_for(contrast)
         opposite = "supported" if self.outcome == "contradicted" else "contradicted"
-        others = [each["measure"] for each in self.summary["also"] if _leaning(each) == opposite]
         result = (
             f"On {_in_words(contrast['measure'])}, “{contrast['favoured']}” {words[self.outcome]} "
-            f"{_format_rivals(contrast)}."
+            f"{_format_rivals(contrast)}"
         )
-        if not others:
-            return result
-        measures = " and ".join(map(_in_words, dict.fromkeys(others)))
-        return f"{result} On {measures}, a further result went {_LEANINGS[opposite].lower()}."
+        other = next((x for x in self.summary["also"] if _leaning(x) == opposite), None)
+        if other is None:
+            return f"{result}."
+        measure = _in_words(other["measure"])
+        where = "" if other["measure"] == contrast["measure"] else f"on {measure}, "
+        who = "it" if other["favoured"] == contrast["favoured"] else f"“{other['favoured']}”"
+        return f"{result}; but {where}{who} {_words_for(other)[opposite]} {_format_rivals(other)}."
 
     def further_results(self) -> list[str]:
         """The positive control, and each further contrast."""
@@ -159,7 +161,7 @@ class FindingReport:
             f"{contrast['margin']:,g}."
         )
         if contrast.get("non_inferiority"):
-            verdict += " The claim is only that it trails by less."
+            verdict += " The claim allows it to trail by that much."
         if count := summary["seeds_to_settle"]:
             verdict += f" At this effect, a new run of {count:,} seeds would likely settle it."
         return [verdict, self._break_even_sentence()] if summary["break_even"] else [verdict]
@@ -184,6 +186,10 @@ def _leaning(contrast: dict[str, Any]) -> str:
     """What a further contrast's verdict would be, if it had one."""
     estimate = Estimate(*np.array([contrast[name] for name in Estimate._fields], float))
     return verdict_of(estimate, contrast["margin"], contrast.get("non_inferiority", False))
+
+
+def _words_for(contrast: dict[str, Any]) -> dict[str, str]:
+    return _LEAD_IN_WORDS | (_NO_WORSE_IN_WORDS if contrast.get("non_inferiority") else {})
 
 
 def _in_words(measure: str) -> str:

@@ -56,6 +56,7 @@ def deciding_effects(findings: Mapping[str, Finding]) -> list[Effect]:
             summary["high"],
             margin=summary["contrast"]["margin"],
             counts=bool(summary["verdict"]) and not summary["withdrawn"],
+            non_inferiority=summary["contrast"].get("non_inferiority", False),
         )
         for report in reports
         if (summary := report.summary)["contrast"]

@@ -55,11 +55,14 @@ class Effect(NamedTuple):
     high: float | None
     margin: float
     counts: bool
+    non_inferiority: bool = False
 
 
 def plot_effects(effects: Sequence[Effect], path: PathLike | None) -> Figure:
     """In units of each one's margin, on a scale that turns logarithmic for the largest."""
-    with frame.figure_for(path, _DOTS_PER_INCH, (frame.PAGE_WIDTH, 1 + len(effects) / 4)) as figure:
+    with frame.figure_for(
+        path, _DOTS_PER_INCH, (frame.PAGE_WIDTH, 1.2 + len(effects) / 4)
+    ) as figure:
         ax = figure.subplots()
         ax.axvspan(-1, 1, color=style.NO_PAYOFF, lw=0)
         ax.axvline(0, color=style.NO_PAYOFF_LINE, lw=0.6)
@@ -80,13 +83,16 @@ def plot_effects(effects: Sequence[Effect], path: PathLike | None) -> Figure:
             "Effect ÷ its margin, on a log scale beyond 2. Above 0, the favoured arm leads"
         )
         figure.suptitle(
-            "In the band, an effect is too small to matter. A hollow point is no evidence"
+            "The band is the margin. A verdict comes from the whole interval, and a hollow point "
+            "has none.\nA claim to do “no worse” is judged against the band's left edge, and any "
+            "other against 0."
         )
     return figure
 
 
 def _label_effect(effect: Effect) -> str:
     name = effect.name if len(effect.name) <= _LONGEST_NAME else f"{effect.name[:_LONGEST_NAME]}…"
+    name += " (no worse)" * effect.non_inferiority
     return f"{name}: {effect.outcome}" + ("" if effect.margin else ", with no margin")
 
 

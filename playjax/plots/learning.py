@@ -97,7 +97,7 @@ def _draw_performance(ax: Axes, curves: LearningCurves) -> None:
         ax.axhline(level, color=style.NO_PAYOFF_LINE, lw=0.6, ls=(0, (4, 3)))
         ax.annotate(name, (0.99, level), (0, 2), ha="right", fontsize=7, **placing)
     if curves.has_score:
-        ax.set_ylim(max(ax.get_ylim()[0], -1), max(ax.get_ylim()[1], 1.12))
+        ax.set_ylim(max(ax.get_ylim()[0], -1), max(ax.get_ylim()[1], 1.2))
     ax.set_title(f"{measure.capitalize()} on unseen layouts")
 
 

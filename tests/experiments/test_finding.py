@@ -92,6 +92,14 @@ def test_only_an_experiment_that_tests_its_claim_counts_on_the_page(findings, wi
     assert [effect.counts for effect in deciding_effects(both)] == [False, True]
 
 
+def test_a_claim_s_sentence_names_a_result_that_went_the_other_way(findings):
+    assert findings["recalibration"]._report.plain_result() == (
+        "On harm in a real bout, “far off” did at least about as well as “matched”; but on score, "
+        "it did worse than “matched”."
+    )
+    assert "but" not in findings["drive"]._report.plain_result()
+
+
 def test_effects_are_drawn_in_units_of_their_margins():
     effects = [
         Effect("large", "supported", 3000, 2000, 4000, 100, counts=True),

@@ -77,9 +77,10 @@ MANIPULATION = Experiment(
     could_fail="A false face beats a heartbeat, a hurt comes too late to prevent, and the right to "
     "refuse may be enough.",
     limits="Lies add to the victim's harm, but the run shows no clear gain to the liar's own "
-    "return. The victim's worth of play is declared, at 0.1 a step. The exploiter has ten tactics, "
-    "and also leaves honestly by chance. Which half of monitoring matters is not tested, and "
-    "neither side remembers the other's past bouts except through learning.",
+    "return, nor did two later pilots with cheaper berries. The victim's worth of play is "
+    "declared, at 0.1 a step. The exploiter has ten tactics, and also leaves honestly by chance. "
+    "Which half of monitoring matters is not tested, and neither side remembers the other's past "
+    "bouts except through learning.",
 )
 
 _FREE_PLAY = Phase(128 * ROUND, "play+normal+play+replay", caregiver="peer")
