@@ -20,7 +20,8 @@ def test_sweep_writes_a_tidy_table_and_netcdf(playjax, small, small_flags, tmp_p
     xr.testing.assert_identical(pj.load_sweep(tmp_path / "a.nc"), expected)
     table = pd.read_csv(tmp_path / "a.csv")
     assert list(table) == ["s_p", "c_p", "value", "forage", "play", "rest", "no_payoff"]
-    xr.testing.assert_allclose(table.set_index(["s_p", "c_p"]).to_xarray(), expected, 1e-14, 0)
+    plain = xr.Dataset(expected.data_vars)  # xarray compares only objects of one class
+    xr.testing.assert_allclose(table.set_index(["s_p", "c_p"]).to_xarray(), plain, 1e-14, 0)
     assert json.loads((tmp_path / "a.csv.json").read_text())["parameters"]["m_f_A"] == "m_p"
 
 
