@@ -15,7 +15,7 @@ test: $(VENV)/installed-dev
 	$(PYTEST) -m "not end_to_end"
 
 test-fast: $(VENV)/installed-dev
-	$(PYTEST) -m "not slow and not end_to_end"
+	$(PYTEST) -m "not slow and not end_to_end" $(PYTEST_OPTIONS)
 
 test-end-to-end: $(VENV)/installed-dev $(VENV)/installed-gymnax
 	$(PYTEST) --dist=loadfile -m end_to_end

@@ -74,7 +74,7 @@ def test_non_inferiority_is_judged_against_the_margin(finding_with, play, verdic
 def test_a_further_result_that_goes_the_other_way_is_told_beside_the_verdict(finding_with):
     also = [pj.Contrast("score", "play", "no signals", 0.1).as_record()]
     page = findings_page({"a": finding_with([0.4, 0.9, 0], also=also)}, missing=[])
-    assert "**contradicted.**" in page and "a further result went for the claim" in page
+    assert "**contradicted.**" in page and "but it did better than “no signals”" in page
 
 
 def test_scores_get_the_mean_and_in_format_1_the_interquartile_mean(finding_with):
