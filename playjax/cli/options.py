@@ -142,8 +142,10 @@ def choice_rule(
     return Priority([name.strip() for name in priority.split(",")], gap)
 
 
-def print_json(content: Any) -> None:
+def print_json(content: Any, notices: Sequence[str] = ()) -> None:
     print(json.dumps(content, indent=2))
+    for notice in notices:
+        print(f"Notice: {notice}", file=sys.stderr)
 
 
 def print_result(
@@ -155,9 +157,7 @@ def print_result(
 ) -> None:
     """Print a result that has a summary and notices, and then name the files written."""
     if as_json:
-        print_json(result.summary())
-        for notice in result.notices:
-            print(f"Notice: {notice}", file=sys.stderr)
+        print_json(result.summary(), result.notices)
     else:
         print(result, *([more()] if more else []), sep="\n\n")
     if out:

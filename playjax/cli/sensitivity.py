@@ -124,7 +124,7 @@ def thresholds(
         summary = {"activity": result.activity, "share": result.share, "thresholds": dict(result)}
         summary["ranges"] = {name: span._asdict() for name, span in result.ranges.items()}
         summary["notices"] = list(result.notices)
-        options.print_json(summary | provenance(chosen, rule, formats.RUN))
+        options.print_json(summary | provenance(chosen, rule, formats.RUN), result.notices)
     else:
         print(result)
 

@@ -27,6 +27,17 @@ def test_sensitivity_writes_what_it_prints(playjax, tmp_path):
     assert len(list(tmp_path.iterdir())) == 6
 
 
+def test_with_json_the_notices_of_thresholds_go_to_standard_error(playjax, tmp_path):
+    (tmp_path / "short.py").write_text(
+        "import playjax as pj\nfrom truth.formulas import Walk\n\n"
+        "class Short(Walk):\n    def axes(self):\n        return {'x': pj.Axis(0, 1)}\n"
+    )
+    words = f"{tmp_path}/short.py:Short", "--vary=chance=0.5:1", "--activity=walk", "--json"
+    code, out, error = playjax("thresholds", *words)
+    (notice,) = json.loads(out)["notices"]
+    assert code == 0 and "held at the top" in notice and error.count(notice) == 1
+
+
 def test_thresholds_prints_each_interval(playjax):
     code, out, _ = playjax("thresholds", WAVE, "--vary=phase=2:9:whole")
     assert code == 0 and "2 to 3, and 7 to 9" in out
