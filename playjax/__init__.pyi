@@ -17,7 +17,7 @@ from playjax.analysis.gradient import gradient as gradient
 from playjax.analysis.gradient_result import Gradient as Gradient
 from playjax.analysis.life import Life as Life
 from playjax.analysis.life import load as load
-from playjax.analysis.observations.reader import Observations as Observations
+from playjax.analysis.observations.observations_result import Observations as Observations
 from playjax.analysis.observations.reader import read_observations as read_observations
 from playjax.analysis.run import lifetime_bounds as lifetime_bounds
 from playjax.analysis.run import play_bounds as play_bounds

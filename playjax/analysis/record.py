@@ -10,8 +10,9 @@ from playjax._version import __version__
 from playjax.dp import Model
 from playjax.dp.choice import ChoiceRule
 from playjax.dp.data_fields import NOT_SAVED, describe_data, restore_data
-from playjax.dp.model import check_names, settings
+from playjax.dp.model import check_names
 from playjax.dp.scenario import Scenario
+from playjax.dp.settings import settings
 from playjax.errors import InputError
 from playjax.io import formats
 from playjax.io.result_file import Groups

@@ -12,7 +12,7 @@ from playjax.cli.sweep import checkpoint_beside
 from playjax.errors import InputError
 
 if TYPE_CHECKING:
-    from playjax.analysis.observations.reader import Observations
+    from playjax.analysis.observations.observations_result import Observations
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="Field data, as CSV, TSV or xlsx.")]
 _COLUMNS = option(

@@ -60,7 +60,7 @@ def parameters(
     from rich.console import Console
     from rich.table import Table
 
-    from playjax.dp.model import show_setting
+    from playjax.dp.settings import show_setting
 
     chosen = options.model_from(model, settings)
     listing = _describe_parameters(chosen)
@@ -113,8 +113,9 @@ def _write_run(life: "pj.Life", folder: OutputFolder) -> None:
 
 def _describe_parameters(model: "pj.Model") -> dict[str, dict[str, Any]]:
     from playjax.dp.expressions import Link
-    from playjax.dp.model import parameter_values, settings
+    from playjax.dp.model import parameter_values
     from playjax.dp.parameters import declarations
+    from playjax.dp.settings import settings
 
     current, stored = parameter_values(model), settings(model)
     return {

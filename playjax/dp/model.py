@@ -3,9 +3,8 @@
 import abc
 import dataclasses
 import functools
-import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, SupportsFloat, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -13,9 +12,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Int
 
 from playjax.dp.actions import Action, Cue
-from playjax.dp.array_parameters import Entry, entry_names, is_list_text, show_list, with_entries
+from playjax.dp.array_parameters import Entry, entry_names, with_entries
 from playjax.dp.expressions import (
-    Knots,
     Link,
     StaticValue,
     TabulatedFunction,
@@ -24,15 +22,12 @@ from playjax.dp.expressions import (
     tabulation_points,
 )
 from playjax.dp.grid import Axis, State
-from playjax.dp.parameters import AGE, OFF, Declaration, declarations, is_list, is_traced
+from playjax.dp.parameters import AGE, declarations, is_list, is_traced
+from playjax.dp.settings import describe_changes
 from playjax.errors import InputError, require_known, show_given, show_number
 from playjax.user_code import wrap_value_errors
 
 AnyModel = TypeVar("AnyModel", bound="Model")
-Setting = int | float | str | list[Any]
-
-_MOST_KNOTS_SHOWN = 4
-_MOST_CHANGED_ENTRIES_SHOWN = 3
 
 
 class Model(eqx.Module):
@@ -367,76 +362,3 @@ def _resolve(model: Model, chain: list[str]) -> Any:
         raise InputError(f"{chain[-1]} follows {value.name}, which is off. Give one a number.")
     # A plain int would pass for a constant of the model.
     return value.apply(np.float64(followed) if isinstance(followed, int) else followed)
-
-
-def settings(model: Model) -> dict[str, Setting]:
-    """Each parameter as a plain number, text or lists. `replace` reads these back."""
-
-    def plain(value: Any, declaration: Declaration) -> Setting:
-        if is_list(value):
-            return np.asarray(value, np.float64).tolist()
-        if isinstance(value, TabulatedFunction):
-            if isinstance(value.source, Knots):
-                return str(value.source)
-            at = tabulation_points(declaration, len(value.values) - 1)
-            return str(Knots(tuple(at.tolist()), tuple(np.asarray(value.values).tolist())))
-        if isinstance(value, StaticValue):
-            return value.value
-        return OFF if value is None else str(value) if isinstance(value, Link) else float(value)
-
-    declared = declarations(type(model))
-    return {name: plain(vars(model)[name], declared[name]) for name in declared}
-
-
-def show_setting(setting: SupportsFloat | Setting) -> str:
-    """A setting for a title or a listing, where a long table has no room."""
-    if isinstance(setting, list) or is_list_text(setting):
-        return show_list(setting)
-    if not isinstance(setting, str):
-        return show_number(setting)
-    return "a function" if setting.count(":") > _MOST_KNOTS_SHOWN else setting
-
-
-def describe_changes(name: str, model: Model, baseline: Mapping[str, Any]) -> str:
-    """`name`, and the parameters that differ from the class's defaults updated by `baseline`."""
-    declared = declarations(type(model))
-    defaults = {
-        field.name: _default_of(field)
-        for field in dataclasses.fields(model)
-        if field.name in declared
-    }
-    defaults |= baseline
-
-    def changes_to(key: str, setting: Setting) -> list[str]:
-        whole, stored = [f"{key} = {show_setting(setting)}"], vars(model)[key]
-        if defaults[key] is dataclasses.MISSING or isinstance(stored, TabulatedFunction):
-            return whole
-        usual = read_value(key, defaults[key], declared)
-        if not (declared[key].rank and usual.shape == stored.shape):
-            return [] if eqx.tree_equal(usual, stored) else whole
-        changed = [tuple(position) for position in np.argwhere(usual != stored).tolist()]
-        if len(changed) > _MOST_CHANGED_ENTRIES_SHOWN or len(changed) == usual.size:
-            return whole
-        return [f"{Entry(key, at)} = {show_number(stored[at])}" for at in changed]
-
-    changes = [text for item in settings(model).items() for text in changes_to(*item)]
-    return f"{name} with {', '.join(changes)}" if changes else name
-
-
-def _default_of(field: dataclasses.Field) -> Any:
-    return (
-        field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
-    )
-
-
-def title_without(model: Model, names: Iterable[str]) -> str:
-    """The model's title, less its settings of parameters that are about to vary."""
-    title, current = model.title(), settings(model)
-    varied = dict.fromkeys(entry for name in names for entry in names_within(model, name))
-    shown = [f"{name} = {show_number(value_of(model, name))}" for name in varied if "[" in name]
-    for name in dict.fromkeys(Entry.read(entry).name for entry in varied):
-        if all(entry in varied for entry in names_within(model, name)):
-            shown.append(f"{name} = {show_setting(current[name])}")
-    for text in (re.escape(text) for text in shown if text in title):
-        title = re.sub(rf"(?<= ){text}, |(,| with) {text}$", "", title)
-    return title

@@ -12,17 +12,10 @@ import numpy as np
 from playjax.dp.bellman import Problem, plan_problem
 from playjax.dp.choice import ChoiceRule
 from playjax.dp.guides import RuleOfThumb, inherit, require_alike
-from playjax.dp.model import (
-    Model,
-    derives_fields,
-    replace_unchecked,
-    require_model,
-    settings,
-    show_setting,
-    value_of,
-)
+from playjax.dp.model import Model, derives_fields, replace_unchecked, require_model, value_of
 from playjax.dp.numerics import read_precision
 from playjax.dp.parameters import is_list, is_traced, read_count
+from playjax.dp.settings import settings, show_setting
 from playjax.dp.validate import check_numbers
 from playjax.errors import InputError, show_given, unknown_name
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from playjax.dp.array_parameters import Entry, list_text
-from playjax.dp.model import Model, settings, with_fields
+from playjax.dp.model import Model, with_fields
 from playjax.dp.parameters import declarations
+from playjax.dp.settings import settings
 from playjax.errors import InputError, unknown_name
 from playjax.io import formats
 from playjax.io.files import PathLike, read_toml

@@ -9,8 +9,9 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from playjax.dp import Action, Axis, Event, Model, State, curve, lifetime_share, parameter, size
-from playjax.dp.model import describe_changes, parameter_values
+from playjax.dp.model import parameter_values
 from playjax.dp.parameters import is_traced
+from playjax.dp.settings import describe_changes
 from playjax.errors import InputError, show_number, unknown_name
 
 Scalar = float | Float[Array, ""]

@@ -6,7 +6,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Int
 
 from playjax.dp import Action, State, parameter
-from playjax.dp.model import describe_changes, with_fields
+from playjax.dp.model import with_fields
+from playjax.dp.settings import describe_changes
 from playjax.models.play import PlayModel, Scalar
 
 

@@ -12,7 +12,8 @@ from jaxtyping import Array, Float, Int
 from playjax.analysis.observations.ages import AGE_FROM, AGE_TO
 from playjax.analysis.observations.columns import AGE, ANIMAL, GROUP, TOTAL
 from playjax.analysis.observations.identity import with_troop
-from playjax.analysis.observations.reader import Observations, read_observations
+from playjax.analysis.observations.observations_result import Observations
+from playjax.analysis.observations.reader import read_observations
 from playjax.analysis.sweeps.ranges import read_names
 from playjax.dp import Model
 from playjax.dp.parameters import Declaration, read_argument

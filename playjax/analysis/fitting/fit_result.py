@@ -10,7 +10,7 @@ import pandas as pd
 
 from playjax.analysis.fitting.layout import position_of, shifted, slope_name
 from playjax.analysis.fitting.predictions import Predictive
-from playjax.analysis.observations.reader import Observations
+from playjax.analysis.observations.observations_result import Observations
 from playjax.analysis.sweeps.ranges import Range
 from playjax.dp.parameters import read_count, read_number
 from playjax.errors import InputError, require_known, unknown_name

@@ -26,9 +26,10 @@ from playjax.analysis.fitting.objective import Objective
 from playjax.analysis.observations.columns import GROUP
 from playjax.analysis.record import provenance
 from playjax.analysis.sweeps.ranges import Range
+from playjax.analysis.titles import title_without
 from playjax.dp import Model, Smooth
 from playjax.dp.forward import notices_of_edges
-from playjax.dp.model import title_without, value_of
+from playjax.dp.model import value_of
 from playjax.dp.parameters import read_count
 from playjax.dp.scenario import Scenario
 from playjax.dp.validate import validate_model

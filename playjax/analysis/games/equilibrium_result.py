@@ -16,9 +16,9 @@ from playjax.analysis.record import (
     unpack_record,
     warn_of_unsaved_fields,
 )
+from playjax.analysis.titles import title_without
 from playjax.dp import Model
 from playjax.dp.choice import rule_from_dict
-from playjax.dp.model import title_without
 from playjax.io import formats
 from playjax.io.display import Displayed
 from playjax.io.files import PathLike

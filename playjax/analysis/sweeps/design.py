@@ -24,13 +24,12 @@ from playjax.dp.model import (
     parameter_values,
     read_name,
     replace_unchecked,
-    settings,
-    show_setting,
     value_of,
     with_fields,
 )
 from playjax.dp.parameters import declarations, read_number
 from playjax.dp.scenario import WHERE_IT_EVOLVED, where_it_evolved
+from playjax.dp.settings import settings, show_setting
 from playjax.errors import InputError, InvalidPoint, require_known, unknown_name
 from playjax.io.cells import looks_numeric
 from playjax.io.sweep_file import POINT, VARIED

@@ -35,12 +35,12 @@ from playjax.analysis.sweeps.outputs import Output, read_outputs
 from playjax.analysis.sweeps.ranges import declaration_of
 from playjax.analysis.sweeps.sweep_checkpoint import SweepCheckpoint, describe_sweep
 from playjax.analysis.sweeps.sweep_result import Sweep
+from playjax.analysis.titles import title_without
 from playjax.dp import Model, Smooth
 from playjax.dp.choice import USUAL_TEMPERATURE, ChoiceRule, choose_rule
 from playjax.dp.forward import notices_of_edges
 from playjax.dp.kernels.plan import Plan
 from playjax.dp.memory import available_memory, bytes_needed, host_memory, require_bytes
-from playjax.dp.model import title_without
 from playjax.dp.numerics import read_precision, warn_if_single
 from playjax.dp.parameters import read_count
 from playjax.dp.scenario import Scenario, Worlds

@@ -32,8 +32,8 @@ from playjax.dp.array_parameters import entry_names
 from playjax.dp.choice import ChoiceRule
 from playjax.dp.description import grid_of
 from playjax.dp.introspect import fingerprint
-from playjax.dp.model import show_setting
 from playjax.dp.scenario import Scenario
+from playjax.dp.settings import show_setting
 from playjax.errors import InputError
 from playjax.io import formats
 from playjax.io.files import require_writable
